@@ -1,0 +1,18 @@
+"""Seedbed: reproducible reinforcement-learning benchmarks."""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from seedbed.training.policy import Policy
+
+__version__ = "0.1.0"
+
+
+def load_policy(run: str | PathLike[str]) -> Policy:
+    """The final policy of a run, given the run's folder or its metrics.json."""
+    from seedbed.training.policy import Policy
+
+    return Policy.load(run)

@@ -1,0 +1,27 @@
+"""Errors that a user can act on. They are shown as a message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SeedbedError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """A sentence that points from a mistyped word to the nearest valid one."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(word).casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    return f"Valid here: {listed(by_folded.values(), 25)}." if by_folded else ""
+
+
+def listed(items: Iterable[object], limit: int = 8) -> str:
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,53 @@
+"""Writing files so that a reader sees all of one or none, and locks that die with their process."""
+
+import fcntl
+import os
+import secrets
+from pathlib import Path
+from typing import IO
+
+
+def write_atomically(path: Path, content: bytes | str, *, overwrite: bool = True) -> None:
+    """Without `overwrite`, an existing file stays and FileExistsError is raised."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if overwrite:
+            draft.replace(path)
+        else:
+            path.hardlink_to(draft)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clear what a killed writer left. Call it only while holding the folder's lock."""
+    for draft in folder.glob(".*.draft"):
+        draft.unlink(missing_ok=True)
+
+
+def lock(path: Path, *, wait: bool) -> IO[bytes] | None:
+    """An open file that holds the lock until it is closed, or None if another process has it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

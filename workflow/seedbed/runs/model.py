@@ -1,0 +1,89 @@
+"""The content of `metrics.json`. docs/results.md describes it for readers of the file."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from seedbed.study.model import Measure
+from seedbed.study.spec import Spec
+
+SCHEMA_VERSION = 1
+LAST_EPISODES = 100
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
+
+
+class EvalPoint(Record):
+    step: int
+    mean_return: float
+    returns: list[float] = []
+    lengths: list[int] = []
+    trained_steps: int | None = None
+    """The steps that the evaluated policy had learnt from; `step` is the grid's."""
+    wall_s: float | None = None
+    """This run's share of the time so far."""
+
+
+class Training(Record):
+    """A training episode per entry, or a running mean per entry if `averaged`."""
+
+    steps: list[int] = []
+    returns: list[float] = []
+    lengths: list[int] = []
+    wall_s: list[float] = []
+    averaged: bool = False
+    losses: dict[str, list[float | None]] = {}
+    """Columns of equal length, one of them `step`."""
+
+
+class PackRecord(Record):
+    size: int = 1
+    seeds: list[int] = []
+    shared: list[str] = []
+    """The keys of this file that measure the whole pack, not this run alone."""
+
+
+class Usage(Record):
+    wall_s: float | None = None
+    share_s: float | None = None
+    """`wall_s` divided among the seeds that were trained together."""
+    cpu_s: float | None = None
+    peak_memory_mb: float | None = None
+
+
+class Resume(Record):
+    step: int
+    exact: bool
+
+
+class Metrics(Record):
+    schema_version: int = SCHEMA_VERSION
+    algorithm: str
+    env: str
+    seed: int
+    status: Literal["completed", "diverged"]
+    steps: int
+    """The env steps really taken."""
+    diverged_at: int | None = None
+    spec: Spec
+    eval: list[EvalPoint]
+    train: Training
+    counters: dict[str, int] = {}
+    gauges: dict[str, float] = {}
+    timers: dict[str, Any] = {}
+    pack: PackRecord = PackRecord()
+    usage: Usage = Usage()
+    resumes: list[Resume] = []
+    exact: bool = True
+    """False if the bits may differ from those of another attempt."""
+    provenance: dict[str, Any]
+    weights_digest: str | None
+
+
+def final_score(evaluations: list[EvalPoint], train: Training, measure: Measure) -> float | None:
+    if measure == "eval":
+        return evaluations[-1].mean_return if evaluations else None
+    last = train.returns[-1 if train.averaged else -LAST_EPISODES :]
+    return sum(last) / len(last) if last else None

@@ -1,0 +1,71 @@
+"""What a run was made with, beyond what its digest covers."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from seedbed import __version__
+from seedbed.study.fingerprint import fingerprint_own
+
+ALWAYS = ("torch", "numpy", "scipy", "numba", "gymnasium")
+IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
+
+
+def code_fingerprint() -> str:
+    return fingerprint_own("algorithms", "training")
+
+
+def installed_version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def cpu_name() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.machine())
+
+
+def _git() -> dict[str, Any] | None:
+    if not shutil.which("git"):
+        return None
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"]
+    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    if not lines:
+        return None
+    return {"commit": lines[0].split()[-1], "dirty": any(line[0] != "#" for line in lines)}
+
+
+def of_job(threads: int) -> dict[str, Any]:
+    return {
+        "seedbed": __version__,
+        "git": _git(),
+        "host": platform.node(),
+        "platform": platform.platform(),
+        "cpu": cpu_name(),
+        "threads": threads,
+        "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
+        "cuda_visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def of_libraries(env_id: str) -> dict[str, Any]:
+    """For runs that Seedbed trains itself; a command brings its own libraries."""
+    used = [*ALWAYS, *(package for module, package in IF_USED.items() if module in sys.modules)]
+    used.append(env_id.rpartition(":")[0].partition(".")[0])
+    versions = {package: installed_version(package) for package in used if package}
+    return {
+        "code_fingerprint": code_fingerprint(),
+        "python": platform.python_version(),
+        "packages": {package: version for package, version in versions.items() if version},
+    }

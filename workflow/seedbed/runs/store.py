@@ -1,0 +1,130 @@
+"""A run's folder: its result, its lock, and what an unfinished attempt leaves there."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+from pydantic import BaseModel, ValidationError
+
+from seedbed import files
+from seedbed.errors import SeedbedError
+from seedbed.runs.model import SCHEMA_VERSION, Metrics
+from seedbed.study.spec import Spec
+
+
+class Failure(BaseModel):
+    reason: str
+    detail: str = ""
+    """The end of the traceback, or of the command's output."""
+    log: str | None = None
+    time: str = ""
+
+
+class Progress(BaseModel):
+    step: int
+    seconds_left: float | None = None
+
+
+def read_metrics(path: Path) -> Metrics:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content["schema_version"]
+        if version > SCHEMA_VERSION:
+            raise SeedbedError(f"{path} has the newer format {version}; upgrade Seedbed to read it")
+        return Metrics.model_validate(content)
+    except OSError as error:
+        raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(path, "it is not a run's JSON") from None
+
+
+def _damaged(path: Path, why: str) -> SeedbedError:
+    return SeedbedError(
+        f"{path} is damaged ({why}). Restore it from a backup, or delete it to train the run again."
+    )
+
+
+@dataclass(frozen=True)
+class Run:
+    spec: Spec
+    seed: int
+    folder: Path
+
+    @classmethod
+    def of(cls, spec: Spec, seed: int) -> "Run":
+        return cls(spec, seed, spec.folder(seed))
+
+    @property
+    def metrics_path(self) -> Path:
+        return self.folder / "metrics.json"
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.folder / "checkpoint.bin"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.metrics_path.exists()
+
+    @property
+    def is_running(self) -> bool:
+        return files.is_locked(self.folder / ".lock")
+
+    def read(self) -> Metrics:
+        metrics = read_metrics(self.metrics_path)
+        if metrics.seed != self.seed or metrics.spec.digest != self.spec.digest:
+            raise _damaged(self.metrics_path, "it holds another run")
+        return metrics
+
+    def claim(self, *, wait: bool) -> IO[bytes] | None:
+        """The run's lock, or None if it is finished or, without `wait`, in another's hands."""
+        if self.is_finished:
+            return None
+        lock = files.lock(self.folder / ".lock", wait=wait)
+        if lock and self.is_finished:
+            lock.close()
+            return None
+        if lock:
+            files.remove_drafts(self.folder)
+            self._remove("failure.json", "progress.json")
+        return lock
+
+    def publish(self, metrics: Metrics) -> None:
+        files.write_atomically(self.metrics_path, metrics.model_dump_json(), overwrite=False)
+        self._remove(self.checkpoint_path.name, "progress.json", "failure.json")
+
+    def fail(self, reason: str, detail: str = "", log: Path | None = None) -> None:
+        failure = Failure(
+            reason=reason,
+            detail=detail,
+            log=str(log) if log else None,
+            time=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+        files.write_atomically(self.folder / "failure.json", failure.model_dump_json(indent=2))
+
+    def failure(self) -> Failure | None:
+        try:
+            return Failure.model_validate_json((self.folder / "failure.json").read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            return Failure(reason="its failure.json cannot be read")
+
+    def show_progress(self, progress: Progress) -> None:
+        # Not synced to disk: it is written often, and a reader can do without it.
+        (self.folder / "progress.json").write_text(progress.model_dump_json())
+
+    def progress(self) -> Progress | None:
+        try:
+            return Progress.model_validate_json((self.folder / "progress.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def _remove(self, *names: str) -> None:
+        for name in names:
+            (self.folder / name).unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""A study with every setting resolved: the grid of cells that jobs and reports work from."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from seedbed.study.model import Measure, Reads, Resources, Study
+from seedbed.study.spec import Spec
+
+
+class Import(BaseModel):
+    source: str
+    reads: Reads
+    steps: dict[str, int | None]
+    """The budget on each of the study's envs, and under "" on any other."""
+
+
+class Cell(BaseModel):
+    label: str
+    env: str
+    spec: Spec | None
+    """None where the algorithm cannot act in the env."""
+    resources: Resources = Resources()
+    timeout: float | None = None
+    seed_mb: float = 0
+    """Estimated memory for each seed in a pack."""
+
+
+class Variant(BaseModel):
+    """An algorithm as tables show it: an entry of the study, or one combination of its sweep."""
+
+    label: str
+    entry: str
+    swept: dict[str, Any] = {}
+    imports: Import | None = None
+
+
+class Grid(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    study: Study
+    variants: list[Variant]
+    cells: list[Cell]
+    notices: list[str]
+
+    @property
+    def measure(self) -> Measure:
+        return self.study.score
+
+    @property
+    def specs(self) -> list[Spec]:
+        """Each once, though two labels may share their runs."""
+        return list({cell.spec.digest: cell.spec for cell in self.cells if cell.spec}.values())

@@ -1,0 +1,136 @@
+"""From YAML text and overrides to a validated study, with errors that name the key."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from seedbed.errors import SeedbedError
+from seedbed.study.model import Study
+from seedbed.study.values import NUMBER, parse_number
+
+Model = TypeVar("Model", bound=BaseModel)
+MAX_NODES = 1_000_000
+
+
+class _Constructor(SafeConstructor):
+    def construct_float(self, node: Any) -> Any:
+        if NUMBER.fullmatch(node.value):
+            return parse_number(node.value)
+        return self.construct_yaml_float(node)
+
+    def flatten_mapping(self, node: Any) -> Any:
+        # The library's own check skips mappings that also have a merge key.
+        if not hasattr(node, "merge") or node.merge is None:
+            seen = set()
+            for key, _ in node.value:
+                if isinstance(key.value, str) and key.value in seen:
+                    problem = f"the key '{key.value}' is given twice"
+                    raise DuplicateKeyError(None, None, problem, key.start_mark)
+                seen.add(str(key.value))
+        return super().flatten_mapping(node)
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.construct_float)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_yaml_str)
+
+
+def parse_yaml(text: str, origin: object) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        content = yaml.load(text)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        raise SeedbedError(f"{origin}, line {line}: {error.problem}") from None
+    except (YAMLError, ValueError) as error:
+        raise SeedbedError(f"{origin}: {error}") from None
+    _refuse_runaway_aliases(content, origin)
+    return content
+
+
+def _refuse_runaway_aliases(content: Any, origin: object) -> None:
+    pending, seen = [content], 0
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict | list):
+            seen += len(item)
+            pending.extend(item.values() if isinstance(item, dict) else item)
+        if seen > MAX_NODES:
+            raise SeedbedError(f"{origin}: expands past the limit of {MAX_NODES:,} values")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise SeedbedError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
+
+
+def retyped(value: Any) -> Any:
+    """Mend values that came through Snakemake's loaders, which leave `3e-4` or `true` as text."""
+    if isinstance(value, Mapping):
+        return {key: retyped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [retyped(item) for item in value]
+    if isinstance(value, str):
+        if NUMBER.fullmatch(value):
+            return parse_number(value)
+        return {"true": True, "false": False, "null": None}.get(value, value)
+    return value
+
+
+def _merged(base: Any, override: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {key: _merged(base.get(key), value) for key, value in override.items()}
+
+
+def load_study(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
+    """Later files override earlier ones key by key, and `overrides` override them all."""
+    content: dict[Any, Any] = {}
+    for path in files:
+        part = parse_yaml(read_text(path), path)
+        if not isinstance(part, dict):
+            raise SeedbedError(f"{path}: expected keys such as 'envs' and 'algorithms'")
+        content = _merged(content, part)
+    content = _merged(content, dict(overrides or {}))
+    # A place for YAML anchors that nothing else reads.
+    content = {key: value for key, value in content.items() if not str(key).startswith("x-")}
+    if files:
+        content.setdefault("name", files[0].stem)
+    return validated(Study, content)
+
+
+def validated(model: type[Model], content: Any, where: str = "") -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problems: dict[str, str] = {}
+        for problem in error.errors():
+            problems.setdefault(_key_path(where, problem["loc"]), _reason(problem))
+        lines = [f"{key}: {reason}" if key else reason for key, reason in problems.items()]
+        raise SeedbedError("\n".join(lines[:10])) from None
+
+
+def _key_path(where: str, location: Sequence[int | str]) -> str:
+    # Pydantic also lists the branches of a union, such as "literal['auto']".
+    branches = ("function-", "literal[", "list[", "constrained-", "[key]")
+    keys = [str(part) for part in location if part != "str" and not str(part).startswith(branches)]
+    return ".".join(filter(None, [where, *keys]))
+
+
+def _reason(problem: Any) -> str:
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    if problem["type"] == "missing":
+        return "is missing"
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"expected a mapping of keys to values, not {problem['input']!r:.60}"
+    return f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}"

@@ -1,0 +1,68 @@
+"""Run identity: everything that decides a result, and the folder that follows from it."""
+
+import hashlib
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from seedbed.study.model import Device, Evaluation, Reads, Wrapper
+from seedbed.study.values import canonical
+
+RESULTS = Path("results")
+COMMAND = "command"
+
+
+def digest_of(content: Any) -> str:
+    text = json.dumps(canonical(content), sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def folder_name(text: str) -> str:
+    """A short, safe name. Text that had to be changed gets a hash, so that names stay distinct."""
+    safe = re.sub(r"[^A-Za-z0-9_.-]|^[.-]", "_", text)
+    return text if safe == text and len(text) <= 60 else f"{safe[:50]}-{digest_of(text)[:8]}"
+
+
+class Spec(BaseModel):
+    """Enough to train a cell's runs again. Fields at their default stay out of the digest."""
+
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True)
+
+    algorithm: str
+    """A built-in's name, `module:Class`, or `command`."""
+    revision: int = 1
+    params: dict[str, Any]
+    env: str
+    kwargs: dict[str, Any] = {}
+    wrappers: list[Wrapper] = []
+    steps: int
+    device: Device = "cpu"
+    backend: Literal["batched", "gymnasium"] | None = None
+    evaluation: Evaluation | None = None
+    command: list[str] | None = None
+    conda: str | None = None
+    reads: Reads | None = None
+    code: dict[str, str] = {}
+    """A fingerprint for each file or module of the user's own."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.model_dump(mode="json", by_alias=True, exclude_defaults=True))
+
+    @cached_property
+    def cell_folder(self) -> Path:
+        return RESULTS / "runs" / folder_name(self.algorithm) / folder_name(self.env) / self.digest
+
+    def folder(self, seed: int) -> Path:
+        return self.cell_folder / f"seed-{seed}"
+
+    def metrics_path(self, seed: int) -> Path:
+        return self.folder(seed) / "metrics.json"
+
+    def but(self, **changes: Any) -> "Spec":
+        """A changed copy; `model_copy` would carry the cached digest over."""
+        return Spec(**{name: getattr(self, name) for name in Spec.model_fields} | changes)

@@ -1,0 +1,119 @@
+"""From rollouts to batches on the device: advantages, minibatches and replay."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedbed.training.jit import kernel
+from seedbed.training.networks import MLP
+from seedbed.training.sampler import Rollout
+from seedbed.training.state import Array, PerSeed
+from seedbed.training.streams import Streams
+
+
+def estimate_advantages(
+    rollout: Rollout, critic: MLP, gamma: float, gae_lambda: float
+) -> tuple[Array, Array]:
+    """Generalised advantage estimates and the critic's values, each `[seeds, steps x envs]`."""
+    flat, shape = rollout.flat(), rollout.rewards.shape
+    values = critic.infer(flat.observations).reshape(shape)
+    next_values = critic.infer(flat.next_observations).reshape(shape)
+    # A time limit is not the end of the task, so only termination cuts the value off.
+    errors = rollout.rewards + gamma * np.where(rollout.terminated, 0, next_values) - values
+    advantages = _discounted_sums(errors, rollout.ended, gamma * gae_lambda)
+    return advantages.reshape(len(values), -1), values.reshape(len(values), -1)
+
+
+@kernel()
+def _discounted_sums(terms: Array, ended: Array, decay: float) -> Array:
+    sums = terms.copy()
+    for seed in range(len(terms)):
+        for step in range(terms.shape[1] - 2, -1, -1):
+            for env in range(terms.shape[2]):
+                if not ended[seed, step, env]:
+                    sums[seed, step, env] += decay * sums[seed, step + 1, env]
+    return sums
+
+
+def standardised(values: Tensor) -> Tensor:
+    """Each seed's row to mean 0 and deviation 1."""
+    centred = values - values.mean(1, keepdim=True)
+    variance = (centred * centred).sum(1, keepdim=True) / (values.shape[1] - 1)
+    return centred / (variance.sqrt() + 1e-8)
+
+
+def gather(tensors: Sequence[Tensor], positions: Array) -> list[Tensor]:
+    """From `[seeds, n, ...]` tensors, each seed's own `[seeds, k]` positions."""
+    seeds, length = tensors[0].shape[:2]
+    rows = (positions + length * np.arange(seeds)[:, None]).ravel()
+    index = torch.from_numpy(rows).to(tensors[0].device)
+    return [
+        tensor.flatten(0, 1).index_select(0, index).view(seeds, -1, *tensor.shape[2:])
+        for tensor in tensors
+    ]
+
+
+def minibatch_positions(random: Streams, length: int, count: int, epochs: int) -> Iterator[Array]:
+    for _ in range(epochs):
+        yield from np.array_split(random.permutation(length), count, axis=1)
+
+
+class Transitions(NamedTuple):
+    """Tensors of the shape `[seeds, batch, ...]`."""
+
+    observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    next_observations: Tensor
+    terminated: Tensor
+
+
+class ReplayBuffer(PerSeed):
+    """The latest transitions of each seed, on the device."""
+
+    def __init__(self, capacity: int, pack_size: int, device: torch.device) -> None:
+        self.capacity = capacity
+        self.pack_size = pack_size
+        self.device = device
+        self.added = 0
+        self.columns: list[Tensor] = []
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def _allocate(self, examples: Sequence[Tensor]) -> None:
+        self.columns = [
+            torch.empty(self.pack_size, self.capacity, *x.shape[1:], dtype=x.dtype, device=self.device)
+            for x in examples
+        ]
+
+    def add(self, rollout: Rollout) -> None:
+        flat = rollout.flat()
+        new = [torch.from_numpy(getattr(flat, name)) for name in Transitions._fields]
+        if not self.columns:
+            self._allocate([tensor[0] for tensor in new])
+        while length := new[0].shape[1]:
+            start = self.added % self.capacity
+            fitting = min(length, self.capacity - start)
+            for column, tensor in zip(self.columns, new, strict=True):
+                column.narrow(1, start, fitting).copy_(tensor.narrow(1, 0, fitting))
+            self.added += fitting
+            if fitting == length:
+                break
+            new = [tensor[:, fitting:] for tensor in new]
+
+    def sample(self, random: Streams, batch_size: int) -> Transitions:
+        return Transitions(*gather(self.columns, random.integers(len(self), batch_size)))
+
+    def seed_state(self, index: int, pack_size: int) -> Any:
+        return self.added, [column[index, : len(self)].cpu().numpy() for column in self.columns]
+
+    def load_seed_state(self, index: int, state: Any) -> None:
+        self.added, saved = state[0], [torch.from_numpy(array) for array in state[1]]
+        if not self.columns:
+            self._allocate(saved)
+        for column, tensor in zip(self.columns, saved, strict=True):
+            column[index, : len(self)] = tensor

@@ -1,0 +1,1 @@
+"""Stepping many copies of an env together."""

@@ -1,0 +1,149 @@
+"""Any Gymnasium env, one object per copy."""
+
+import io
+import pickle
+import traceback
+from typing import Any, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import EzPickle
+
+from seedbed.study.envs import GymEnv, make_env
+from seedbed.study.spec import Spec
+from seedbed.training.envs.base import Envs, Outcome, Spaces
+from seedbed.training.state import Array
+
+MAX_REPLAYED_STEPS = 200_000
+
+
+class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Adds up the env's rewards before a wrapper can change them."""
+
+    total = 0.0
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        self.total += _scalar(result[1])
+        return result
+
+
+def _scalar(reward: Any) -> float:
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+
+
+class _WholeStatePickler(pickle.Pickler):
+    """Refuses envs that pickle only their constructor's arguments, wherever they are nested."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        hooks = ("__getstate__", "__reduce__", "__reduce_ex__")
+        if isinstance(obj, EzPickle) or (
+            isinstance(obj, gymnasium.Env)
+            and any(getattr(type(obj), hook) is not getattr(object, hook) for hook in hooks)
+        ):
+            raise pickle.PicklingError("it leaves its state out")
+        return NotImplemented
+
+
+class _Copy:
+    """One env, with what it takes to play its current episode again."""
+
+    def __init__(self, spec: Spec) -> None:
+        # Many custom envs draw from NumPy's global stream; each copy gets a stream of its own.
+        self.global_stream = np.random.MT19937(0)
+        np.random.set_bit_generator(self.global_stream)
+        self.env = make_env(spec.env, spec.kwargs, spec.wrappers, self._tap)
+        self.spaces = Spaces(self.env.observation_space, self.env.action_space)
+        self.seed: int | None = None
+        self.start: Any = None
+        self.actions: list[Any] = []
+        self.score = 0.0
+        self.observation = np.empty(0, np.float32)
+
+    def _tap(self, env: GymEnv) -> GymEnv:
+        self.own_reward = _OwnReward(env)
+        return self.own_reward
+
+    def reset(self, seed: int | None) -> Array:
+        if seed is not None:
+            self.seed, self.start = seed, None
+            self.global_stream = np.random.MT19937(seed)
+            self.env.action_space.seed(seed)
+        else:
+            self.start = self.env.np_random.bit_generator.state, self.global_stream.state
+        np.random.set_bit_generator(self.global_stream)
+        self.actions, self.score = [], 0.0
+        return self._seen(self.env.reset(seed=seed)[0])
+
+    def step(self, action: Any) -> tuple[Array, float, float, bool, bool]:
+        if len(self.actions) < MAX_REPLAYED_STEPS:
+            self.actions.append(action.copy())
+        np.random.set_bit_generator(self.global_stream)
+        observation, reward, terminated, truncated, _ = self.env.step(self.spaces.to_env(action))
+        score, self.own_reward.total = self.own_reward.total, 0.0
+        self.score += score
+        return self._seen(observation), _scalar(reward), score, terminated, truncated
+
+    def _seen(self, observation: Any) -> Array:
+        self.observation = np.array(self.spaces.flatten(observation), np.float32)
+        return self.observation
+
+    def replay(self, seed: int, start: Any, actions: list[Any]) -> None:
+        self.reset(seed)
+        if start is not None:
+            self.env.np_random.bit_generator.state, self.global_stream.state = start
+            self.reset(None)
+        for action in actions:
+            if any(self.step(action)[3:]):
+                break
+
+
+class GymEnvs(Envs):
+    def __init__(self, spec: Spec, copies: int) -> None:
+        super().__init__()
+        self._copies = [_Copy(spec) for _ in range(copies)]
+        self.spaces = self._copies[0].spaces
+        self._width = self.spaces.observation_size
+        env_spec = self._copies[0].env.spec
+        self.time_limit = env_spec.max_episode_steps if env_spec else None
+
+    def reset(self, copy: int, seed: int | None = None) -> Array:
+        try:
+            return self._copies[copy].reset(seed)
+        except Exception:
+            self.errors[copy] = traceback.format_exc()
+            return np.zeros(self._width, np.float32)
+
+    def step(self, actions: Array, running: Array) -> Outcome:
+        outcome = Outcome.blank(len(self._copies), self._width)
+        observations, rewards, scores, terminated, truncated = outcome
+        for i in running.nonzero()[0].tolist():
+            try:
+                result = self._copies[i].step(actions[i])
+                observations[i], rewards[i], scores[i], terminated[i], truncated[i] = result
+            except Exception:
+                self.errors[i] = traceback.format_exc()
+        return outcome
+
+    def save(self, copy: int) -> Any:
+        own, buffer = self._copies[copy], io.BytesIO()
+        try:
+            _WholeStatePickler(buffer).dump(own)
+        except Exception:
+            return (own.seed, own.start, list(own.actions)), own.observation, own.score
+        return buffer.getvalue()
+
+    def restore(self, copy: int, state: Any) -> bool:
+        own = self._copies[copy]
+        if isinstance(state, bytes):
+            own.env.close()
+            self._copies[copy] = pickle.loads(state)
+            return True
+        episode, observation, score = state
+        own.replay(*episode)
+        is_whole = len(own.actions) == len(episode[2]) < MAX_REPLAYED_STEPS
+        return is_whole and own.score == score and np.array_equal(own.observation, observation)
+
+    def close(self) -> None:
+        for own in self._copies:
+            own.env.close()

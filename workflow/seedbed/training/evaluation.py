@@ -1,0 +1,74 @@
+"""Evaluating a pack's policies. It uses fresh envs and seeds of its own, and leaves no trace."""
+
+from contextlib import closing
+
+import numpy as np
+
+from seedbed.study.model import Evaluation
+from seedbed.training.envs.base import Envs
+from seedbed.training.envs.factory import EnvFactory
+from seedbed.training.policy import PackPolicy
+from seedbed.training.roster import Roster
+from seedbed.training.state import Array
+from seedbed.training.streams import evaluation_env_seed
+
+MAX_ENVS_PER_SEED = 10
+
+
+def evaluation_grid(steps: int, points: int) -> list[int]:
+    return sorted({-(-steps * point // points) for point in range(1, points + 1)})
+
+
+def evaluate(
+    policy: PackPolicy, factory: EnvFactory, roster: Roster, protocol: Evaluation, step: int
+) -> tuple[Array, Array]:
+    """Returns and lengths, `[seeds, episodes]`.
+
+    Each episode is fixed before it starts and played to its end. Taking the first episodes that
+    finish would favour the short ones.
+    """
+    width = min(protocol.episodes, MAX_ENVS_PER_SEED)
+    with closing(factory.make(len(roster.seeds) * width)) as envs:
+        limit = envs.time_limit or protocol.max_episode_steps
+        waves = [
+            _play(policy, envs, roster, step, range(protocol.episodes)[first:][:width], width, limit)
+            for first in range(0, protocol.episodes, width)
+        ]
+    returns, lengths = (np.hstack(parts)[:, : protocol.episodes] for parts in zip(*waves, strict=True))
+    roster.drop_non_finite(returns)
+    return returns, lengths
+
+
+def _play(
+    policy: PackPolicy,
+    envs: Envs,
+    roster: Roster,
+    step: int,
+    episodes: range,
+    width: int,
+    limit: int,
+) -> tuple[Array, Array]:
+    shape = (len(roster.seeds), width)
+    observations = np.zeros((*shape, envs.spaces.observation_size), np.float32)
+    returns, lengths, running = np.zeros(shape), np.zeros(shape, int), np.zeros(shape, np.bool_)
+    for index in np.flatnonzero(roster.active).tolist():
+        for env, episode in enumerate(episodes):
+            seed = evaluation_env_seed(roster.seeds[index], step, episode)
+            observations[index, env] = envs.reset(index * width + env, seed)
+            running[index, env] = True
+    for _ in range(limit):
+        outputs = policy.outputs(observations)
+        outputs[~running] = 0
+        roster.drop_crashed(envs, width)
+        roster.drop_non_finite(outputs)
+        running &= roster.active[:, None]
+        if not running.any():
+            break
+        actions = policy.actions(outputs)
+        outcome = envs.step(actions.reshape(-1, *actions.shape[2:]), running.ravel())
+        observations = outcome.observations.reshape(observations.shape)
+        returns += outcome.scores.reshape(shape)
+        lengths += running
+        running &= ~(outcome.terminated | outcome.truncated).reshape(shape)
+    roster.drop_crashed(envs, width)
+    return returns, lengths

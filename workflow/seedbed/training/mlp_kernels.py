@@ -1,0 +1,129 @@
+"""A perceptron's forward and backward pass on the CPU, one seed after another.
+
+Every seed goes through the same calls on matrices of the same shape, so its bits cannot depend on
+the pack, as they do with `torch.bmm`. Its activations also stay in the cache between layers.
+A seed's row of weights holds, per layer, the `[in, out]` matrix and then the bias.
+"""
+
+import numpy as np
+
+from seedbed.training.jit import kernel
+from seedbed.training.state import Array
+
+LINEAR, TANH, RELU = 0, 1, 2
+f32 = np.float32
+_SMALL_BATCH = 4
+
+
+@kernel("contract")
+def _tanh_in_place(values: Array) -> None:
+    """A rational minimax fit on [-9, 9], good to float32's rounding. Unlike libm's it vectorises."""
+    for i in range(len(values)):
+        x = values[i]
+        x = f32(9) if x > f32(9) else x
+        x = f32(-9) if x < f32(-9) else x
+        u = x * x
+        p = (f32(1.341992782e-08) * u + f32(2.066134478e-05)) * u + f32(3.499001310e-03)
+        q = (f32(7.804774447e-07) * u + f32(3.291046768e-04)) * u + f32(2.589022652e-02)
+        p = (p * u + f32(1.338398475e-01)) * u + f32(1)
+        q = (q * u + f32(4.671730624e-01)) * u + f32(1)
+        values[i] = x * p / q
+
+
+@kernel("contract")
+def _affine(x: Array, matrix: Array, bias: Array, out: Array) -> None:
+    (batch, fan_in), fan_out = x.shape, len(bias)
+    if batch > _SMALL_BATCH or fan_out < 16:
+        np.dot(x, matrix, out)
+        for b in range(batch):
+            for j in range(fan_out):
+                out[b, j] += bias[j]
+        return
+    # BLAS would spend longer repacking the matrix than multiplying by it.
+    for b in range(batch):
+        row = out[b]
+        for j in range(fan_out):
+            row[j] = bias[j]
+        for i in range(0, fan_in - 3, 4):
+            x0, x1, x2, x3 = x[b, i], x[b, i + 1], x[b, i + 2], x[b, i + 3]
+            m0, m1, m2, m3 = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+            for j in range(fan_out):
+                row[j] = row[j] + x0 * m0[j] + x1 * m1[j] + x2 * m2[j] + x3 * m3[j]
+        for i in range(fan_in - fan_in % 4, fan_in):
+            x0, m0 = x[b, i], matrix[i]
+            for j in range(fan_out):
+                row[j] += x0 * m0[j]
+
+
+@kernel()
+def forward(
+    x: Array, weights: Array, sizes: Array, activation: int, hidden: Array, out: Array
+) -> None:
+    """`hidden` receives the activations: a row per seed, or one row that all seeds overwrite."""
+    batch, layers = x.shape[1], len(sizes) - 1
+    for seed in range(len(x)):
+        inputs, kept, at, filled = x[seed], hidden[seed % len(hidden)], 0, 0
+        for layer in range(layers):
+            fan_in, fan_out = sizes[layer], sizes[layer + 1]
+            matrix = weights[seed, at : at + fan_in * fan_out].reshape(fan_in, fan_out)
+            at += (fan_in + 1) * fan_out
+            bias = weights[seed, at - fan_out : at]
+            if layer == layers - 1:
+                _affine(inputs, matrix, bias, out[seed])
+                break
+            flat = kept[filled : filled + batch * fan_out]
+            filled += batch * fan_out
+            outputs = flat.reshape(batch, fan_out)
+            _affine(inputs, matrix, bias, outputs)
+            if activation == TANH:
+                _tanh_in_place(flat)
+            elif activation == RELU:
+                for i in range(len(flat)):
+                    flat[i] = f32(0) if flat[i] < f32(0) else flat[i]
+            inputs = outputs
+
+
+@kernel()
+def backward(
+    x: Array,
+    weights: Array,
+    sizes: Array,
+    activation: int,
+    hidden: Array,
+    out_grad: Array,
+    weights_grad: Array,
+    x_grad: Array,
+) -> None:
+    """Fills `weights_grad` and `x_grad`; one that has no rows is not computed."""
+    batch = x.shape[1]
+    scratch = np.empty((2, batch * sizes.max()), np.float32)
+    for seed in range(len(x)):
+        grad, at, filled = out_grad[seed], weights.shape[1], hidden.shape[1]
+        for layer in range(len(sizes) - 2, -1, -1):
+            fan_in, fan_out = sizes[layer], sizes[layer + 1]
+            at -= (fan_in + 1) * fan_out
+            bias_at = at + fan_in * fan_out
+            matrix = weights[seed, at:bias_at].reshape(fan_in, fan_out)
+            flat = hidden[seed, filled - batch * fan_in : filled] if layer else x[seed].ravel()
+            filled -= batch * fan_in
+            if len(weights_grad):
+                matrix_grad = weights_grad[seed, at:bias_at].reshape(fan_in, fan_out)
+                np.dot(flat.reshape(batch, fan_in).T, grad, matrix_grad)
+                bias_grad = weights_grad[seed, bias_at : bias_at + fan_out]
+                bias_grad[:] = 0
+                for b in range(batch):
+                    for j in range(fan_out):
+                        bias_grad[j] += grad[b, j]
+            if layer == 0:
+                if len(x_grad):
+                    np.dot(grad, matrix.T, x_grad[seed])
+                break
+            below = scratch[layer % 2, : batch * fan_in]
+            np.dot(grad, matrix.T, below.reshape(batch, fan_in))
+            if activation == TANH:
+                for i in range(len(below)):
+                    below[i] *= f32(1) - flat[i] * flat[i]
+            elif activation == RELU:
+                for i in range(len(below)):
+                    below[i] = below[i] if flat[i] > f32(0) else f32(0)
+            grad = below.reshape(batch, fan_in)

@@ -1,0 +1,133 @@
+"""Networks with a leading seed axis: `[seeds, batch, in]` to `[seeds, batch, out]`."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedbed.training import mlp_kernels
+from seedbed.training.state import Array, PerSeed
+from seedbed.training.streams import Streams
+
+Activation = Literal["tanh", "relu"]
+Initialiser = Callable[[np.random.Generator, int, int, bool], Array]
+"""From a generator, fan-in, fan-out and whether it is the last layer, to weights and then bias."""
+
+_CODES = {"tanh": mlp_kernels.TANH, "relu": mlp_kernels.RELU}
+
+
+def orthogonal(output_gain: float) -> Initialiser:
+    def layer(generator: np.random.Generator, fan_in: int, fan_out: int, is_last: bool) -> Array:
+        q, r = np.linalg.qr(generator.standard_normal((max(fan_in, fan_out), min(fan_in, fan_out))))
+        q = q * np.sign(np.diag(r)) * (output_gain if is_last else math.sqrt(2))
+        return np.concatenate([(q if fan_in >= fan_out else q.T).ravel(), np.zeros(fan_out)])
+
+    return layer
+
+
+def uniform(generator: np.random.Generator, fan_in: int, fan_out: int, is_last: bool) -> Array:
+    """As `torch.nn.Linear` starts."""
+    return generator.uniform(-1, 1, (fan_in + 1) * fan_out) / math.sqrt(fan_in)
+
+
+class MLP(PerSeed):
+    """A perceptron per seed, all held in one `[seeds, parameters]` tensor."""
+
+    not_state = ("sizes", "_sizes")
+
+    def __init__(self, sizes: Sequence[int], activation: Activation, weights: Tensor) -> None:
+        self.sizes = list(sizes)
+        self.activation = activation
+        self.weights = weights
+        self._sizes = np.array(sizes, dtype=np.int64)
+
+    @classmethod
+    def create(
+        cls,
+        sizes: Sequence[int],
+        activation: Activation,
+        initialiser: Initialiser,
+        random: Streams,
+        device: torch.device,
+    ) -> Self:
+        def row(generator: np.random.Generator) -> Array:
+            layers = enumerate(pairwise(sizes), start=2)
+            return np.concatenate([initialiser(generator, *io, n == len(sizes)) for n, io in layers])
+
+        weights = torch.tensor(random.draw(row), dtype=torch.float32, device=device)
+        return cls(sizes, activation, weights.requires_grad_())
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if not self.weights.is_cpu:
+            return self.in_torch(x)
+        if torch.is_grad_enabled() and (self.weights.requires_grad or x.requires_grad):
+            return _Fused.apply(x.contiguous(), self.weights, self)  # type: ignore[no-any-return]
+        return torch.from_numpy(self.infer(x.detach().numpy()))
+
+    def infer(self, x: Array) -> Array:
+        """From NumPy to NumPy, without gradients: the quick way to act."""
+        if not self.weights.is_cpu:
+            with torch.no_grad():
+                return self.in_torch(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
+        return self._forward(np.ascontiguousarray(x, np.float32), rows_kept=1)[0]
+
+    def in_torch(self, x: Tensor) -> Tensor:
+        """The same function in plain torch: what a GPU runs, and what the kernels are tested on."""
+        lengths = [n for i, o in pairwise(self.sizes) for n in (i * o, o)]
+        parts = self.weights.split(lengths, dim=1)
+        for layer, (matrix, bias) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
+            if layer:
+                x = x.tanh() if self.activation == "tanh" else x.relu()
+            x = torch.baddbmm(bias.unsqueeze(1), x, matrix.unflatten(1, (self.sizes[layer], -1)))
+        return x
+
+    def frozen_copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.weights = self.weights.detach().clone()
+        return twin
+
+    def move_towards(self, other: "MLP", tau: float) -> None:
+        """A target network's update."""
+        source = other.weights.detach()
+        if tau == 1:
+            self.weights.copy_(source)
+        else:
+            # Not `lerp_`, whose vector body and scalar tail round differently.
+            self.weights.mul_(1 - tau).add_(source * tau)
+
+    def _forward(self, x: Array, rows_kept: int) -> tuple[Array, Array]:
+        seeds, batch, width = x.shape
+        weights = self.weights.detach().numpy()
+        if (seeds, width) != (len(weights), self.sizes[0]):
+            raise ValueError(f"expected [{len(weights)}, batch, {self.sizes[0]}], got {x.shape}")
+        hidden = np.empty((rows_kept, batch * sum(self.sizes[1:-1])), np.float32)
+        out = np.empty((seeds, batch, self.sizes[-1]), np.float32)
+        mlp_kernels.forward(x, weights, self._sizes, _CODES[self.activation], hidden, out)
+        return out, hidden
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weights: Tensor, network: MLP) -> Tensor:
+        ctx.x, ctx.weights, ctx.network = x.detach().numpy(), weights.detach().numpy(), network
+        out, ctx.hidden = network._forward(ctx.x, rows_kept=len(x))
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        wants_x, wants_weights, _ = ctx.needs_input_grad
+        x_grad = np.empty_like(ctx.x if wants_x else ctx.x[:0])
+        weights_grad = np.empty_like(ctx.weights if wants_weights else ctx.weights[:0])
+        layout = (ctx.network._sizes, _CODES[ctx.network.activation])
+        grads = (out_grad.contiguous().numpy(), weights_grad, x_grad)
+        mlp_kernels.backward(ctx.x, ctx.weights, *layout, ctx.hidden, *grads)
+        return (
+            torch.from_numpy(x_grad) if wants_x else None,
+            torch.from_numpy(weights_grad) if wants_weights else None,
+            None,
+        )

@@ -1,0 +1,94 @@
+"""The deterministic policy that is evaluated, saved and loaded again."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from seedbed.errors import SeedbedError
+from seedbed.runs.store import read_metrics
+from seedbed.study.envs import GymEnv, make_env
+from seedbed.study.spec import Spec
+from seedbed.training.envs.base import Spaces
+from seedbed.training.networks import MLP
+from seedbed.training.normalisers import RunningMoments
+from seedbed.training.state import Array
+
+POLICY_FILE = "policy.pt"
+Head = Literal["argmax", "identity"]
+
+
+@dataclass(frozen=True)
+class PackPolicy:
+    """Each seed's network, the statistics of its inputs, and how its outputs are read."""
+
+    network: MLP
+    head: Head
+    moments: RunningMoments | None = None
+
+    def outputs(self, observations: Array) -> Array:
+        standardised = self.moments.standardise(observations) if self.moments else observations
+        return self.network.infer(standardised)
+
+    def actions(self, outputs: Array) -> Array:
+        return outputs.argmax(2) if self.head == "argmax" else outputs
+
+    def tensors(self, index: int) -> dict[str, torch.Tensor]:
+        tensors = {"weights": self.network.weights[index].detach().cpu().clone()}
+        if self.moments:
+            tensors["mean"] = torch.tensor(self.moments.mean[index])
+            tensors["variance"] = torch.tensor(self.moments.variance[index])
+        return tensors
+
+    def digest(self, index: int) -> str:
+        content = b"".join(tensor.numpy().tobytes() for tensor in self.tensors(index).values())
+        return hashlib.sha256(content).hexdigest()
+
+    def serialise(self, index: int) -> bytes:
+        network, buffer = self.network, io.BytesIO()
+        layout = {"sizes": network.sizes, "activation": network.activation, "head": self.head}
+        torch.save(layout | self.tensors(index), buffer)
+        return buffer.getvalue()
+
+    @classmethod
+    def read(cls, path: Path) -> "PackPolicy":
+        """A saved seed, as a pack of one."""
+        saved = torch.load(path, weights_only=True)
+        moments = None
+        if "mean" in saved:
+            moments = RunningMoments(1, len(saved["mean"]))
+            moments.mean[0], moments.variance[0] = saved["mean"].numpy(), saved["variance"].numpy()
+        network = MLP(saved["sizes"], saved["activation"], saved["weights"][None])
+        return cls(network, saved["head"], moments)
+
+
+class Policy:
+    """A finished run's policy: call it with an observation to get the action."""
+
+    def __init__(self, policy: PackPolicy, spec: Spec) -> None:
+        self._policy = policy
+        self.spec = spec
+        with self.make_env() as env:
+            self._spaces = Spaces(env.observation_space, env.action_space)
+
+    @classmethod
+    def load(cls, run: str | PathLike[str]) -> "Policy":
+        folder = Path(run).parent if Path(run).is_file() else Path(run)
+        metrics = read_metrics(folder / "metrics.json")
+        if not (folder / POLICY_FILE).exists():
+            raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
+        return cls(PackPolicy.read(folder / POLICY_FILE), metrics.spec)
+
+    def make_env(self, **kwargs: Any) -> GymEnv:
+        """The env that the run trained on, with its wrappers."""
+        return make_env(self.spec.env, self.spec.kwargs | kwargs, self.spec.wrappers)
+
+    def __call__(self, observation: Any) -> Any:
+        flat = np.array(self._spaces.flatten(observation), np.float32)
+        actions = self._policy.actions(self._policy.outputs(flat[None, None]))
+        return self._spaces.to_env(actions[0, 0])

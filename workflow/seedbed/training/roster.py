@@ -1,0 +1,34 @@
+"""Which seeds of a pack are still training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from seedbed.training.envs.base import Envs
+from seedbed.training.state import Array, Fixed
+
+
+class Roster(Fixed):
+    """A seed that drops out keeps its row in every array, so its pack mates notice nothing."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self.seeds = list(seeds)
+        self.active = np.ones(len(seeds), np.bool_)
+        self.dropped: dict[int, str | None] = {}
+        """By index and not yet dealt with: the traceback of a crash, or None for divergence."""
+
+    def drop(self, index: int, crash: str | None = None) -> None:
+        if self.active[index]:
+            self.active[index] = False
+            self.dropped[index] = crash
+
+    def drop_non_finite(self, values: Array) -> None:
+        finite = np.isfinite(values)
+        if not finite.all():
+            for index in np.flatnonzero(~finite.reshape(len(values), -1).all(axis=1)):
+                self.drop(int(index))
+
+    def drop_crashed(self, envs: Envs, copies_per_seed: int) -> None:
+        for copy, traceback in sorted(envs.errors.items()):
+            self.drop(copy // copies_per_seed, traceback)
+        envs.errors.clear()

@@ -1,0 +1,142 @@
+"""Collecting experience from a pack's training envs, and keeping the record of their episodes."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seedbed.runs.model import Training
+from seedbed.telemetry import Telemetry
+from seedbed.training.envs.base import Envs
+from seedbed.training.normalisers import RewardScaler, RunningMoments
+from seedbed.training.roster import Roster
+from seedbed.training.state import Array, PerSeed
+from seedbed.training.streams import training_env_seed
+
+
+class Rollout(NamedTuple):
+    """Arrays of the shape `[seeds, steps, envs, ...]`. No transition spans a reset."""
+
+    observations: Array
+    actions: Array
+    rewards: Array
+    next_observations: Array
+    """Where an episode ended, its final observation."""
+    terminated: Array
+    """The task ended, so nothing follows."""
+    ended: Array
+    """The task ended, or the episode was cut off."""
+
+    def flat(self) -> "Rollout":
+        """With the shape `[seeds, steps x envs, ...]`."""
+        return Rollout(*(array.reshape(len(array), -1, *array.shape[3:]) for array in self))
+
+
+class Sampler(PerSeed):
+    not_state = ("envs", "telemetry", "episodes", "restarted", "shape")
+
+    def __init__(
+        self,
+        envs: Envs,
+        num_envs: int,
+        roster: Roster,
+        telemetry: Telemetry,
+        clock: Callable[[], float],
+    ) -> None:
+        self.envs = envs
+        self.num_envs = num_envs
+        self.roster = roster
+        self.telemetry = telemetry
+        self.clock = clock
+        self.steps = 0
+        self.shape = (len(roster.seeds), num_envs)
+        self.episodes = [Training() for _ in roster.seeds]
+        self.restarted: set[int] = set()
+        """Seeds, by index, whose episode a resume could not bring back."""
+        self.moments: RunningMoments | None = None
+        self.reward_scaler: RewardScaler | None = None
+        self._scores = np.zeros(self.shape)
+        self._began = np.zeros(self.shape, np.int64)
+        seeds = [training_env_seed(seed, env) for seed in roster.seeds for env in range(num_envs)]
+        first = [envs.reset(copy, seed) for copy, seed in enumerate(seeds)]
+        self.observations = np.array(first).reshape(*self.shape, -1)
+        roster.drop_crashed(envs, num_envs)
+
+    def normalise_observations(self) -> None:
+        self.moments = RunningMoments(self.shape[0], self.observations.shape[2])
+
+    def normalise_rewards(self, gamma: float) -> None:
+        self.reward_scaler = RewardScaler(*self.shape, gamma)
+
+    def collect(self, steps: int, act: Callable[[Array, int], Array]) -> Rollout:
+        """Step every env `steps` times. `act` gets `[seeds, envs, size]` and the step's index."""
+        telemetry, sampled = self.telemetry, steps * self.num_envs
+        with telemetry.timer("sample", sampled):
+            inference, env_step = telemetry.timer("inference"), telemetry.timer("env_step", sampled)
+            rows = []
+            for index in range(steps):
+                observations = self.observations
+                if self.moments:
+                    self.moments.update(observations)
+                    observations = self.moments.standardise(observations)
+                with inference:
+                    actions = act(observations, index)
+                with env_step:
+                    rows.append((observations, actions, *self._step(actions)))
+            telemetry.count_sampled(sampled)
+            columns = (np.array(column).swapaxes(0, 1) for column in zip(*rows, strict=True))
+            return Rollout(*map(np.ascontiguousarray, columns))
+
+    def _step(self, actions: Array) -> tuple[Array, Array, Array, Array]:
+        shape, roster = self.shape, self.roster
+        if actions.dtype.kind == "f":
+            roster.drop_non_finite(actions)
+        outcome = self.envs.step(
+            actions.reshape(-1, *actions.shape[2:]), roster.active.repeat(self.num_envs)
+        )
+        self.steps += self.num_envs
+        self._scores += outcome.scores.reshape(shape)
+        self.observations = following = outcome.observations.reshape(*shape, -1)
+        ended = outcome.terminated | outcome.truncated
+        if finished := ended.nonzero()[0].tolist():
+            self.observations = following.copy()
+            for copy in finished:
+                self._record_episode(*divmod(copy, self.num_envs))
+                self._start_episode(*divmod(copy, self.num_envs))
+        if self.envs.errors:
+            roster.drop_crashed(self.envs, self.num_envs)
+        rewards, ended = outcome.rewards.reshape(shape), ended.reshape(shape)
+        if self.reward_scaler:
+            rewards = self.reward_scaler.scale(rewards, ended)
+        if self.moments:
+            following = self.moments.standardise(following)
+        return rewards.astype(np.float32), following, outcome.terminated.reshape(shape), ended
+
+    def _record_episode(self, index: int, env: int) -> None:
+        score, episodes = float(self._scores[index, env]), self.episodes[index]
+        if not math.isfinite(score):
+            self.roster.drop(index)
+            return
+        episodes.steps.append(self.steps)
+        episodes.returns.append(score)
+        episodes.lengths.append((self.steps - int(self._began[index, env])) // self.num_envs)
+        episodes.wall_s.append(round(self.clock(), 4))
+
+    def _start_episode(self, index: int, env: int) -> None:
+        self.observations[index, env] = self.envs.reset(index * self.num_envs + env)
+        self._scores[index, env], self._began[index, env] = 0, self.steps
+
+    def seed_state(self, index: int, pack_size: int) -> Any:
+        own = super().seed_state(index, pack_size)
+        envs = [self.envs.save(index * self.num_envs + env) for env in range(self.num_envs)]
+        return own, self.episodes[index].model_dump(), envs
+
+    def load_seed_state(self, index: int, state: Any) -> None:
+        own, episodes, envs = state
+        super().load_seed_state(index, own)
+        self.episodes[index] = Training(**episodes)
+        for env, saved in enumerate(envs):
+            if not self.envs.restore(index * self.num_envs + env, saved):
+                self.restarted.add(index)
+                self._start_episode(index, env)

@@ -1,0 +1,134 @@
+"""Training runs to their end: resuming, checkpointing, showing progress and publishing."""
+
+import signal
+import time
+from collections import defaultdict
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from seedbed.files import write_atomically
+from seedbed.runs import checkpoints, provenance
+from seedbed.runs.model import LAST_EPISODES
+from seedbed.runs.store import Progress, Run
+from seedbed.study.packing import Pack
+from seedbed.training.policy import POLICY_FILE
+from seedbed.training.state import NotCheckpointable
+from seedbed.training.trainer import Trainer
+
+PROGRESS_EVERY_S = 2.0
+
+
+class Session:
+    """SIGUSR1 asks for a checkpoint; SIGTERM and SIGINT ask for one and then for the end."""
+
+    def __init__(self, pack: Pack, log: Path | None, started: float) -> None:
+        self.pack = pack
+        self.log = log
+        self.stopped = False
+        self._started = started
+        self._checkpoint_due = 0.0
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, number: int, _: Any) -> None:
+        self._checkpoint_due = 0.0
+        self.stopped |= number != signal.SIGUSR1
+
+    def train(self, runs: list[Run]) -> None:
+        """The caller holds the runs' locks. Seeds train together if they stand at the same step."""
+        made_with = provenance.of_libraries(self.pack.spec.env)
+        made_with["packages"] = {name: made_with["packages"][name] for name in provenance.ALWAYS}
+        groups = defaultdict(list)
+        for run in runs:
+            step = checkpoints.usable_step(run, made_with)
+            if not step and run.checkpoint_path.exists():
+                print(f"seed {run.seed}: its checkpoint is torn or from other code; starting over")
+            groups[step].append(run)
+        for step, group in sorted(groups.items(), reverse=True):
+            if not self.stopped:
+                with closing(self._trainer(group, step)) as trainer, np.errstate(all="ignore"):
+                    self._run(trainer, group, made_with)
+                self._started = time.time()
+
+    def _trainer(self, runs: list[Run], step: int) -> Trainer:
+        seeds = [run.seed for run in runs]
+        trainer = Trainer(self.pack.spec, seeds, self.pack.threads, time.time() - self._started)
+        if step:
+            try:
+                trainer.restore([checkpoints.load(run) for run in runs])
+            except (NotCheckpointable, KeyError, ValueError, AttributeError) as error:
+                print(f"seeds {seeds}: the checkpoints do not fit ({error!r}); starting over")
+                trainer.close()
+                return self._trainer(runs, 0)
+        print(f"seeds {seeds}: {f'resuming from step {step:,}' if step else 'starting'}")
+        return trainer
+
+    def _run(self, trainer: Trainer, runs: list[Run], made_with: dict[str, Any]) -> None:
+        facts = provenance.of_job(self.pack.threads) | provenance.of_libraries(self.pack.spec.env)
+        facts["torch_threads"] = torch.get_num_threads()
+        facts["gpu"] = torch.cuda.get_device_name() if self.pack.spec.device == "cuda" else None
+        began, first_step = time.monotonic(), trainer.steps
+        progress_due = 0.0
+        self._checkpoint_due = 0.0 if self.stopped else began + 60 * self.pack.checkpoint_every
+        while True:
+            if not trainer.is_done:
+                trainer.advance()
+            self._settle_dropped(trainer, runs, facts)
+            now = time.monotonic()
+            if trainer.is_done or now >= progress_due:
+                self._show_progress(trainer, runs, (trainer.steps - first_step) / (now - began))
+                progress_due = now + PROGRESS_EVERY_S
+            if trainer.is_done:
+                break
+            if now >= self._checkpoint_due or self.stopped:
+                stopping = self.stopped
+                self._checkpoint_due = now + 60 * self.pack.checkpoint_every
+                self._checkpoint(trainer, runs, made_with)
+                if stopping:
+                    return
+        policy = trainer.algorithm.policy()
+        for index in np.flatnonzero(trainer.roster.active).tolist():
+            write_atomically(runs[index].folder / POLICY_FILE, policy.serialise(index))
+            runs[index].publish(trainer.metrics(index, facts))
+
+    def _settle_dropped(self, trainer: Trainer, runs: list[Run], facts: dict[str, Any]) -> None:
+        while trainer.roster.dropped:
+            index, crash = trainer.roster.dropped.popitem()
+            run = runs[index]
+            if crash is None:
+                print(f"seed {run.seed}: diverged at step {trainer.steps:,}")
+                run.publish(trainer.metrics(index, facts))
+            else:
+                print(f"seed {run.seed}: crashed at step {trainer.steps:,}\n{crash}")
+                run.fail(crash.strip().splitlines()[-1], crash, self.log)
+
+    def _checkpoint(self, trainer: Trainer, runs: list[Run], made_with: dict[str, Any]) -> None:
+        try:
+            with trainer.telemetry.timer("checkpoint"):
+                for index in np.flatnonzero(trainer.roster.active).tolist():
+                    state = trainer.seed_state(index)
+                    checkpoints.save(runs[index], trainer.steps, made_with, state)
+        except (NotCheckpointable, OSError) as error:
+            # The run may still finish, which is worth more than the checkpoint.
+            print(f"no checkpoint at step {trainer.steps:,}: {error}")
+        else:
+            print(f"checkpoint at step {trainer.steps:,}")
+
+    def _show_progress(self, trainer: Trainer, runs: list[Run], steps_per_second: float) -> None:
+        budget, active = self.pack.spec.steps, np.flatnonzero(trainer.roster.active).tolist()
+        left = max(0, budget - trainer.steps) / steps_per_second if steps_per_second else None
+        for index in active:
+            runs[index].show_progress(Progress(step=trainer.steps, seconds_left=left))
+        recent = [trainer.sampler.episodes[index].returns[-LAST_EPISODES:] for index in active]
+        means = [np.mean(returns) for returns in recent if returns]
+        print(
+            f"step {trainer.steps:,}/{budget:,}"
+            f"  return {f'{np.mean(means):.1f}' if means else '-'}"
+            f"  {steps_per_second * len(active):,.0f} steps/s"
+            f"  {'-' if left is None else timedelta(seconds=round(left))} left"
+        )

@@ -1,0 +1,155 @@
+"""A pack in training: the algorithm with its envs, evaluation and records. It touches no file."""
+
+import random
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from seedbed.algorithms import Pack, algorithm_class
+from seedbed.errors import SeedbedError
+from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
+from seedbed.study.model import Evaluation
+from seedbed.study.spec import Spec
+from seedbed.telemetry import Telemetry
+from seedbed.training.envs.factory import EnvFactory
+from seedbed.training.evaluation import evaluate, evaluation_grid
+from seedbed.training.recorder import Recorder, Stopwatch
+from seedbed.training.roster import Roster
+from seedbed.training.sampler import Sampler
+from seedbed.training.state import PerSeed
+from seedbed.training.streams import Streams
+
+OF_THE_PACK = ["timers", "usage.wall_s", "usage.cpu_s", "usage.peak_memory_mb"]
+
+
+def torch_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        cause = "sees no GPU" if torch.version.cuda else "is a build without CUDA"
+        raise SeedbedError(f"device: cuda was asked for, but torch {torch.__version__} {cause}")
+    return torch.device(name)
+
+
+class Trainer:
+    def __init__(
+        self, spec: Spec, seeds: Sequence[int], threads: int = 1, startup_s: float = 0
+    ) -> None:
+        began = time.perf_counter()
+        # The thread count changes bits.
+        torch.set_num_threads(1)
+        device = torch_device(spec.device)
+        algorithm = algorithm_class(spec.algorithm)
+        settings = algorithm.settings_class(**spec.params)
+        self.spec = spec
+        self.protocol = spec.evaluation or Evaluation()
+        self.roster = Roster(seeds)
+        self.telemetry = Telemetry()
+        self.stopwatch = Stopwatch(len(seeds), startup_s)
+        self.recorder = Recorder(len(seeds), spec.steps)
+        self.factory = EnvFactory(spec, threads)
+        envs = self.factory.make(len(seeds) * settings.num_envs)
+        self._shared_streams = _shared_streams()
+        clock = self.stopwatch.share_s
+        self.sampler = Sampler(envs, settings.num_envs, self.roster, self.telemetry, clock)
+        self.random = Streams(seeds)
+        pack = Pack(
+            len(seeds), spec.steps, envs.spaces, self.sampler, self.random, self.telemetry, device
+        )
+        self.algorithm = algorithm(settings, pack)
+        self._due = evaluation_grid(spec.steps, self.protocol.points)
+        self.telemetry.record("startup", startup_s + time.perf_counter() - began)
+
+    @property
+    def steps(self) -> int:
+        return self.sampler.steps
+
+    @property
+    def is_done(self) -> bool:
+        return not (self._due and self.roster.active.any())
+
+    def advance(self) -> None:
+        """One evaluation or one iteration, whichever is next.
+
+        A point of the grid sees the policy that had learnt from no more steps than that. Only the
+        last waits for the iteration that crosses the budget.
+        """
+        due, before = self._due[0], self.steps
+        is_last = len(self._due) == 1
+        if before >= due or (not is_last and before + self.algorithm.steps_per_iteration > due):
+            self._evaluate(self._due.pop(0))
+            return
+        losses = {name: x.detach().cpu().numpy() for name, x in self.algorithm.iterate().items()}
+        if self.steps == before:
+            raise SeedbedError("the algorithm's iterate() must take steps with sampler.collect()")
+        if losses:
+            self.recorder.add_losses(losses, before, self.steps)
+        for loss in losses.values():
+            self.roster.drop_non_finite(loss)
+
+    def _evaluate(self, step: int) -> None:
+        with self.telemetry.timer("evaluate"):
+            policy = self.algorithm.policy()
+            returns, lengths = evaluate(policy, self.factory, self.roster, self.protocol, step)
+        for index in np.flatnonzero(self.roster.active):
+            point = EvalPoint(
+                step=step,
+                mean_return=returns[index].mean(),
+                returns=returns[index].tolist(),
+                lengths=lengths[index].tolist(),
+                trained_steps=self.steps,
+                wall_s=self.stopwatch.share_s(),
+            )
+            self.recorder.evaluations[index].append(point)
+
+    def _parts(self) -> list[PerSeed]:
+        return [self.algorithm, self.sampler, self.random, self.recorder, self.stopwatch]
+
+    def seed_state(self, index: int) -> Any:
+        parts = [part.seed_state(index, len(self.roster.seeds)) for part in self._parts()]
+        return parts, self.telemetry.snapshot(), self._due
+
+    def restore(self, states: Sequence[Any]) -> None:
+        """From one state per seed, all saved at the same step."""
+        for index, (parts, _, _) in enumerate(states):
+            for part, state in zip(self._parts(), parts, strict=True):
+                part.load_seed_state(index, state)
+            exact = index not in self.sampler.restarted
+            self.recorder.resumes[index].append(Resume(step=self.steps, exact=exact))
+        self.telemetry.restore(states[-1][1])
+        # Seeds saved at one step may lie on either side of an evaluation.
+        self._due = list(max((due for _, _, due in states), key=len))
+        for points in self.recorder.evaluations:
+            points[:] = [point for point in points if point.step < self._due[0]]
+
+    def metrics(self, index: int, provenance: dict[str, Any]) -> Metrics:
+        """Of a seed that has finished, or has just diverged."""
+        completed, seeds = bool(self.roster.active[index]), self.roster.seeds
+        resumes, losses = self.recorder.resumes[index], self.recorder.loss_columns(index)
+        return Metrics(
+            algorithm=self.spec.algorithm,
+            env=self.spec.env,
+            seed=seeds[index],
+            status="completed" if completed else "diverged",
+            steps=self.steps,
+            diverged_at=None if completed else self.steps,
+            spec=self.spec,
+            eval=self.recorder.evaluations[index],
+            train=self.sampler.episodes[index].model_copy(update={"losses": losses}),
+            pack=PackRecord(size=len(seeds), seeds=seeds, shared=OF_THE_PACK),
+            usage=self.stopwatch.usage(),
+            resumes=resumes,
+            exact=all(r.exact for r in resumes) and self._shared_streams == _shared_streams(),
+            provenance=provenance,
+            weights_digest=self.algorithm.policy().digest(index) if completed else None,
+            **self.telemetry.snapshot(),
+        )
+
+    def close(self) -> None:
+        self.sampler.envs.close()
+
+
+def _shared_streams() -> tuple[Any, bytes]:
+    """Code that draws from these makes a seed depend on its pack mates."""
+    return random.getstate(), torch.get_rng_state().numpy().tobytes()
