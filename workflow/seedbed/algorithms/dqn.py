@@ -64,9 +64,9 @@ class DQN(Algorithm[DQNSettings]):
         decayed = min(pack.progress / fraction, 1) if fraction else 1
         epsilon = settings.start_e + decayed * (settings.end_e - settings.start_e)
         pack.telemetry.gauges["epsilon"] = epsilon
-        coins, picks = pack.random.uniform(2, settings.train_frequency, settings.num_envs).transpose(
-            1, 2, 0, 3
-        )
+        coins, picks = pack.random.uniform(
+            2, settings.train_frequency, settings.num_envs
+        ).transpose(1, 2, 0, 3)
         explores, guesses = coins < epsilon, (picks * pack.spaces.action_size).astype(np.int64)
 
         def act(observations: Array, step: int) -> Array:

@@ -1,13 +1,16 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from seedbed.algorithms.base import Algorithm, Losses, Pack
 from seedbed.study.builtin import PPOSettings
-from seedbed.training.batches import estimate_advantages, gather, minibatch_positions, standardised
+from seedbed.training.batches import estimate_advantages, gather, minibatch_positions
 from seedbed.training.distributions import distribution_for
 from seedbed.training.networks import orthogonal
+from seedbed.training.objectives import clipped_surrogate, standardised, value_error
 from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Rollout
@@ -88,22 +91,19 @@ class PPO(Algorithm[PPOSettings]):
         old_values: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
         clip, targets = self.settings.clip_coef, advantages + old_values
+        value_clip = clip if self.settings.clip_vloss else math.inf
         if self.settings.norm_adv:
             advantages = standardised(advantages)
-
-        outputs = self.actor(observations)
+        outputs, values = self.actor(observations), self.critic(observations).squeeze(2)
         log_probs, entropy = self.distribution.log_prob_and_entropy(outputs, actions)
-        ratio = (log_probs - old_log_probs).exp()
-        gain = torch.minimum(advantages * ratio, advantages * ratio.clamp(1 - clip, 1 + clip))
-
-        values = self.critic(observations).squeeze(2)
-        errors = (values - targets).square()
-        if self.settings.clip_vloss:
-            clipped = old_values + (values - old_values).clamp(-clip, clip)
-            errors = torch.maximum(errors, (clipped - targets).square())
-
-        return -gain.mean(1), 0.5 * errors.mean(1), entropy.mean(1)
+        return (
+            clipped_surrogate(log_probs, old_log_probs, advantages, clip),
+            value_error(values, old_values, targets, value_clip),
+            entropy.mean(1),
+        )
 
     def policy(self) -> PackPolicy:
         discrete = self.pack.spaces.discrete
-        return PackPolicy(self.actor, "argmax" if discrete else "identity", self.pack.sampler.moments)
+        return PackPolicy(
+            self.actor, "argmax" if discrete else "identity", self.pack.sampler.moments
+        )

@@ -255,7 +255,9 @@ class _Resolver:
         for where, named in (("order", report.order), ("colors", report.colors)):
             valid = [*labels, *self.study.algorithms] if where == "order" else labels
             for label in set(named) - set(valid):
-                raise SeedbedError(f"report.{where}: no algorithm '{label}'. {suggest(label, valid)}")
+                raise SeedbedError(
+                    f"report.{where}: no algorithm '{label}'. {suggest(label, valid)}"
+                )
 
     def _note_shared_runs(self, cells: list[Cell]) -> None:
         sharing: dict[str, list[Cell]] = {}

@@ -38,22 +38,16 @@ def _discounted_sums(terms: Array, ended: Array, decay: float) -> Array:
     return sums
 
 
-def standardised(values: Tensor) -> Tensor:
-    """Each seed's row to mean 0 and deviation 1."""
-    centred = values - values.mean(1, keepdim=True)
-    variance = (centred * centred).sum(1, keepdim=True) / (values.shape[1] - 1)
-    return centred / (variance.sqrt() + 1e-8)
-
-
 def gather(tensors: Sequence[Tensor], positions: Array) -> list[Tensor]:
     """From `[seeds, n, ...]` tensors, each seed's own `[seeds, k]` positions."""
     seeds, length = tensors[0].shape[:2]
     rows = (positions + length * np.arange(seeds)[:, None]).ravel()
-    index = torch.from_numpy(rows).to(tensors[0].device)
-    return [
-        tensor.flatten(0, 1).index_select(0, index).view(seeds, -1, *tensor.shape[2:])
-        for tensor in tensors
-    ]
+    if not tensors[0].is_cpu:
+        index = torch.from_numpy(rows).to(tensors[0].device).view(seeds, -1)
+        return [tensor.flatten(0, 1)[index] for tensor in tensors]
+    # NumPy copies short rows several times faster than torch does.
+    flat = (tensor.numpy().reshape(-1, *tensor.shape[2:]) for tensor in tensors)
+    return [torch.from_numpy(array.take(rows.reshape(seeds, -1), axis=0)) for array in flat]
 
 
 def minibatch_positions(random: Streams, length: int, count: int, epochs: int) -> Iterator[Array]:
@@ -86,7 +80,9 @@ class ReplayBuffer(PerSeed):
 
     def _allocate(self, examples: Sequence[Tensor]) -> None:
         self.columns = [
-            torch.empty(self.pack_size, self.capacity, *x.shape[1:], dtype=x.dtype, device=self.device)
+            torch.empty(
+                self.pack_size, self.capacity, *x.shape[1:], dtype=x.dtype, device=self.device
+            )
             for x in examples
         ]
 

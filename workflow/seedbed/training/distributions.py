@@ -9,6 +9,7 @@ from torch import Tensor
 
 from seedbed.training.envs.base import Spaces
 from seedbed.training.networks import MLP
+from seedbed.training.objectives import categorical
 from seedbed.training.state import Array, PerSeed
 from seedbed.training.streams import Streams
 
@@ -30,9 +31,7 @@ class Categorical(PerSeed):
         return lambda observations, step: (actor.infer(observations) + noise[step]).argmax(2)
 
     def log_prob_and_entropy(self, logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        log_probs = logits.log_softmax(2)
-        chosen = log_probs.gather(2, actions.unsqueeze(2)).squeeze(2)
-        return chosen, -(log_probs.exp() * log_probs).sum(2)
+        return categorical(logits, actions)
 
 
 class Gaussian(PerSeed):
@@ -57,5 +56,7 @@ class Gaussian(PerSeed):
         return -0.5 * (z * z).sum(2) - log_scale, log_scale + 0.5 * means.shape[2]
 
 
-def distribution_for(spaces: Spaces, pack_size: int, device: torch.device) -> Categorical | Gaussian:
+def distribution_for(
+    spaces: Spaces, pack_size: int, device: torch.device
+) -> Categorical | Gaussian:
     return Categorical() if spaces.discrete else Gaussian(pack_size, spaces.action_size, device)

@@ -31,10 +31,14 @@ def evaluate(
     with closing(factory.make(len(roster.seeds) * width)) as envs:
         limit = envs.time_limit or protocol.max_episode_steps
         waves = [
-            _play(policy, envs, roster, step, range(protocol.episodes)[first:][:width], width, limit)
+            _play(
+                policy, envs, roster, step, range(protocol.episodes)[first:][:width], width, limit
+            )
             for first in range(0, protocol.episodes, width)
         ]
-    returns, lengths = (np.hstack(parts)[:, : protocol.episodes] for parts in zip(*waves, strict=True))
+    returns, lengths = (
+        np.hstack(parts)[:, : protocol.episodes] for parts in zip(*waves, strict=True)
+    )
     roster.drop_non_finite(returns)
     return returns, lengths
 

@@ -57,7 +57,9 @@ class MLP(PerSeed):
     ) -> Self:
         def row(generator: np.random.Generator) -> Array:
             layers = enumerate(pairwise(sizes), start=2)
-            return np.concatenate([initialiser(generator, *io, n == len(sizes)) for n, io in layers])
+            return np.concatenate(
+                [initialiser(generator, *io, n == len(sizes)) for n, io in layers]
+            )
 
         weights = torch.tensor(random.draw(row), dtype=torch.float32, device=device)
         return cls(sizes, activation, weights.requires_grad_())

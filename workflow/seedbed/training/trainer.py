@@ -39,6 +39,9 @@ class Trainer:
         began = time.perf_counter()
         # The thread count changes bits.
         torch.set_num_threads(1)
+        # After freeing so large a block, glibc reuses its heap for each batch's arrays. Before, it
+        # maps and faults in fresh pages every time, which costs a tenth of the run.
+        np.empty(30 * 2**20, np.uint8)
         device = torch_device(spec.device)
         algorithm = algorithm_class(spec.algorithm)
         settings = algorithm.settings_class(**spec.params)

@@ -125,7 +125,7 @@ def _acrobot(state: Array, action: float) -> tuple[float, bool]:
     for ahead, weight in ((0.0, 1.0), (0.1, 2.0), (0.1, 2.0), (0.2, 1.0)):
         spins = (da + ahead * slope[2], db + ahead * slope[3])
         angles = (a + ahead * slope[0], b + ahead * slope[1])
-        slope = spins + _acrobot_accelerations(*angles, *spins, action - 1)  # noqa: RUF005
+        slope = spins + _acrobot_accelerations(*angles, *spins, action - 1)
         for i in range(4):
             state[i] += 0.2 / 6 * weight * slope[i]
     state[0], state[1] = _wrapped(state[0]), _wrapped(state[1])
