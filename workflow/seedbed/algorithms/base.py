@@ -11,8 +11,10 @@ from torch import Tensor
 from seedbed.study.builtin import BUILTIN
 from seedbed.study.envs import load_object
 from seedbed.study.settings import Settings
+from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
 from seedbed.training import networks
+from seedbed.training.convolutions import ConvNet
 from seedbed.training.envs.base import Spaces
 from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Sampler
@@ -36,6 +38,7 @@ class Pack(Fixed):
     random: Streams
     telemetry: Telemetry
     device: torch.device
+    spec: Spec
 
     @property
     def progress(self) -> float:
@@ -50,8 +53,11 @@ class Pack(Fixed):
         outputs: int,
         activation: networks.Activation,
         initialiser: networks.Initialiser = networks.uniform,
-    ) -> networks.MLP:
-        """A network on the env's observations."""
+    ) -> networks.Network:
+        """A network on the env's observations. Images get convolutions first, and always ReLU."""
+        if image := self.spaces.image:
+            dense = [*hidden_sizes, outputs]
+            return ConvNet.create(image, dense, initialiser, self.random, self.device)
         sizes = [self.spaces.observation_size, *hidden_sizes, outputs]
         return networks.MLP.create(sizes, activation, initialiser, self.random, self.device)
 
@@ -61,6 +67,8 @@ class Algorithm(PerSeed, ABC, Generic[SettingsType]):
 
     settings_class: ClassVar[type[Any]]
     not_state = ("settings",)
+    is_exact = True
+    """Whether a seed always gives the same bits."""
 
     def __init__(self, settings: SettingsType, pack: Pack) -> None:
         self.settings = settings
@@ -78,6 +86,9 @@ class Algorithm(PerSeed, ABC, Generic[SettingsType]):
     @abstractmethod
     def policy(self) -> PackPolicy:
         """What is evaluated and saved."""
+
+    def close(self) -> None:
+        """End any processes that the algorithm started."""
 
 
 def algorithm_class(uses: str) -> type[Algorithm[Any]]:

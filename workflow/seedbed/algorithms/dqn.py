@@ -4,16 +4,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.algorithms.base import Algorithm, Losses, Pack
+from seedbed.algorithms.base import Losses, Pack
+from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.study.builtin import DQNSettings
-from seedbed.training.batches import ReplayBuffer, Transitions
+from seedbed.training.batches import Transitions
 from seedbed.training.distributions import Act
 from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
 from seedbed.training.state import Array
 
 
-class DQN(Algorithm[DQNSettings]):
+class DQN(OffPolicy[DQNSettings]):
     settings_class = DQNSettings
 
     def __init__(self, settings: DQNSettings, pack: Pack) -> None:
@@ -26,39 +27,8 @@ class DQN(Algorithm[DQNSettings]):
             settings.learning_rate,
             max_grad_norm=settings.max_grad_norm,
         )
-        self.buffer = ReplayBuffer(min(settings.buffer_size, pack.steps), pack.size, pack.device)
 
-    @property
-    def steps_per_iteration(self) -> int:
-        return self.settings.num_envs * self.settings.train_frequency
-
-    def iterate(self) -> Losses:
-        settings, pack, telemetry = self.settings, self.pack, self.pack.telemetry
-        steps_before = pack.sampler.steps
-        rollout = pack.sampler.collect(settings.train_frequency, self._epsilon_greedy())
-        with telemetry.timer("store"):
-            self.buffer.add(rollout)
-        if pack.sampler.steps <= settings.learning_starts:
-            return {}
-
-        trained = settings.batch_size * settings.gradient_steps
-        with telemetry.timer("learn", trained):
-            for _ in range(settings.gradient_steps):
-                with telemetry.timer("load"):
-                    batch = self.buffer.sample(pack.random, settings.batch_size)
-                with telemetry.timer("compute_grads"):
-                    loss = self._loss(batch)
-                    gradients = self.optimiser.gradients(loss)
-                self.optimiser.apply(gradients)
-            telemetry.count_trained(trained)
-
-            period = settings.target_network_frequency
-            if pack.sampler.steps // period > steps_before // period:
-                self.target.move_towards(self.q, settings.tau)
-                telemetry.count_target_update()
-        return {"td_loss": loss.detach()}
-
-    def _epsilon_greedy(self) -> Act:
+    def explorer(self) -> Act:
         settings, pack = self.settings, self.pack
         fraction = settings.exploration_fraction
         decayed = min(pack.progress / fraction, 1) if fraction else 1
@@ -70,9 +40,19 @@ class DQN(Algorithm[DQNSettings]):
         explores, guesses = coins < epsilon, (picks * pack.spaces.action_size).astype(np.int64)
 
         def act(observations: Array, step: int) -> Array:
-            return np.where(explores[step], guesses[step], self.q.infer(observations).argmax(2))
+            best: Array = self.q.infer(observations).argmax(2)
+            return np.where(explores[step], guesses[step], best)
 
         return act
+
+    def update(self, batch: Transitions) -> Losses:
+        return {"td_loss": self.optimiser.minimise(lambda: self._loss(batch))}
+
+    def finish_round(self) -> None:
+        steps, period = self.pack.sampler.steps, self.settings.target_network_frequency
+        if steps // period > (steps - self.steps_per_iteration) // period:
+            self.target.move_towards(self.q, self.settings.tau)
+            self.pack.telemetry.count_target_update()
 
     def _loss(self, batch: Transitions) -> Tensor:
         with torch.no_grad():

@@ -5,17 +5,14 @@ import math
 import torch
 from torch import Tensor
 
+from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
 from seedbed.algorithms.base import Algorithm, Losses, Pack
 from seedbed.study.builtin import PPOSettings
-from seedbed.training.batches import estimate_advantages, gather, minibatch_positions
-from seedbed.training.distributions import distribution_for
-from seedbed.training.networks import orthogonal
+from seedbed.training.batches import gather, minibatch_positions
 from seedbed.training.objectives import clipped_surrogate, standardised, value_error
 from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Rollout
-
-LOSSES = ("policy_loss", "value_loss", "entropy")
 
 
 class PPO(Algorithm[PPOSettings]):
@@ -23,12 +20,9 @@ class PPO(Algorithm[PPOSettings]):
 
     def __init__(self, settings: PPOSettings, pack: Pack) -> None:
         super().__init__(settings, pack)
-        hidden = settings.hidden_sizes
-        self.actor = pack.network(hidden, pack.spaces.action_size, "tanh", orthogonal(0.01))
-        self.critic = pack.network(hidden, 1, "tanh", orthogonal(1.0))
-        self.distribution = distribution_for(pack.spaces, pack.size, pack.device)
+        self.model = ActorCritic(settings, pack)
         self.optimiser = Adam(
-            [self.actor.weights, self.critic.weights, *self.distribution.parameters],
+            self.model.parameters,
             pack.telemetry,
             settings.learning_rate,
             eps=1e-5,
@@ -41,17 +35,12 @@ class PPO(Algorithm[PPOSettings]):
 
     @property
     def steps_per_iteration(self) -> int:
-        return self.settings.num_envs * self.settings.num_steps
+        return self.settings.rollout_size
 
     def iterate(self) -> Losses:
         settings, pack, telemetry = self.settings, self.pack, self.pack.telemetry
-        if settings.anneal_lr:
-            self.optimiser.learning_rate = settings.learning_rate * (1 - pack.progress)
-        telemetry.gauges["learning_rate"] = self.optimiser.learning_rate
-
-        steps, size = settings.num_steps, self.steps_per_iteration
-        act = self.distribution.explorer(self.actor, pack.random, steps, settings.num_envs)
-        rollout = pack.sampler.collect(steps, act)
+        self.model.schedule(self.optimiser)
+        rollout, size = self.model.collect(pack), settings.rollout_size
 
         with telemetry.timer("learn", size):
             with telemetry.timer("load"):
@@ -63,10 +52,8 @@ class PPO(Algorithm[PPOSettings]):
                 with telemetry.timer("load"):
                     minibatch = gather(batch, positions)
                 with telemetry.timer("compute_grads"):
-                    policy_loss, value_loss, entropy = losses = self._losses(*minibatch)
-                    gradients = self.optimiser.gradients(
-                        policy_loss + settings.vf_coef * value_loss - settings.ent_coef * entropy
-                    )
+                    losses = self._losses(*minibatch)
+                    gradients = self.optimiser.gradients(self.model.total_loss(*losses))
                 self.optimiser.apply(gradients)
                 history.append(torch.stack(losses).detach())
             telemetry.count_trained(size)
@@ -74,12 +61,9 @@ class PPO(Algorithm[PPOSettings]):
 
     @torch.no_grad()
     def _batch(self, rollout: Rollout) -> list[Tensor]:
-        settings, flat = self.settings, rollout.flat()
-        estimates = estimate_advantages(rollout, self.critic, settings.gamma, settings.gae_lambda)
-        observations, actions, advantages, values = map(
-            self.pack.tensor, (flat.observations, flat.actions, *estimates)
-        )
-        log_probs, _ = self.distribution.log_prob_and_entropy(self.actor(observations), actions)
+        observations, actions, advantages, values = self.model.batch(rollout)
+        outputs = self.model.actor(observations)
+        log_probs, _ = self.model.distribution.log_prob_and_entropy(outputs, actions)
         return [observations, actions, log_probs, advantages, values]
 
     def _losses(
@@ -94,8 +78,7 @@ class PPO(Algorithm[PPOSettings]):
         value_clip = clip if self.settings.clip_vloss else math.inf
         if self.settings.norm_adv:
             advantages = standardised(advantages)
-        outputs, values = self.actor(observations), self.critic(observations).squeeze(2)
-        log_probs, entropy = self.distribution.log_prob_and_entropy(outputs, actions)
+        log_probs, entropy, values = self.model.judge(observations, actions)
         return (
             clipped_surrogate(log_probs, old_log_probs, advantages, clip),
             value_error(values, old_values, targets, value_clip),
@@ -103,7 +86,4 @@ class PPO(Algorithm[PPOSettings]):
         )
 
     def policy(self) -> PackPolicy:
-        discrete = self.pack.spaces.discrete
-        return PackPolicy(
-            self.actor, "argmax" if discrete else "identity", self.pack.sampler.moments
-        )
+        return self.model.policy()

@@ -1,24 +1,27 @@
-"""Making an env as a study describes it, and finding out what it looks like before any job starts."""
+"""Making an env as a study describes it, and finding out what it looks like before a job starts."""
 
 import importlib
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import parse_env_id
 
 from seedbed.errors import SeedbedError, suggest
 from seedbed.study.fingerprint import allow_local_imports, fingerprint_module, is_installed
 from seedbed.study.model import Wrapper
-from seedbed.study.settings import EnvShape
+from seedbed.study.settings import SMALLEST_IMAGE_SIDE, EnvShape, Image
 
 GymEnv = gymnasium.Env[Any, Any]
 
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
 BATCHED = {"CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"}
+ATARI = "Atari"
 
 
 def load_object(name: str) -> Any:
@@ -36,6 +39,8 @@ def load_object(name: str) -> Any:
 
 
 def _wrapper_class(name: str) -> Any:
+    if name == ATARI:
+        return load_object("seedbed.training.envs.atari:Atari")
     if ":" in name:
         return load_object(name)
     if "." in name:
@@ -65,13 +70,43 @@ def make_env(
     return env
 
 
+def image_of(space: spaces.Space[Any]) -> Image | None:
+    """Bytes from 0 to 255, with two adjacent axes that are long enough for the convolutions."""
+    if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.min() == 255):
+        return None
+    shape = space.shape
+    for axis in range(len(shape) - 1):
+        if min(shape[axis : axis + 2]) >= SMALLEST_IMAGE_SIDE:
+            frames, colours = math.prod(shape[:axis]), math.prod(shape[axis + 2 :])
+            return Image(frames, shape[axis], shape[axis + 1], colours)
+    return None
+
+
 def shape_of(env: GymEnv) -> EnvShape:
-    observation_size = spaces.flatdim(env.observation_space)
-    if isinstance(env.action_space, spaces.Discrete):
-        return EnvShape("discrete", int(env.action_space.n), observation_size)
-    if isinstance(env.action_space, spaces.Box):
-        return EnvShape("continuous", spaces.flatdim(env.action_space), observation_size)
-    return EnvShape(None, 0, observation_size)
+    seen, actions = env.observation_space, env.action_space
+    size, image = spaces.flatdim(seen), image_of(seen)
+    stacked = env.get_wrapper_attr("stack_size") if env.has_wrapper_attr("stack_size") else 1
+    if isinstance(actions, spaces.Discrete):
+        return EnvShape("discrete", int(actions.n), size, image, stacked=stacked)
+    if isinstance(actions, spaces.Box):
+        bounded = actions.is_bounded()
+        return EnvShape("continuous", spaces.flatdim(actions), size, image, bounded, stacked)
+    return EnvShape(None, 0, size)
+
+
+def _with_preprocessing(
+    name: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]
+) -> tuple[dict[str, Any], list[Wrapper]]:
+    """An Atari game's screen gets the `Atari` wrapper, unless the study uses Gymnasium's."""
+    registered, named = gymnasium.spec(name), [wrapper.uses for wrapper in wrappers]
+    if (
+        not str(registered.entry_point).startswith("ale_py")
+        or (registered.kwargs | dict(kwargs)).get("obs_type") == "ram"
+        or any(uses.endswith("AtariPreprocessing") for uses in named)
+    ):
+        return dict(kwargs), list(wrappers)
+    added = [] if ATARI in named else [Wrapper(uses=ATARI)]
+    return {"frameskip": 1, "obs_type": "grayscale", **kwargs}, [*added, *wrappers]
 
 
 @dataclass(frozen=True)
@@ -80,12 +115,17 @@ class EnvFacts:
     action_space: str
     can_batch: bool
     code: dict[str, str]
+    kwargs: dict[str, Any]
+    wrappers: list[Wrapper]
+    """With `kwargs`, what the env is made with: the study's, and any standard preprocessing."""
 
 
 def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> EnvFacts:
     try:
         with warnings.catch_warnings(action="ignore"):
-            _refuse_unknown(_register(env_id))
+            name = _register(env_id)
+            _refuse_unknown(name)
+            kwargs, wrappers = _with_preprocessing(name, kwargs, wrappers)
             with make_env(env_id, kwargs, wrappers) as env:
                 shape, layers = shape_of(env), _layers(env)
     except SeedbedError:
@@ -99,7 +139,7 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
         )
     modules = {type(layer).__module__ for layer in layers} | {env_id.rpartition(":")[0]}
     modules |= {wrapper.uses.partition(":")[0] for wrapper in wrappers if ":" in wrapper.uses}
-    own = [name for name in modules if name and not name.startswith("gymnasium")]
+    own = [name for name in modules if name and not name.startswith(("gymnasium", "seedbed."))]
     code = {
         name: fingerprint
         for module in own
@@ -107,7 +147,7 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
         for name, fingerprint in fingerprint_module(module).items()
     }
     can_batch = env_id in BATCHED and not (kwargs or wrappers or own)
-    return EnvFacts(shape, type(env.action_space).__name__, can_batch, code)
+    return EnvFacts(shape, type(env.action_space).__name__, can_batch, code, kwargs, wrappers)
 
 
 def _layers(env: GymEnv) -> list[GymEnv]:

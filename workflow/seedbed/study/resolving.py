@@ -21,6 +21,7 @@ from seedbed.study.spec import COMMAND, Spec
 
 MAX_CELLS = 5_000
 GYMNASIUM_ENV_MB = 0.5
+IMAGE_ENV_MB = 5
 
 
 def resolve(study: Study) -> Grid:
@@ -123,18 +124,15 @@ class _Resolver:
         }
         if resources["gpus"] is None:
             resources["gpus"] = int(common["device"] == "cuda")
-        cell = Cell(
-            label=variant.label,
-            env=env,
-            spec=None,
-            resources=Resources(**resources),
-            timeout=entry.timeout,
-        )
+        cell = Cell(label=variant.label, env=env, spec=None, timeout=entry.timeout)
         if entry.command is not None:
             with _at(f"algorithms.{variant.entry}"):
                 cell.spec = self._command_spec(variant, entry, env, common)
         else:
-            cell.spec, cell.seed_mb = self._trained_spec(variant, entry, env, common)
+            cell.spec, cell.seed_mb, workers = self._trained_spec(variant, entry, env, common)
+            if workers and resources["threads"] is None:
+                resources["threads"] = workers + 1
+        cell.resources = Resources(**resources)
         return cell
 
     def _params(
@@ -154,7 +152,8 @@ class _Resolver:
 
     def _trained_spec(
         self, variant: Variant, entry: AlgorithmEntry, env: str, common: dict[str, Any]
-    ) -> tuple[Spec | None, float]:
+    ) -> tuple[Spec | None, float, int]:
+        """The spec, a seed's memory in MB, and the number of the algorithm's worker processes."""
         uses, on_env = entry.uses or variant.entry, self.study.envs[env]
         with _at(f"algorithms.{variant.entry}"):
             model = settings_class(uses)
@@ -164,15 +163,21 @@ class _Resolver:
                 self.facts[env] = inspect_env(common["env"], on_env.kwargs, on_env.wrappers)
         facts = self.facts[env]
         defaults = model.continuous_defaults if facts.shape.actions == "continuous" else {}
+        defaults = defaults | (model.image_defaults if facts.shape.image else {})
         params = defaults | self._params(variant, entry, env, set(model.model_fields))
         settings = validated(model, params, f"algorithms.{variant.entry}.params")
+        need = settings.unmet_need(facts.shape)
         if facts.shape.actions not in model.action_spaces:
-            self.notices.append(
-                f"{variant.entry} is not applicable to {env}: it needs "
-                f"{' or '.join(model.action_spaces)} actions, and the env's are "
-                f"{facts.action_space}."
+            kinds = " or ".join(model.action_spaces)
+            need = f"{kinds} actions, and the env's are {facts.action_space}"
+        if need:
+            self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
+            return None, 0, 0
+        if common["device"] not in model.devices:
+            raise SeedbedError(
+                f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
+                f"Give this algorithm `device: {model.devices[0]}`."
             )
-            return None, 0
         if uses not in BUILTIN:
             if (uses,) not in self.fingerprints:
                 self.fingerprints[uses,] = fingerprint_module(uses.partition(":")[0])
@@ -183,8 +188,8 @@ class _Resolver:
             algorithm=uses,
             revision=model.revision,
             params=settings.identity(),
-            kwargs=on_env.kwargs,
-            wrappers=on_env.wrappers,
+            kwargs=facts.kwargs,
+            wrappers=facts.wrappers,
             backend="batched" if batched else "gymnasium",
             evaluation=self.study.evaluation,
             code=dict(sorted((code | facts.code).items())),
@@ -192,10 +197,11 @@ class _Resolver:
         )
         seed_mb = 4e-6 * settings.floats_per_seed(facts.shape, spec.steps)
         if not batched:
-            seed_mb += GYMNASIUM_ENV_MB * (settings.num_envs + 10)
+            envs = settings.num_envs * (settings.worker_processes + 1) + 10
+            seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)
         spec, notice = choose_revision(spec, self.study, f"{variant.label} on {env}")
         self.notices += filter(None, [notice])
-        return spec, seed_mb
+        return spec, seed_mb, settings.worker_processes
 
     def _command_spec(
         self, variant: Variant, entry: AlgorithmEntry, env: str, common: dict[str, Any]

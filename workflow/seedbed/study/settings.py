@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator
 
@@ -11,6 +11,34 @@ from seedbed.study.values import Count, Section, as_list
 Actions = Literal["discrete", "continuous"]
 LayerSizes = Annotated[list[Count], BeforeValidator(as_list)]
 
+CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
+"""The filters, their side and their stride, in each layer of the network for images."""
+SMALLEST_IMAGE_SIDE = 36
+
+
+class Image(NamedTuple):
+    """How the bytes of an image observation are laid out."""
+
+    frames: int
+    height: int
+    width: int
+    colours: int
+
+    @property
+    def patch_layers(self) -> list[tuple[int, int]]:
+        """Each convolution's fan-in and fan-out."""
+        channels = [self.frames * self.colours, *(filters for filters, _, _ in CONVOLUTIONS)]
+        layers = zip(channels, CONVOLUTIONS, strict=False)
+        return [(inputs * side * side, filters) for inputs, (filters, side, _) in layers]
+
+    @property
+    def features(self) -> int:
+        """How many numbers the convolutions leave."""
+        height, width = self.height, self.width
+        for _, side, stride in CONVOLUTIONS:
+            height, width = (height - side) // stride + 1, (width - side) // stride + 1
+        return height * width * CONVOLUTIONS[-1][0]
+
 
 @dataclass(frozen=True)
 class EnvShape:
@@ -18,6 +46,11 @@ class EnvShape:
     """None for an action space that is neither Discrete nor Box."""
     action_size: int
     observation_size: int
+    image: Image | None = None
+    bounded: bool = True
+    """Whether all actions have finite bounds."""
+    stacked: int = 1
+    """Of how many successive frames an observation is made."""
 
 
 class AddedLater:
@@ -32,9 +65,21 @@ class Settings(Section):
     """Raised when a built-in's numbers change on purpose."""
     continuous_defaults: ClassVar[dict[str, Any]] = {}
     """Defaults that differ where actions are continuous."""
+    image_defaults: ClassVar[dict[str, Any]] = {}
+    """Defaults that differ where observations are images; they override the continuous ones."""
+    devices: ClassVar[tuple[str, ...]] = ("cpu", "cuda")
 
     num_envs: Count = 1
     """Copies of the env that each seed steps together."""
+
+    @property
+    def worker_processes(self) -> int:
+        """How many processes the algorithm starts; each steps `num_envs` envs per seed."""
+        return 0
+
+    def unmet_need(self, shape: EnvShape) -> str | None:
+        """What the algorithm needs and the env lacks, apart from the kind of its actions."""
+        return None
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         """Roughly how many 32-bit numbers a seed keeps in memory; packs are sized from it."""
@@ -51,6 +96,8 @@ class Settings(Section):
 
 def network_floats(shape: EnvShape, hidden_sizes: list[int], batch_size: int) -> int:
     """Weights with their gradient, Adam's moments and a copy, and one batch's activations."""
-    sizes = [shape.observation_size, *hidden_sizes, shape.action_size]
+    inputs = shape.image.features if shape.image else shape.observation_size
+    sizes = [inputs, *hidden_sizes, shape.action_size]
     weights = sum(fan_in * fan_out for fan_in, fan_out in pairwise(sizes))
-    return 5 * weights + 3 * batch_size * sum(sizes)
+    activations = sum(sizes) + (shape.observation_size if shape.image else 0)
+    return (8 if shape.image else 5) * weights + 3 * batch_size * activations

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from seedbed.training.jit import kernel
-from seedbed.training.networks import MLP
+from seedbed.training.networks import Network
 from seedbed.training.sampler import Rollout
 from seedbed.training.state import Array, PerSeed
 from seedbed.training.streams import Streams
 
 
 def estimate_advantages(
-    rollout: Rollout, critic: MLP, gamma: float, gae_lambda: float
+    rollout: Rollout, critic: Network, gamma: float, gae_lambda: float
 ) -> tuple[Array, Array]:
     """Generalised advantage estimates and the critic's values, each `[seeds, steps x envs]`."""
     flat, shape = rollout.flat(), rollout.rewards.shape
@@ -88,7 +88,9 @@ class ReplayBuffer(PerSeed):
 
     def add(self, rollout: Rollout) -> None:
         flat = rollout.flat()
-        new = [torch.from_numpy(getattr(flat, name)) for name in Transitions._fields]
+        self._append([torch.from_numpy(getattr(flat, name)) for name in Transitions._fields])
+
+    def _append(self, new: list[Tensor]) -> None:
         if not self.columns:
             self._allocate([tensor[0] for tensor in new])
         while length := new[0].shape[1]:
@@ -113,3 +115,44 @@ class ReplayBuffer(PerSeed):
             self._allocate(saved)
         for column, tensor in zip(self.columns, saved, strict=True):
             column[index, : len(self)] = tensor
+
+
+class ImageReplayBuffer(ReplayBuffer):
+    """Keeps each frame once, though a stack of four shows it in eight observations.
+
+    Frames stay in the host's memory as `bytes`, and one is freed with its last transition.
+    """
+
+    def __init__(self, capacity: int, pack_size: int, device: torch.device, frames: int) -> None:
+        super().__init__(capacity, pack_size, device)
+        self.frames = np.empty((pack_size, capacity, 2, frames), object)
+        """Those of each transition's observation, and of its next observation."""
+        self._recent: dict[bytes, bytes] = {}
+
+    def add(self, rollout: Rollout) -> None:
+        flat, known, self._recent = rollout.flat(), self._recent, {}
+        pairs = np.stack([flat.observations, flat.next_observations], axis=2)
+        pairs = pairs.reshape(*pairs.shape[:2], *self.frames.shape[2:], -1)
+        for seed, step, side, depth in np.ndindex(pairs.shape[:-1]):
+            frame = pairs[seed, step, side, depth].tobytes()
+            frame = self._recent.setdefault(frame, known.get(frame, frame))
+            self.frames[seed, (self.added + step) % self.capacity, side, depth] = frame
+        self._append([torch.from_numpy(x) for x in (flat.actions, flat.rewards, flat.terminated)])
+
+    def sample(self, random: Streams, batch_size: int) -> Transitions:
+        positions = random.integers(len(self), batch_size)
+        actions, rewards, terminated = gather(self.columns, positions)
+        pairs = self.frames[np.arange(self.pack_size)[:, None], positions]
+        observations, following = (self._images(pairs[:, :, side]) for side in range(2))
+        return Transitions(observations, actions, rewards, following, terminated)
+
+    def _images(self, frames: Array) -> Tensor:
+        pixels = torch.frombuffer(bytearray().join(frames.flat), dtype=torch.uint8)
+        return pixels.view(*frames.shape[:2], -1).to(self.device)
+
+    def seed_state(self, index: int, pack_size: int) -> Any:
+        return super().seed_state(index, pack_size), self.frames[index, : len(self)].copy()
+
+    def load_seed_state(self, index: int, state: Any) -> None:
+        super().load_seed_state(index, state[0])
+        self.frames[index, : len(self)] = state[1]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from seedbed.training.envs.base import Spaces
-from seedbed.training.networks import MLP
+from seedbed.training.networks import Network
 from seedbed.training.objectives import categorical
 from seedbed.training.state import Array, PerSeed
 from seedbed.training.streams import Streams
@@ -24,7 +24,7 @@ class Categorical(PerSeed):
     def parameters(self) -> list[Tensor]:
         return []
 
-    def explorer(self, actor: MLP, random: Streams, steps: int, envs: int) -> Act:
+    def explorer(self, actor: Network, random: Streams, steps: int, envs: int) -> Act:
         """A function that samples actions for the next `steps` steps."""
         gumbel = random.draw(lambda g: g.gumbel(size=(steps, envs, actor.sizes[-1])))
         noise = np.ascontiguousarray(gumbel.swapaxes(0, 1), np.float32)
@@ -44,7 +44,7 @@ class Gaussian(PerSeed):
     def parameters(self) -> list[Tensor]:
         return [self.log_std]
 
-    def explorer(self, actor: MLP, random: Streams, steps: int, envs: int) -> Act:
+    def explorer(self, actor: Network, random: Streams, steps: int, envs: int) -> Act:
         std = self.log_std.detach().exp().cpu().numpy()[:, None]
         noise = random.normal(steps, envs, actor.sizes[-1]).swapaxes(0, 1) * std
         return lambda observations, step: actor.infer(observations) + noise[step]
@@ -54,6 +54,15 @@ class Gaussian(PerSeed):
         z = (actions - means) * (-log_std).exp()
         log_scale = (log_std + _HALF_LOG_2PI).sum(2)
         return -0.5 * (z * z).sum(2) - log_scale, log_scale + 0.5 * means.shape[2]
+
+
+def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Actions between -1 and 1 and their log-densities, from means followed by log-deviations."""
+    means, log_stds = outputs.chunk(2, dim=2)
+    log_stds = log_stds.clamp(-20, 2)
+    actions = (means + log_stds.exp() * noise).tanh()
+    log_slopes = (1 - actions * actions + 1e-6).log()
+    return actions, -(0.5 * noise * noise + _HALF_LOG_2PI + log_stds + log_slopes).sum(2)
 
 
 def distribution_for(

@@ -53,7 +53,8 @@ def _play(
     limit: int,
 ) -> tuple[Array, Array]:
     shape = (len(roster.seeds), width)
-    observations = np.zeros((*shape, envs.spaces.observation_size), np.float32)
+    spaces = envs.spaces
+    observations: Array = np.zeros((*shape, spaces.observation_size), spaces.observation_type)
     returns, lengths, running = np.zeros(shape), np.zeros(shape, int), np.zeros(shape, np.bool_)
     for index in np.flatnonzero(roster.active).tolist():
         for env, episode in enumerate(episodes):

@@ -17,7 +17,7 @@ _SMALL_BATCH = 4
 
 @kernel("contract")
 def _tanh_in_place(values: Array) -> None:
-    """A rational minimax fit on [-9, 9], good to float32's rounding. Unlike libm's it vectorises."""
+    """A rational fit on [-9, 9], good to float32's rounding. Unlike libm's it vectorises."""
     for i in range(len(values)):
         x = values[i]
         x = f32(9) if x > f32(9) else x

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -21,11 +22,14 @@ Initialiser = Callable[[np.random.Generator, int, int, bool], Array]
 _CODES = {"tanh": mlp_kernels.TANH, "relu": mlp_kernels.RELU}
 
 
-def orthogonal(output_gain: float) -> Initialiser:
+def orthogonal(output_gain: float | Array) -> Initialiser:
+    """`output_gain` scales the last layer: one number, or one for each output."""
+
     def layer(generator: np.random.Generator, fan_in: int, fan_out: int, is_last: bool) -> Array:
         q, r = np.linalg.qr(generator.standard_normal((max(fan_in, fan_out), min(fan_in, fan_out))))
-        q = q * np.sign(np.diag(r)) * (output_gain if is_last else math.sqrt(2))
-        return np.concatenate([(q if fan_in >= fan_out else q.T).ravel(), np.zeros(fan_out)])
+        q = q * np.sign(np.diag(r))
+        matrix = (q if fan_in >= fan_out else q.T) * (output_gain if is_last else math.sqrt(2))
+        return np.concatenate([matrix.ravel(), np.zeros(fan_out)])
 
     return layer
 
@@ -35,8 +39,79 @@ def uniform(generator: np.random.Generator, fan_in: int, fan_out: int, is_last: 
     return generator.uniform(-1, 1, (fan_in + 1) * fan_out) / math.sqrt(fan_in)
 
 
-class MLP(PerSeed):
-    """A perceptron per seed, all held in one `[seeds, parameters]` tensor."""
+def initial_weights(
+    layers: Iterable[tuple[int, int]],
+    initialiser: Initialiser,
+    random: Streams,
+    device: torch.device,
+) -> Tensor:
+    """`layers` gives each one's fan-in and fan-out."""
+    numbered = list(enumerate(layers, start=1))
+
+    def row(generator: np.random.Generator) -> Array:
+        parts = [initialiser(generator, *io, n == len(numbered)) for n, io in numbered]
+        return np.concatenate(parts)
+
+    return torch.tensor(random.draw(row), dtype=torch.float32, device=device).requires_grad_()
+
+
+class Network(PerSeed, ABC):
+    """A network per seed, all held in one `[seeds, parameters]` tensor."""
+
+    weights: Tensor
+    sizes: list[int]
+    """Of the dense layers; the last is the number of outputs."""
+
+    @abstractmethod
+    def __call__(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def layout(self) -> dict[str, Any]:
+        """What it takes, beside the weights, to build the network again."""
+
+    def infer(self, x: Array) -> Array:
+        """From NumPy to NumPy, without gradients: the quick way to act."""
+        with torch.no_grad():
+            return self(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
+
+    def detached(self) -> Self:
+        """With the same weights, as constants: only the input gets a gradient."""
+        twin = copy.copy(self)
+        twin.weights = self.weights.detach()
+        return twin
+
+    def frozen_copy(self) -> Self:
+        twin = self.detached()
+        twin.weights = twin.weights.clone()
+        return twin
+
+    def move_towards(self, other: "Network", tau: float) -> None:
+        """A target network's update."""
+        source = other.weights.detach()
+        if tau == 1:
+            self.weights.copy_(source)
+        else:
+            # Not `lerp_`, whose vector body and scalar tail round differently.
+            self.weights.mul_(1 - tau).add_(source * tau)
+
+
+class Columns(Network):
+    """Some of another network's outputs, to act or to estimate with."""
+
+    def __init__(self, whole: Network, start: int, stop: int) -> None:
+        self.whole, self.start, self.stop = whole, start, stop
+        self.weights = whole.weights
+        self.sizes = [*whole.sizes[:-1], stop - start]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.whole(x)[..., self.start : self.stop].contiguous()
+
+    def layout(self) -> dict[str, Any]:
+        return self.whole.layout() | {"columns": [self.start, self.stop]}
+
+
+class MLP(Network):
+    """A perceptron."""
 
     not_state = ("sizes", "_sizes")
 
@@ -55,27 +130,18 @@ class MLP(PerSeed):
         random: Streams,
         device: torch.device,
     ) -> Self:
-        def row(generator: np.random.Generator) -> Array:
-            layers = enumerate(pairwise(sizes), start=2)
-            return np.concatenate(
-                [initialiser(generator, *io, n == len(sizes)) for n, io in layers]
-            )
-
-        weights = torch.tensor(random.draw(row), dtype=torch.float32, device=device)
-        return cls(sizes, activation, weights.requires_grad_())
+        return cls(sizes, activation, initial_weights(pairwise(sizes), initialiser, random, device))
 
     def __call__(self, x: Tensor) -> Tensor:
         if not self.weights.is_cpu:
             return self.in_torch(x)
         if torch.is_grad_enabled() and (self.weights.requires_grad or x.requires_grad):
-            return _Fused.apply(x.contiguous(), self.weights, self)  # type: ignore[no-any-return]
+            return _Fused.apply(x.contiguous(), self.weights, self)  # type: ignore[no-any-return, no-untyped-call]
         return torch.from_numpy(self.infer(x.detach().numpy()))
 
     def infer(self, x: Array) -> Array:
-        """From NumPy to NumPy, without gradients: the quick way to act."""
         if not self.weights.is_cpu:
-            with torch.no_grad():
-                return self.in_torch(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
+            return super().infer(x)
         return self._forward(np.ascontiguousarray(x, np.float32), rows_kept=1)[0]
 
     def in_torch(self, x: Tensor) -> Tensor:
@@ -88,19 +154,8 @@ class MLP(PerSeed):
             x = torch.baddbmm(bias.unsqueeze(1), x, matrix.unflatten(1, (self.sizes[layer], -1)))
         return x
 
-    def frozen_copy(self) -> Self:
-        twin = copy.copy(self)
-        twin.weights = self.weights.detach().clone()
-        return twin
-
-    def move_towards(self, other: "MLP", tau: float) -> None:
-        """A target network's update."""
-        source = other.weights.detach()
-        if tau == 1:
-            self.weights.copy_(source)
-        else:
-            # Not `lerp_`, whose vector body and scalar tail round differently.
-            self.weights.mul_(1 - tau).add_(source * tau)
+    def layout(self) -> dict[str, Any]:
+        return {"sizes": self.sizes, "activation": self.activation}
 
     def _forward(self, x: Array, rows_kept: int) -> tuple[Array, Array]:
         seeds, batch, width = x.shape

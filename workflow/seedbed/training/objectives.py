@@ -47,7 +47,7 @@ def value_error(values: Tensor, old: Tensor, targets: Tensor, clip: float = math
 def categorical(logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
     """The actions' log-probabilities, and the entropies."""
     if fusable(logits):
-        return _Categorical.apply(logits, actions)  # type: ignore[no-any-return]
+        return _Categorical.apply(logits, actions)  # type: ignore[no-any-return, no-untyped-call]
     log_probs = logits.log_softmax(2)
     chosen = log_probs.gather(2, actions.unsqueeze(2)).squeeze(2)
     return chosen, -(log_probs.exp() * log_probs).sum(2)
@@ -69,7 +69,7 @@ class _WithSlope(torch.autograd.Function):
 
 
 def _with_slope(x: Tensor, value: Array, slope: Array) -> Tensor:
-    return _WithSlope.apply(x, value, slope)  # type: ignore[no-any-return]
+    return _WithSlope.apply(x, value, slope)  # type: ignore[no-any-return, no-untyped-call]
 
 
 class _Categorical(torch.autograd.Function):

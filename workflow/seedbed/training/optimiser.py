@@ -1,7 +1,8 @@
-"""Adam with a gradient clip for each seed."""
+"""Adam and RMSprop, with a gradient clip for each seed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -11,7 +12,6 @@ from seedbed.telemetry import Telemetry
 from seedbed.training.jit import kernel
 from seedbed.training.state import Array, PerSeed
 
-BETA1, BETA2 = 0.9, 0.999
 f32 = np.float32
 
 
@@ -19,6 +19,8 @@ class Adam(PerSeed):
     """Optimises contiguous `[seeds, n]` tensors."""
 
     not_state = ("parameters", "telemetry")
+    decays: ClassVar[tuple[float, float]] = (0.9, 0.999)
+    """Of the running means of the gradient and of its square."""
 
     def __init__(
         self,
@@ -41,13 +43,25 @@ class Adam(PerSeed):
         """Of `losses`, one per seed. Seeds share no parameter, so each gets its own gradient."""
         return torch.autograd.grad(losses.sum(), self.parameters)
 
+    def minimise(self, losses: Callable[[], Tensor]) -> Tensor:
+        """One step down what `losses` computes, which is returned."""
+        with self.telemetry.timer("compute_grads"):
+            computed = losses()
+            gradients = self.gradients(computed)
+        self.apply(gradients)
+        return computed.detach()
+
     def apply(self, gradients: Sequence[Tensor]) -> None:
         with self.telemetry.timer("apply_grad"):
             self.updates += 1
-            step = self.learning_rate / (1 - BETA1**self.updates)
-            debias = 1 / math.sqrt(1 - BETA2**self.updates)
+            mean_bias, square_bias = self._biases()
+            step, debias = self.learning_rate / mean_bias, 1 / math.sqrt(square_bias)
             update = self._in_kernels if gradients[0].is_cpu else self._in_torch
             update(gradients, step, debias)
+
+    def _biases(self) -> tuple[float, float]:
+        """By how much the running means fall short, for having started at zero."""
+        return 1 - self.decays[0] ** self.updates, 1 - self.decays[1] ** self.updates
 
     def _in_kernels(self, gradients: Sequence[Tensor], step: float, debias: float) -> None:
         arrays = [gradient.contiguous().numpy() for gradient in gradients]
@@ -55,10 +69,10 @@ class Adam(PerSeed):
         if self.max_grad_norm is not None:
             for array in arrays:
                 _add_squares(array, squared_norms)
-        limit = float(self.max_grad_norm or math.inf)
+        numbers = (float(self.max_grad_norm or math.inf), step, debias, self.eps)
         for array, *tensors in zip(arrays, self.parameters, self.means, self.squares, strict=True):
             weights, mean, square = (tensor.detach().numpy() for tensor in tensors)
-            _adam(weights, array, mean, square, squared_norms, limit, step, debias, self.eps)
+            _adam(weights, array, mean, square, squared_norms, *numbers, self.decays)
 
     @torch.no_grad()
     def _in_torch(self, gradients: Sequence[Tensor], step: float, debias: float) -> None:
@@ -69,9 +83,18 @@ class Adam(PerSeed):
         for gradient, weights, mean, square in zip(
             gradients, self.parameters, self.means, self.squares, strict=True
         ):
-            mean.lerp_(gradient, 1 - BETA1)
-            square.lerp_(gradient * gradient, 1 - BETA2)
+            mean.lerp_(gradient, 1 - self.decays[0])
+            square.lerp_(gradient * gradient, 1 - self.decays[1])
             weights.addcdiv_(mean, square.sqrt() * debias + self.eps, value=-step)
+
+
+class RMSprop(Adam):
+    """As `torch.optim.RMSprop`: Adam without momentum, and without correcting its start."""
+
+    decays: ClassVar[tuple[float, float]] = (0.0, 0.99)
+
+    def _biases(self) -> tuple[float, float]:
+        return 1.0, 1.0
 
 
 @kernel("reassoc", "contract")
@@ -94,13 +117,15 @@ def _adam(
     step: float,
     debias: float,
     eps: float,
+    decays: tuple[float, float],
 ) -> None:
+    beta1, beta2 = decays
     for seed in range(len(weights)):
         scale = f32(min(max_norm / (math.sqrt(squared_norms[seed]) + 1e-6), 1.0))
         for i in range(weights.shape[1]):
             g = gradient[seed, i] * scale
-            m = f32(BETA1) * mean[seed, i] + f32(1 - BETA1) * g
-            v = f32(BETA2) * square[seed, i] + f32(1 - BETA2) * g * g
+            m = f32(beta1) * mean[seed, i] + f32(1 - beta1) * g
+            v = f32(beta2) * square[seed, i] + f32(1 - beta2) * g * g
             # A dead unit's moments decay into subnormal numbers, on which CPUs are very slow.
             m = f32(0) if abs(m) < f32(1e-30) else m
             v = f32(0) if v < f32(1e-34) else v

@@ -14,29 +14,35 @@ from seedbed.errors import SeedbedError
 from seedbed.runs.store import read_metrics
 from seedbed.study.envs import GymEnv, make_env
 from seedbed.study.spec import Spec
-from seedbed.training.envs.base import Spaces
-from seedbed.training.networks import MLP
+from seedbed.training.convolutions import ConvNet
+from seedbed.training.envs.base import Bounds, Spaces
+from seedbed.training.networks import MLP, Columns, Network
 from seedbed.training.normalisers import RunningMoments
 from seedbed.training.state import Array
 
 POLICY_FILE = "policy.pt"
-Head = Literal["argmax", "identity"]
+Head = Literal["argmax", "identity", "tanh"]
 
 
 @dataclass(frozen=True)
 class PackPolicy:
     """Each seed's network, the statistics of its inputs, and how its outputs are read."""
 
-    network: MLP
+    network: Network
     head: Head
     moments: RunningMoments | None = None
+    bounds: Bounds | None = None
+    """What continuous actions between -1 and 1 are stretched to."""
 
     def outputs(self, observations: Array) -> Array:
         standardised = self.moments.standardise(observations) if self.moments else observations
         return self.network.infer(standardised)
 
     def actions(self, outputs: Array) -> Array:
-        return outputs.argmax(2) if self.head == "argmax" else outputs
+        if self.head == "argmax":
+            return np.asarray(outputs.argmax(2))
+        actions = np.tanh(outputs) if self.head == "tanh" else outputs
+        return self.bounds.stretch(actions) if self.bounds else actions
 
     def tensors(self, index: int) -> dict[str, torch.Tensor]:
         tensors = {"weights": self.network.weights[index].detach().cpu().clone()}
@@ -50,8 +56,9 @@ class PackPolicy:
         return hashlib.sha256(content).hexdigest()
 
     def serialise(self, index: int) -> bytes:
-        network, buffer = self.network, io.BytesIO()
-        layout = {"sizes": network.sizes, "activation": network.activation, "head": self.head}
+        layout, buffer = self.network.layout() | {"head": self.head}, io.BytesIO()
+        if self.bounds:
+            layout["bounds"] = torch.tensor(np.array(self.bounds))
         torch.save(layout | self.tensors(index), buffer)
         return buffer.getvalue()
 
@@ -63,8 +70,15 @@ class PackPolicy:
         if "mean" in saved:
             moments = RunningMoments(1, len(saved["mean"]))
             moments.mean[0], moments.variance[0] = saved["mean"].numpy(), saved["variance"].numpy()
-        network = MLP(saved["sizes"], saved["activation"], saved["weights"][None])
-        return cls(network, saved["head"], moments)
+        network: Network
+        if "image" in saved:
+            network = ConvNet(saved["image"], saved["sizes"], saved["weights"][None])
+        else:
+            network = MLP(saved["sizes"], saved["activation"], saved["weights"][None])
+        if "columns" in saved:
+            network = Columns(network, *saved["columns"])
+        bounds = Bounds(*saved["bounds"].numpy()) if "bounds" in saved else None
+        return cls(network, saved["head"], moments, bounds)
 
 
 class Policy:
@@ -89,6 +103,6 @@ class Policy:
         return make_env(self.spec.env, self.spec.kwargs | kwargs, self.spec.wrappers)
 
     def __call__(self, observation: Any) -> Any:
-        flat = np.array(self._spaces.flatten(observation), np.float32)
+        flat: Array = np.array(self._spaces.flatten(observation), self._spaces.observation_type)
         actions = self._policy.actions(self._policy.outputs(flat[None, None]))
         return self._spaces.to_env(actions[0, 0])

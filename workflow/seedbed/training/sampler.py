@@ -1,7 +1,7 @@
 """Collecting experience from a pack's training envs, and keeping the record of their episodes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,10 @@ class Rollout(NamedTuple):
         return Rollout(*(array.reshape(len(array), -1, *array.shape[3:]) for array in self))
 
 
+Episode = tuple[int, float, int]
+"""The step at which it ended, its return and its length."""
+
+
 class Sampler(PerSeed):
     not_state = ("envs", "telemetry", "episodes", "restarted", "shape")
 
@@ -43,7 +47,9 @@ class Sampler(PerSeed):
         roster: Roster,
         telemetry: Telemetry,
         clock: Callable[[], float],
+        first_env: int = 0,
     ) -> None:
+        """`first_env` sets the envs' seeds apart from those of a run's other samplers."""
         self.envs = envs
         self.num_envs = num_envs
         self.roster = roster
@@ -58,7 +64,8 @@ class Sampler(PerSeed):
         self.reward_scaler: RewardScaler | None = None
         self._scores = np.zeros(self.shape)
         self._began = np.zeros(self.shape, np.int64)
-        seeds = [training_env_seed(seed, env) for seed in roster.seeds for env in range(num_envs)]
+        numbers = range(first_env, first_env + num_envs)
+        seeds = [training_env_seed(seed, env) for seed in roster.seeds for env in numbers]
         first = [envs.reset(copy, seed) for copy, seed in enumerate(seeds)]
         self.observations = np.array(first).reshape(*self.shape, -1)
         roster.drop_crashed(envs, num_envs)
@@ -114,18 +121,41 @@ class Sampler(PerSeed):
         return rewards.astype(np.float32), following, outcome.terminated.reshape(shape), ended
 
     def _record_episode(self, index: int, env: int) -> None:
-        score, episodes = float(self._scores[index, env]), self.episodes[index]
+        score = float(self._scores[index, env])
         if not math.isfinite(score):
             self.roster.drop(index)
             return
-        episodes.steps.append(self.steps)
+        length = (self.steps - int(self._began[index, env])) // self.num_envs
+        self._append(index, self.steps, score, length)
+
+    def _append(self, index: int, step: int, score: float, length: int) -> None:
+        episodes = self.episodes[index]
+        episodes.steps.append(step)
         episodes.returns.append(score)
-        episodes.lengths.append((self.steps - int(self._began[index, env])) // self.num_envs)
+        episodes.lengths.append(length)
         episodes.wall_s.append(round(self.clock(), 4))
 
     def _start_episode(self, index: int, env: int) -> None:
         self.observations[index, env] = self.envs.reset(index * self.num_envs + env)
         self._scores[index, env], self._began[index, env] = 0, self.steps
+
+    def hand_over(self) -> tuple[int, list[list[Episode]]]:
+        """In a worker: the steps and each seed's episodes so far. Counting starts afresh."""
+        steps, finished = self.steps, []
+        for own in self.episodes:
+            finished.append(list(zip(own.steps, own.returns, own.lengths, strict=True)))
+            del own.steps[:], own.returns[:], own.lengths[:], own.wall_s[:]
+        self._began -= steps
+        self.steps = 0
+        return steps, finished
+
+    def take_over(self, steps: int, finished: Sequence[Sequence[Episode]]) -> None:
+        """Count what a worker has handed over as if it had just been sampled here."""
+        for index, episodes in enumerate(finished):
+            for step, score, length in episodes:
+                self._append(index, self.steps + step, score, length)
+        self.steps += steps
+        self.telemetry.count_sampled(steps)
 
     def seed_state(self, index: int, pack_size: int) -> Any:
         own = super().seed_state(index, pack_size)

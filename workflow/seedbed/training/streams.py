@@ -13,6 +13,7 @@ class _Purpose(IntEnum):
     ALGORITHM = 0
     TRAINING_ENV = 1
     EVALUATION_ENV = 2
+    WORKER = 3
 
 
 def _word(seed: int, *key: int) -> int:
@@ -31,8 +32,9 @@ def evaluation_env_seed(seed: int, step: int, episode: int) -> int:
 class Streams(PerSeed):
     """Each draw has the shape `[seeds, *shape]`."""
 
-    def __init__(self, seeds: Sequence[int]) -> None:
-        keys = [np.random.SeedSequence(seed, spawn_key=[_Purpose.ALGORITHM]) for seed in seeds]
+    def __init__(self, seeds: Sequence[int], worker: int | None = None) -> None:
+        purpose = [_Purpose.ALGORITHM] if worker is None else [_Purpose.WORKER, worker]
+        keys = [np.random.SeedSequence(seed, spawn_key=purpose) for seed in seeds]
         self.generators = [np.random.default_rng(key) for key in keys]
 
     def draw(self, sample: Callable[[np.random.Generator], Any]) -> Array:

@@ -52,14 +52,15 @@ class Trainer:
         self.stopwatch = Stopwatch(len(seeds), startup_s)
         self.recorder = Recorder(len(seeds), spec.steps)
         self.factory = EnvFactory(spec, threads)
-        envs = self.factory.make(len(seeds) * settings.num_envs)
+        # An algorithm's workers have envs of their own, and the job's other CPUs.
+        factory = EnvFactory(spec, 1) if settings.worker_processes else self.factory
+        envs = factory.make(len(seeds) * settings.num_envs)
         self._shared_streams = _shared_streams()
         clock = self.stopwatch.share_s
         self.sampler = Sampler(envs, settings.num_envs, self.roster, self.telemetry, clock)
         self.random = Streams(seeds)
-        pack = Pack(
-            len(seeds), spec.steps, envs.spaces, self.sampler, self.random, self.telemetry, device
-        )
+        means = (self.sampler, self.random, self.telemetry, device)
+        pack = Pack(len(seeds), spec.steps, envs.spaces, *means, spec)
         self.algorithm = algorithm(settings, pack)
         self._due = evaluation_grid(spec.steps, self.protocol.points)
         self.telemetry.record("startup", startup_s + time.perf_counter() - began)
@@ -143,13 +144,16 @@ class Trainer:
             pack=PackRecord(size=len(seeds), seeds=seeds, shared=OF_THE_PACK),
             usage=self.stopwatch.usage(),
             resumes=resumes,
-            exact=all(r.exact for r in resumes) and self._shared_streams == _shared_streams(),
+            exact=self.algorithm.is_exact
+            and all(resume.exact for resume in resumes)
+            and self._shared_streams == _shared_streams(),
             provenance=provenance,
             weights_digest=self.algorithm.policy().digest(index) if completed else None,
             **self.telemetry.snapshot(),
         )
 
     def close(self) -> None:
+        self.algorithm.close()
         self.sampler.envs.close()
 
 

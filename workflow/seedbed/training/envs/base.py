@@ -2,12 +2,27 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from seedbed.study.envs import image_of
+from seedbed.study.settings import Image
 from seedbed.training.state import Array, Fixed
+
+
+class Bounds(NamedTuple):
+    """Of continuous actions."""
+
+    centre: Array
+    radius: Array
+
+    def stretch(self, actions: Array) -> Array:
+        """From between -1 and 1 to the env's range."""
+        stretched: Array = self.centre + self.radius * actions
+        return stretched
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,21 @@ class Spaces(Fixed):
     def action_size(self) -> int:
         """The number of discrete actions, or the length of a continuous one."""
         return spaces.flatdim(self.action)
+
+    @cached_property
+    def image(self) -> Image | None:
+        return image_of(self.observation)
+
+    @cached_property
+    def observation_type(self) -> type:
+        """Images stay bytes all the way to the network."""
+        return np.uint8 if self.image else np.float32
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        space: Any = self.action
+        low, high = (edge.astype(np.float32).ravel() / 2 for edge in (space.low, space.high))
+        return Bounds(high + low, high - low)
 
     def flatten(self, observation: Any) -> Any:
         if type(observation) is np.ndarray and isinstance(self.observation, spaces.Box):
@@ -54,8 +84,8 @@ class Outcome(NamedTuple):
     truncated: Array
 
     @classmethod
-    def blank(cls, copies: int, observation_size: int) -> "Outcome":
-        observations = np.zeros((copies, observation_size), np.float32)
+    def blank(cls, copies: int, observation_size: int, dtype: type = np.float32) -> "Outcome":
+        observations: Array = np.zeros((copies, observation_size), dtype)
         flags = np.zeros(copies, np.bool_), np.zeros(copies, np.bool_)
         return cls(observations, np.zeros(copies), np.zeros(copies), *flags)
 

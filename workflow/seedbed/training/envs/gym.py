@@ -15,6 +15,7 @@ from seedbed.training.envs.base import Envs, Outcome, Spaces
 from seedbed.training.state import Array
 
 MAX_REPLAYED_STEPS = 200_000
+_use_global_stream = np.random.set_bit_generator  # type: ignore[attr-defined]
 
 
 class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -51,9 +52,11 @@ class _Copy:
     def __init__(self, spec: Spec) -> None:
         # Many custom envs draw from NumPy's global stream; each copy gets a stream of its own.
         self.global_stream = np.random.MT19937(0)
-        np.random.set_bit_generator(self.global_stream)
+        _use_global_stream(self.global_stream)
         self.env = make_env(spec.env, spec.kwargs, spec.wrappers, self._tap)
         self.spaces = Spaces(self.env.observation_space, self.env.action_space)
+        flag = "learns_from_reward_signs"
+        self.clips = self.env.has_wrapper_attr(flag) and self.env.get_wrapper_attr(flag)
         self.seed: int | None = None
         self.start: Any = None
         self.actions: list[Any] = []
@@ -71,21 +74,22 @@ class _Copy:
             self.env.action_space.seed(seed)
         else:
             self.start = self.env.np_random.bit_generator.state, self.global_stream.state
-        np.random.set_bit_generator(self.global_stream)
+        _use_global_stream(self.global_stream)
         self.actions, self.score = [], 0.0
         return self._seen(self.env.reset(seed=seed)[0])
 
     def step(self, action: Any) -> tuple[Array, float, float, bool, bool]:
         if len(self.actions) < MAX_REPLAYED_STEPS:
             self.actions.append(action.copy())
-        np.random.set_bit_generator(self.global_stream)
+        _use_global_stream(self.global_stream)
         observation, reward, terminated, truncated, _ = self.env.step(self.spaces.to_env(action))
         score, self.own_reward.total = self.own_reward.total, 0.0
         self.score += score
-        return self._seen(observation), _scalar(reward), score, terminated, truncated
+        reward = np.sign(_scalar(reward)) if self.clips else _scalar(reward)
+        return self._seen(observation), reward, score, terminated, truncated
 
     def _seen(self, observation: Any) -> Array:
-        self.observation = np.array(self.spaces.flatten(observation), np.float32)
+        self.observation = np.array(self.spaces.flatten(observation), self.spaces.observation_type)
         return self.observation
 
     def replay(self, seed: int, start: Any, actions: list[Any]) -> None:
@@ -112,10 +116,10 @@ class GymEnvs(Envs):
             return self._copies[copy].reset(seed)
         except Exception:
             self.errors[copy] = traceback.format_exc()
-            return np.zeros(self._width, np.float32)
+            return np.zeros(self._width, self.spaces.observation_type)
 
     def step(self, actions: Array, running: Array) -> Outcome:
-        outcome = Outcome.blank(len(self._copies), self._width)
+        outcome = Outcome.blank(len(self._copies), self._width, self.spaces.observation_type)
         observations, rewards, scores, terminated, truncated = outcome
         for i in running.nonzero()[0].tolist():
             try:

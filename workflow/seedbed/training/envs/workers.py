@@ -1,8 +1,7 @@
 """Gymnasium envs spread over worker processes, for envs that are slow enough to repay it."""
 
-import multiprocessing
-import signal
 from bisect import bisect_right
+from contextlib import closing
 from itertools import pairwise
 from multiprocessing.connection import Connection
 from typing import Any
@@ -12,18 +11,15 @@ import numpy as np
 from seedbed.study.spec import Spec
 from seedbed.training.envs.base import Envs, Outcome
 from seedbed.training.envs.gym import GymEnvs
+from seedbed.training.processes import STOP, Worker, stop
 from seedbed.training.state import Array
 
 
 def serve(connection: Connection, spec: Spec, copies: int) -> None:
-    # The trainer answers these with a checkpoint, for which it still needs its envs.
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
-        signal.signal(number, signal.SIG_IGN)
-    envs, method = GymEnvs(spec, copies), ""
-    while method != "close":
-        method, arguments = connection.recv()
-        connection.send((getattr(envs, method)(*arguments), envs.errors))
-        envs.errors = {}
+    with closing(GymEnvs(spec, copies)) as envs:
+        for method, arguments in iter(connection.recv, STOP):
+            connection.send((getattr(envs, method)(*arguments), envs.errors))
+            envs.errors = {}
 
 
 class WorkerEnvs(Envs):
@@ -32,24 +28,14 @@ class WorkerEnvs(Envs):
     def __init__(self, spec: Spec, copies: int, processes: int) -> None:
         super().__init__()
         self._edges = [copies * share // processes for share in range(processes + 1)]
-        self._connections, self._workers = [], []
-        context = multiprocessing.get_context("fork")
-        for start, end in pairwise(self._edges[1:]):
-            ours, theirs = context.Pipe()
-            worker = context.Process(target=serve, args=(theirs, spec, end - start), name="envs")
-            worker.start()
-            theirs.close()
-            self._connections.append(ours)
-            self._workers.append(worker)
+        shares = pairwise(self._edges[1:])
+        self._workers = [Worker("envs", serve, spec, end - start) for start, end in shares]
         self._own = GymEnvs(spec, self._edges[1])
         self.spaces, self.time_limit = self._own.spaces, self._own.time_limit
         self._own.errors = self.errors
 
     def _answer(self, share: int) -> Any:
-        try:
-            result, errors = self._connections[share - 1].recv()
-        except (EOFError, ConnectionError):
-            raise RuntimeError("an env worker process died") from None
+        result, errors = self._workers[share - 1].receive()
         self.errors.update({self._edges[share] + copy: text for copy, text in errors.items()})
         return result
 
@@ -57,7 +43,7 @@ class WorkerEnvs(Envs):
         share = bisect_right(self._edges, copy) - 1
         if share == 0:
             return getattr(self._own, method)(copy, *arguments)
-        self._connections[share - 1].send((method, (copy - self._edges[share], *arguments)))
+        self._workers[share - 1].send((method, (copy - self._edges[share], *arguments)))
         return self._answer(share)
 
     def reset(self, copy: int, seed: int | None = None) -> Array:
@@ -66,8 +52,8 @@ class WorkerEnvs(Envs):
 
     def step(self, actions: Array, running: Array) -> Outcome:
         shares = [(actions[a:b], running[a:b]) for a, b in pairwise(self._edges)]
-        for connection, share in zip(self._connections, shares[1:], strict=True):
-            connection.send(("step", share))
+        for worker, share in zip(self._workers, shares[1:], strict=True):
+            worker.send(("step", share))
         outcomes = [self._own.step(*shares[0]), *map(self._answer, range(1, len(shares)))]
         return Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
 
@@ -79,8 +65,4 @@ class WorkerEnvs(Envs):
 
     def close(self) -> None:
         self._own.close()
-        for connection, worker in zip(self._connections, self._workers, strict=True):
-            if worker.is_alive():
-                connection.send(("close", ()))
-            worker.join(10)
-            worker.kill()
+        stop(self._workers)

@@ -1,0 +1,75 @@
+"""The stochastic actor and the critic of states that PPO, A2C and A3C learn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
+
+from seedbed.algorithms.base import Pack
+from seedbed.study.builtin import OnPolicySettings
+from seedbed.training.batches import estimate_advantages
+from seedbed.training.distributions import distribution_for
+from seedbed.training.networks import Columns, Network, orthogonal
+from seedbed.training.optimiser import Adam
+from seedbed.training.policy import Head, PackPolicy
+from seedbed.training.sampler import Rollout
+from seedbed.training.state import PerSeed
+
+LOSSES = ("policy_loss", "value_loss", "entropy")
+
+
+class ActorCritic(PerSeed):
+    """Two tanh networks; on images, two heads of one convolutional network."""
+
+    not_state = ("settings", "actor", "critic")
+    actor: Network
+    critic: Network
+
+    def __init__(self, settings: OnPolicySettings, pack: Pack) -> None:
+        self.settings = settings
+        self.pack = pack
+        hidden, size = settings.hidden_sizes, pack.spaces.action_size
+        if pack.spaces.image:
+            gains = np.array([0.01] * size + [1.0])
+            both = pack.network(hidden, size + 1, "relu", orthogonal(gains))
+            self.actor, self.critic = Columns(both, 0, size), Columns(both, size, size + 1)
+            self.networks = [both]
+        else:
+            self.actor = pack.network(hidden, size, "tanh", orthogonal(0.01))
+            self.critic = pack.network(hidden, 1, "tanh", orthogonal(1.0))
+            self.networks = [self.actor, self.critic]
+        self.distribution = distribution_for(pack.spaces, pack.size, pack.device)
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [*(network.weights for network in self.networks), *self.distribution.parameters]
+
+    def collect(self, pack: Pack) -> Rollout:
+        steps, envs = self.settings.num_steps, self.settings.num_envs
+        act = self.distribution.explorer(self.actor, pack.random, steps, envs)
+        return pack.sampler.collect(steps, act)
+
+    def batch(self, rollout: Rollout) -> Sequence[Tensor]:
+        """Observations, actions, advantages and values, each `[seeds, steps x envs, ...]`."""
+        settings, flat = self.settings, rollout.flat()
+        estimates = estimate_advantages(rollout, self.critic, settings.gamma, settings.gae_lambda)
+        return [self.pack.tensor(x) for x in (flat.observations, flat.actions, *estimates)]
+
+    def judge(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The actions' log-probabilities, the entropies and the values."""
+        outputs = [network(observations) for network in self.networks]
+        if len(outputs) == 1:
+            outputs = [outputs[0][..., :-1], outputs[0][..., -1:]]
+        return *self.distribution.log_prob_and_entropy(outputs[0], actions), outputs[1].squeeze(2)
+
+    def total_loss(self, policy_loss: Tensor, value_loss: Tensor, entropy: Tensor) -> Tensor:
+        return policy_loss + self.settings.vf_coef * value_loss - self.settings.ent_coef * entropy
+
+    def schedule(self, optimiser: Adam) -> None:
+        if self.settings.anneal_lr:
+            optimiser.learning_rate = self.settings.learning_rate * (1 - self.pack.progress)
+        self.pack.telemetry.gauges["learning_rate"] = optimiser.learning_rate
+
+    def policy(self) -> PackPolicy:
+        head: Head = "argmax" if self.pack.spaces.discrete else "identity"
+        return PackPolicy(self.actor, head, self.pack.sampler.moments)

@@ -1,0 +1,75 @@
+"""Soft actor-critic with a tuned temperature (Haarnoja et al., 2018)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from seedbed.algorithms.base import Losses, Pack
+from seedbed.algorithms.control import Critics, explorer_of
+from seedbed.algorithms.off_policy import OffPolicy
+from seedbed.study.builtin import SACSettings
+from seedbed.training.batches import Transitions
+from seedbed.training.distributions import Act, squashed_gaussian
+from seedbed.training.networks import Columns
+from seedbed.training.optimiser import Adam
+from seedbed.training.policy import PackPolicy
+from seedbed.training.state import Array
+
+
+class SAC(OffPolicy[SACSettings]):
+    settings_class = SACSettings
+
+    def __init__(self, settings: SACSettings, pack: Pack) -> None:
+        super().__init__(settings, pack)
+        self.actor = pack.network(settings.hidden_sizes, 2 * pack.spaces.action_size, "relu")
+        self.critics = Critics(2, settings.q_learning_rate, settings, pack)
+        self.log_alpha = torch.full(
+            (pack.size, 1), math.log(settings.alpha), device=pack.device, requires_grad=True
+        )
+        self.optimiser = Adam([self.actor.weights], pack.telemetry, settings.learning_rate)
+        self.alpha_optimiser = Adam([self.log_alpha], pack.telemetry, settings.q_learning_rate)
+
+    def explorer(self) -> Act:
+        @torch.no_grad()
+        def choose(observations: Array) -> Array:
+            return self._sample(self.pack.tensor(observations))[0].cpu().numpy()
+
+        return explorer_of(choose, self.settings, self.pack)
+
+    def update(self, batch: Transitions) -> Losses:
+        alpha = self.log_alpha.detach().exp()
+
+        def soft_values(observations: Tensor) -> Tensor:
+            actions, log_probs = self._sample(observations)
+            return self.critics.target_values(observations, actions) - alpha * log_probs
+
+        q_loss = self.critics.learn(batch, soft_values)
+
+        with self.pack.telemetry.timer("compute_grads"):
+            actions, log_probs = self._sample(batch.observations)
+            values = self.critics.values(batch.observations, actions, count=2)
+            policy_loss = (alpha * log_probs - values).mean(1)
+            gradients = self.optimiser.gradients(policy_loss)
+        self.optimiser.apply(gradients)
+
+        entropy = -log_probs.detach().mean(1)
+        if self.settings.autotune:
+            # The slope of the temperature's loss in log alpha: the entropy above its target.
+            target_entropy = -self.pack.spaces.action_size
+            self.alpha_optimiser.apply([(entropy - target_entropy).unsqueeze(1)])
+        self.critics.move_targets()
+        return {
+            "q_loss": q_loss,
+            "policy_loss": policy_loss,
+            "entropy": entropy,
+            "alpha": alpha.squeeze(1),
+        }
+
+    def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        noise = self.pack.random.normal(observations.shape[1], self.pack.spaces.action_size)
+        return squashed_gaussian(self.actor(observations), self.pack.tensor(noise))
+
+    def policy(self) -> PackPolicy:
+        means = Columns(self.actor, 0, self.pack.spaces.action_size)
+        return PackPolicy(means, "tanh", bounds=self.pack.spaces.bounds)
