@@ -12,7 +12,7 @@ LAST_EPISODES = 100
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
+    model_config = ConfigDict(allow_inf_nan=False)
 
 
 class EvalPoint(Record):

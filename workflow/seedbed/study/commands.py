@@ -1,4 +1,4 @@
-"""Command templates. They are split into arguments before any value goes in, so no shell is needed."""
+"""Command templates. They are split into arguments before values go in, so no shell runs."""
 
 import json
 import re

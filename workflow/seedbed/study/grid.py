@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from seedbed.study.model import Measure, Reads, Resources, Study
 from seedbed.study.spec import Spec
@@ -36,8 +36,6 @@ class Variant(BaseModel):
 
 
 class Grid(BaseModel):
-    model_config = ConfigDict(serialize_by_alias=True)
-
     study: Study
     variants: list[Variant]
     cells: list[Cell]

@@ -134,3 +134,14 @@ def _reason(problem: Any) -> str:
     if problem["type"] in ("model_type", "dict_type"):
         return f"expected a mapping of keys to values, not {problem['input']!r:.60}"
     return f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r:.60}"
+
+
+def parse_overrides(settings: Sequence[str]) -> dict[str, Any]:
+    """From `KEY=VALUE` as after `--config`."""
+    overrides: dict[str, Any] = {}
+    for setting in settings:
+        key, has_value, value = setting.partition("=")
+        if not has_value:
+            raise SeedbedError(f"expected KEY=VALUE after --config, not '{setting}'")
+        overrides = _merged(overrides, {key: parse_yaml(value, f"--config {key}")})
+    return overrides

@@ -1,4 +1,4 @@
-"""The study file as a validated model. Attribute docstrings become the schema and the key reference."""
+"""The study file as a validated model. Its docstrings become the schema and the key reference."""
 
 import re
 from collections import Counter
@@ -22,6 +22,8 @@ from seedbed.study.values import (
 MAX_RUNS = 100_000
 MAX_SEED = 2**32 - 1
 DEFAULT_STEPS = 100_000
+UNKNOWN_STEPS = 1
+"""The budget of a command that sets its own: any run reaches it."""
 
 Measure = Literal["eval", "train"]
 Device = Literal["cpu", "cuda"]
@@ -142,7 +144,7 @@ class Reads(Section):
     measure: Measure | None = None
     """What a `tag` or a table holds; the study's `score` if unset."""
     averaged: bool | None = None
-    """Whether training returns are running means, not episodes. If unset: if named `mean` or `avg`."""
+    """Training returns are running means, not episodes. If unset: when named `mean` or `avg`."""
     file: Text | None = None
     """A glob for the files to read, inside the run's folder."""
     columns: Columns = Columns()
@@ -253,7 +255,7 @@ class Study(Level):
     seeds_per_job: Count | Literal["auto"] = "auto"
     """Seeds that one job trains together. It never changes a result."""
     score: Measure = "eval"
-    """`eval`: mean return at the last evaluation. `train`: mean of the last 100 training episodes."""
+    """Mean return at the last evaluation (`eval`) or of the last 100 training episodes."""
     evaluation: Evaluation = Evaluation()
     """The evaluation protocol."""
     envs: dict[Text, Env] = {}

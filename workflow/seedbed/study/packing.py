@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from seedbed.study.grid import Cell
+from seedbed.study.model import Measure, Study
 from seedbed.study.spec import COMMAND, Spec, digest_of, folder_name
 
 DEFAULT_MEM_MB = 2_000
@@ -35,6 +36,8 @@ class Pack(BaseModel):
     slurm_extra: str | None = None
     timeout: float | None = None
     checkpoint_every: float = 5
+    measure: Measure = "eval"
+    """What a command's logs are taken to hold where they do not say."""
 
     @property
     def name(self) -> str:
@@ -76,11 +79,9 @@ class _Work:
 
 
 def make_packs(
-    missing: list[tuple[Cell, Spec, list[int]]],
-    seeds_per_job: int | str,
-    capacity: Capacity,
-    checkpoint_every: float,
+    missing: list[tuple[Cell, Spec, list[int]]], study: Study, capacity: Capacity
 ) -> list[Pack]:
+    seeds_per_job = study.seeds_per_job
     work = [_Work(cell, spec, seeds) for cell, spec, seeds in missing]
     for item in work:
         size = seeds_per_job if isinstance(seeds_per_job, int) else _largest_pack(item, capacity)
@@ -93,7 +94,8 @@ def make_packs(
             label=item.cell.label,
             seeds=seeds,
             timeout=item.cell.timeout,
-            checkpoint_every=checkpoint_every,
+            checkpoint_every=study.checkpoint_every,
+            measure=study.score,
             **{"mem_mb": _memory(item, len(seeds), capacity)}
             | item.cell.resources.model_dump(exclude_none=True),
         )

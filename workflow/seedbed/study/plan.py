@@ -34,4 +34,4 @@ def make_plan(grid: Grid, capacity: Capacity) -> Plan:
             seeds = [seed for seed in study.seeds if not spec.metrics_path(seed).exists()]
             missing[spec.digest] = (cell, spec, seeds)
     work = [item for item in missing.values() if item[2]]
-    return Plan(grid, make_packs(work, study.seeds_per_job, capacity, study.checkpoint_every))
+    return Plan(grid, make_packs(work, study, capacity))

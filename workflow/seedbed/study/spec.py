@@ -30,7 +30,7 @@ def folder_name(text: str) -> str:
 class Spec(BaseModel):
     """Enough to train a cell's runs again. Fields at their default stay out of the digest."""
 
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True)
+    model_config = ConfigDict(frozen=True)
 
     algorithm: str
     """A built-in's name, `module:Class`, or `command`."""
@@ -51,7 +51,7 @@ class Spec(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.model_dump(mode="json", by_alias=True, exclude_defaults=True))
+        return digest_of(self.model_dump(mode="json", exclude_defaults=True))
 
     @cached_property
     def cell_folder(self) -> Path:

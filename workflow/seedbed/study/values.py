@@ -98,7 +98,9 @@ Plain = Annotated[Any, AfterValidator(_plain)]
 class Section(BaseModel):
     """A mapping in the study file: unknown keys are refused, and `key:` alone means `key: {}`."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, serialize_by_alias=True
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,17 @@
+# For `snakemake --sdm conda`: all that Seedbed's jobs import.
+channels:
+  - conda-forge
+dependencies:
+  - python =3.12
+  - pytorch-cpu =2.13
+  - gymnasium =1.3
+  - numba
+  - numpy
+  - scipy
+  - pandas
+  - seaborn-base
+  - jinja2
+  - psutil
+  - pydantic
+  - ruamel.yaml
+  - tensorboard

@@ -1,0 +1,3 @@
+from seedbed.cli import app
+
+app(prog_name="seedbed")

@@ -1,0 +1,1 @@
+"""From stored runs to tidy frames of estimates and intervals. No plotting."""

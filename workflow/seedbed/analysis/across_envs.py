@@ -1,0 +1,114 @@
+"""Frames over the envs that algorithms share: aggregates, profiles, improvement and efficiency."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from seedbed.analysis import curves
+from seedbed.analysis.aggregates import aggregate
+from seedbed.analysis.cells import Cells, padded
+from seedbed.analysis.distributions import performance_profile, probability_of_improvement
+from seedbed.analysis.intervals import Floats
+from seedbed.analysis.per_env import CURVE_RESAMPLES, caveat
+from seedbed.errors import listed
+
+THRESHOLDS = 101
+EFFICIENCY_POINTS = 20
+AGGREGATES = ["algorithm", "metric", "estimate", "low", "high", "n", "envs", "method"]
+AGGREGATES += ["normalisation", "env_names", "note"]
+_INTERVAL = ["estimate", "low", "high", "n", "envs", "method"]
+
+
+def fewest_runs(*matrices: Floats) -> int:
+    return min(int((~np.isnan(matrix)).sum(axis=0).min()) for matrix in matrices)
+
+
+class AcrossEnvs:
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        self.labels = [
+            label for label in cells.algorithms if any(cells.results(label, e) for e in cells.envs)
+        ]
+        self.envs = cells.shared_envs(self.labels) if self.labels else []
+        self.scores = {label: cells.matrix(label, self.envs) for label in self.labels if self.envs}
+        self._few_resamples = min(cells.resamples, CURVE_RESAMPLES)
+        self._unranged = [env for env in self.envs if env not in cells.given_ranges]
+
+    @property
+    def normalisation(self) -> str:
+        if not self._unranged:
+            return "Scores are normalised by score_range."
+        where = "" if self._unranged == self.envs else f" on {listed(self._unranged, 4)}"
+        return (
+            f"No score_range{where}: scores are normalised by this study's own lowest and highest, "
+            "so they compare only within it."
+        )
+
+    def aggregates(self) -> pd.DataFrame:
+        cells, rows = self.cells, []
+        kinds = {"study_range" if env in self._unranged else "score_range" for env in self.envs}
+        about = [len(self.envs), cells.method, "+".join(sorted(kinds)), "; ".join(self.envs)]
+        for label, scores in self.scores.items():
+            n = fewest_runs(scores)
+            tied = all(caveat(cells.scores(label, env)) for env in self.envs)
+            for metric, interval in aggregate(scores, cells.method, cells.resamples).items():
+                note = "most scores tie: the interval may be too narrow" if tied else ""
+                if np.isnan(interval.low):
+                    note = f"no interval: {'one seed' if n == 1 else 'no spread among the seeds'}"
+                rows.append([label, metric, *interval, n, *about, note])
+        return pd.DataFrame(rows, columns=AGGREGATES)
+
+    def profiles(self) -> pd.DataFrame:
+        rows, method = [], self.cells.method
+        if self.scores:
+            pooled = np.concatenate([scores.ravel() for scores in self.scores.values()])
+            # A few runs far above the range would squeeze all others into a corner.
+            top = min(np.nanmax(pooled), max(2, 1.5 * np.nanquantile(pooled, 0.9)))
+            thresholds = np.linspace(min(0, np.nanmin(pooled)), max(1, top), THRESHOLDS)
+        for label, scores in self.scores.items():
+            profile = performance_profile(scores, thresholds, method, self._few_resamples)
+            about = [fewest_runs(scores), len(self.envs), method]
+            rows += [[label, *point, *about] for point in zip(thresholds, *profile, strict=True)]
+        return pd.DataFrame(rows, columns=["algorithm", "threshold", *_INTERVAL])
+
+    def improvement(self) -> pd.DataFrame:
+        """Each pair on the envs that the two share, which needs no normalisation."""
+        cells, rows = self.cells, []
+        for pair in combinations(self.labels, 2):
+            if envs := cells.shared_envs(pair):
+                x, y = (
+                    padded([cells.scores(label, env) for env in sorted(envs)]) for label in pair
+                )
+                chance = probability_of_improvement(x, y, cells.method, self._few_resamples)
+                about = [fewest_runs(x, y), len(envs), cells.method, "; ".join(envs)]
+                rows.append([*pair, *map(float, chance), *about])
+        return pd.DataFrame(rows, columns=["algorithm", "other", *_INTERVAL, "env_names"])
+
+    def efficiency(self) -> pd.DataFrame:
+        """IQM at shares of each env's longest run, wherever all of an algorithm's runs have data."""
+        cells, envs, rows = self.cells, sorted(self.envs), []
+        found = {label: [cells.curves(label, env) for env in envs] for label in self.labels}
+        found = {label: by_env for label, by_env in found.items() if envs and all(by_env)}
+        ends = [
+            max(curve.steps[-1] for by_env in found.values() for curve in by_env[index])
+            for index in range(len(envs) if found else 0)
+        ]
+        # Curves of training episodes end a little short of their common budget.
+        if ends and min(ends) > 0.95 * max(ends):
+            ends = [min(ends)] * len(ends)
+        points = min(EFFICIENCY_POINTS, max(cells.grid.study.evaluation.points, 2))
+        fractions = np.arange(points + 1) / points
+        for label, by_env in found.items():
+            values = [
+                cells.normalised(curves.at_steps(runs, np.ceil(fractions * end - 1e-6)), env)
+                for runs, end, env in zip(by_env, ends, envs, strict=True)
+            ]
+            for index, fraction in enumerate(fractions):
+                if not any(np.isnan(matrix[:, index]).any() for matrix in values):
+                    scores = padded([matrix[:, index] for matrix in values])
+                    iqm = aggregate(scores, cells.method, self._few_resamples, ["iqm"])["iqm"]
+                    step = np.ceil(fraction * ends[0] - 1e-6) if len(set(ends)) == 1 else np.nan
+                    about = [fewest_runs(scores), len(envs), cells.method]
+                    rows.append([label, fraction, step, *iqm, *about])
+        return pd.DataFrame(rows, columns=["algorithm", "fraction", "step", *_INTERVAL])

@@ -1,0 +1,105 @@
+"""From a grid to its whole analysis, with the notices that a reader needs beside the numbers."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from seedbed.analysis import per_env
+from seedbed.analysis.across_envs import AcrossEnvs
+from seedbed.analysis.cells import Cells
+from seedbed.analysis.gathering import RunResult, gather
+from seedbed.analysis.results import Analysis
+from seedbed.errors import counted, listed
+from seedbed.runs import provenance
+from seedbed.study.grid import Grid
+from seedbed.study.model import UNKNOWN_STEPS
+
+RUNS = ["algorithm", "env", "seed", "status", "steps", "score", "wall_s", "path"]
+RUNS += ["pack_size", "share_s", "reason", "log", "detail"]
+OVER_BUDGET = 1.1
+
+
+def analyse(grid: Grid) -> Analysis:
+    gathered = gather(grid)
+    cells = Cells(grid, gathered.runs)
+    across = AcrossEnvs(cells)
+    runs = [r for label in cells.algorithms for env in cells.envs for r in cells.runs[label, env]]
+    notices = [
+        *grid.notices,
+        *gathered.notices,
+        *_version_notices(gathered.provenance),
+        *_run_notices(cells, across),
+    ]
+    return Analysis(
+        grid=grid,
+        algorithms=cells.algorithms,
+        envs=cells.envs,
+        shared_envs=across.envs,
+        normalisation=across.normalisation,
+        notices=notices,
+        faults=gathered.faults,
+        provenance={fact: dict(values) for fact, values in gathered.provenance.items()},
+        runs=_runs(runs),
+        curves=_curves(runs),
+        bands=per_env.bands(cells),
+        summary=per_env.summary(cells),
+        aggregates=across.aggregates(),
+        comparisons=per_env.comparisons(cells),
+        improvement=across.improvement(),
+        profiles=across.profiles(),
+        efficiency=across.efficiency(),
+    )
+
+
+def _runs(runs: list[RunResult]) -> pd.DataFrame:
+    frame = pd.DataFrame([[getattr(run, name) for name in RUNS] for run in runs], columns=RUNS)
+    whole = dict.fromkeys(["seed", "steps", "pack_size"], "Int64")
+    return frame.astype(whole | dict.fromkeys(["score", "wall_s", "share_s"], "float"))
+
+
+def _curves(runs: list[RunResult]) -> pd.DataFrame:
+    held = [(run, measure, curve) for run in runs for measure, curve in run.curves.items()]
+    keys = [(run.algorithm, run.env, run.seed, measure) for run, measure, _ in held]
+    frame = pd.DataFrame(keys, columns=["algorithm", "env", "seed", "measure"])
+    frame = frame.loc[frame.index.repeat([len(curve.steps) for _, _, curve in held])]
+    steps, returns, seconds = np.hstack([np.empty((3, 0)), *(curve for _, _, curve in held)])
+    return frame.assign(
+        **{"step": steps.astype(int), "return": returns, "share_s": seconds.round(4)}
+    )
+
+
+def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:
+    for fact, values in facts.items():
+        if fact in ("seedbed", "python", "cpu", "gpu", "git"):
+            continue
+        is_code = fact == "code_fingerprint"
+        name = "Seedbed's training code" if is_code else fact
+        now = provenance.code_fingerprint() if is_code else provenance.installed_version(fact)
+        if len(values) > 1:
+            spread = listed(f"{value} ({counted(n, 'run')})" for value, n in values.items())
+            yield f"The runs differ in their version of {name}: {spread}."
+        elif now and now not in values:
+            yield f"The runs used {name} {next(iter(values))}; installed now is {now}."
+
+
+def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
+    for cell in cells.grid.cells:
+        steps = max((run.steps or 0 for run in cells.results(cell.label, cell.env)), default=0)
+        if cell.spec and UNKNOWN_STEPS < cell.spec.steps < steps / OVER_BUDGET:
+            yield (
+                f"{cell.label} took {steps:,} steps on {cell.env}, well over its budget of "
+                f"{cell.spec.steps:,}."
+            )
+    inexact = [
+        label
+        for label in across.labels
+        if any(run.reason for env in cells.envs for run in cells.results(label, env))
+    ]
+    if inexact:
+        yield f"Not reproducible bit for bit: runs of {listed(inexact)} (`exact` in their JSON)."
+    if absent := [label for label in cells.algorithms if label not in across.labels]:
+        yield f"Left out of the aggregates, for want of any result: {listed(absent)}."
+    if flat := [env for env in across.envs if cells.ranges[env][0] == cells.ranges[env][1]]:
+        yield f"All runs score the same on {listed(flat)}; without a score_range that counts as 0.5."

@@ -1,0 +1,145 @@
+"""Every planned or imported run, in one form, whatever became of it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from seedbed.analysis import curves
+from seedbed.analysis.curves import Curve
+from seedbed.errors import SeedbedError
+from seedbed.external.imports import ImportedRun, import_runs
+from seedbed.external.logs import Logs, lacks_measure
+from seedbed.runs.model import Metrics, final_score
+from seedbed.runs.store import Run
+from seedbed.study.grid import Cell, Grid
+from seedbed.study.model import Measure
+
+RESULT_STATUSES = ("completed", "diverged")
+
+
+@dataclass
+class RunResult:
+    algorithm: str
+    env: str
+    seed: int | None
+    status: str
+    steps: int | None = None
+    score: float | None = None
+    wall_s: float | None = None
+    path: str = ""
+    pack_size: int | None = None
+    share_s: float | None = None
+    reason: str = ""
+    log: str = ""
+    detail: str = ""
+    diverged_at: int | None = None
+    curves: dict[Measure, Curve] = field(default_factory=dict)
+
+
+@dataclass
+class Gathered:
+    runs: list[RunResult] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """What the user has to mend before the report is complete."""
+    provenance: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each fact, how many runs had each value."""
+
+
+def gather(grid: Grid) -> Gathered:
+    gathered = Gathered()
+    for cell in grid.cells:
+        gathered.runs += [_stored(cell, seed, grid.measure, gathered) for seed in grid.study.seeds]
+    imported_labels = []
+    for variant in grid.variants:
+        if variant.imports:
+            imported_labels.append(variant.label)
+            try:
+                imported = import_runs(variant.label, variant.imports, grid.study)
+            except SeedbedError as error:
+                gathered.faults.append(str(error))
+                continue
+            gathered.notices += imported.notices
+            gathered.runs += [_imported(variant.label, run) for run in imported.runs]
+    held = {(run.algorithm, run.env) for run in gathered.runs}
+    gathered.runs += [
+        RunResult(label, env, None, "missing", reason="the import has no run on this env")
+        for env in dict.fromkeys([*grid.study.envs, *(run.env for run in gathered.runs)])
+        for label in imported_labels
+        if (label, env) not in held
+    ]
+    gathered.faults = list(dict.fromkeys(gathered.faults))
+    return gathered
+
+
+def _stored(cell: Cell, seed: int, measure: Measure, gathered: Gathered) -> RunResult:
+    result = RunResult(cell.label, cell.env, seed, "not_applicable")
+    if cell.spec is None:
+        return result
+    run = Run.of(cell.spec, seed)
+    if not run.is_finished:
+        if not (failure := run.failure()):
+            return replace(result, status="missing")
+        log = failure.log or ""
+        return replace(
+            result, status="failed", reason=failure.reason, detail=failure.detail, log=log
+        )
+    result.path = str(run.metrics_path)
+    try:
+        metrics = run.read()
+        score = final_score(metrics.eval, metrics.train, measure)
+        if score is None and metrics.status == "completed":
+            raise SeedbedError(_why_no_score(cell, measure))
+    except SeedbedError as error:
+        gathered.faults.append(str(error))
+        return replace(result, status="failed", reason=str(error))
+    for fact, value in _facts(metrics).items():
+        gathered.provenance[fact][str(value)] += 1
+    return replace(
+        result,
+        status=metrics.status,
+        steps=metrics.steps,
+        score=score if metrics.status == "completed" else None,
+        wall_s=metrics.usage.wall_s,
+        pack_size=metrics.pack.size,
+        share_s=metrics.usage.share_s,
+        reason="" if metrics.exact else "another attempt may give other bits",
+        diverged_at=metrics.diverged_at,
+        curves=_curves(metrics),
+    )
+
+
+def _why_no_score(cell: Cell, measure: Measure) -> str:
+    if cell.spec and cell.spec.command:
+        return lacks_measure(cell.label, measure)
+    return (
+        f"{cell.label} finished no training episode on {cell.env}, so it has no train score. "
+        "Set `score: eval`, or give it more steps."
+    )
+
+
+def _imported(label: str, run: ImportedRun) -> RunResult:
+    result = RunResult(
+        label, run.env, run.seed, run.status, score=run.score, path=str(run.path), reason=run.reason
+    )
+    if run.logs:
+        result.steps, result.diverged_at = run.logs.last_step, run.logs.diverged_at
+        result.curves = _curves(run.logs)
+    return result
+
+
+def _curves(source: Metrics | Logs) -> dict[Measure, Curve]:
+    found: dict[Measure, Curve] = {}
+    if source.eval:
+        found["eval"] = curves.of_evaluations(source.eval)
+    if source.train.returns:
+        found["train"] = curves.of_training(source.train)
+    return found
+
+
+def _facts(metrics: Metrics) -> dict[str, Any]:
+    known = metrics.provenance
+    facts = {key: known.get(key) for key in ("seedbed", "code_fingerprint", "python", "cpu", "gpu")}
+    if git := known.get("git"):
+        facts["git"] = git["commit"][:12] + (" with changes" if git["dirty"] else "")
+    return {fact: value for fact, value in (facts | known.get("packages", {})).items() if value}

@@ -1,0 +1,68 @@
+"""All that a report shows, handed from the rule that computes it to the rules that draw it."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seedbed.analysis.gathering import RESULT_STATUSES
+from seedbed.errors import counted
+from seedbed.files import write_atomically
+from seedbed.study.grid import Grid
+
+
+@dataclass
+class Analysis:
+    grid: Grid
+    algorithms: list[str]
+    """In the order in which they are shown."""
+    envs: list[str]
+    shared_envs: list[str]
+    """Those on which every algorithm has a result: the aggregates are over these."""
+    normalisation: str
+    """A sentence on how scores were normalised."""
+    notices: list[str]
+    faults: list[str]
+    provenance: dict[str, dict[str, int]]
+    runs: pd.DataFrame
+    curves: pd.DataFrame
+    bands: pd.DataFrame
+    summary: pd.DataFrame
+    aggregates: pd.DataFrame
+    comparisons: pd.DataFrame
+    improvement: pd.DataFrame
+    profiles: pd.DataFrame
+    efficiency: pd.DataFrame
+
+    @property
+    def planned(self) -> pd.DataFrame:
+        return self.runs[self.runs.status != "not_applicable"]
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.planned.status.isin(RESULT_STATUSES).all())
+
+    @property
+    def completeness(self) -> str:
+        counts, runs = self.planned.status.value_counts(), counted(len(self.planned), "run")
+        diverged = f" {counts['diverged']:,} diverged." if "diverged" in counts else ""
+        if self.is_complete:
+            return f"All {runs} finished.{diverged}"
+        finished = sum(counts.get(status, 0) for status in RESULT_STATUSES)
+        rest = ", ".join(f"{counts[s]:,} {s}" for s in ("failed", "missing") if s in counts)
+        return f"Incomplete: {finished:,} of {runs} finished ({rest}).{diverged}"
+
+    def save(self, path: Path) -> None:
+        """Without the single runs' curves, which are large and drawn by no figure."""
+        content: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        content |= {"grid": self.grid.model_dump(mode="json"), "curves": self.curves[:0]}
+        write_atomically(path, json.dumps(content, default=lambda frame: frame.to_dict("list")))
+
+    @classmethod
+    def load(cls, path: Path) -> "Analysis":
+        content = json.loads(path.read_bytes())
+        frames = [field.name for field in fields(cls) if field.type is pd.DataFrame]
+        content |= {name: pd.DataFrame(content[name]) for name in frames}
+        return cls(**content | {"grid": Grid.model_validate(content["grid"])})

@@ -1,0 +1,192 @@
+"""One run of a user's command, from its workspace to its `metrics.json`."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+from pydantic import BaseModel
+
+from seedbed import processes
+from seedbed.errors import SeedbedError
+from seedbed.external.readers import files_under, read_logs
+from seedbed.external.workspace import Workspace
+from seedbed.files import last_lines, write_atomically
+from seedbed.runs import provenance
+from seedbed.runs.model import Metrics, PackRecord, Usage
+from seedbed.runs.store import Run
+from seedbed.study.commands import fill
+from seedbed.study.fingerprint import refuse_changed_code
+from seedbed.study.model import Reads
+from seedbed.study.packing import Pack
+
+GRACE_S = 10
+_RECEIPT, _LOG = "exit.json", "output.log"
+
+
+class _Receipt(BaseModel):
+    """Left by an attempt that exited with 0, so that other `reads` need no new training."""
+
+    work: str
+    """The digest of the spec without `reads`."""
+    read_as: str
+    usage: Usage
+    provenance: dict[str, Any]
+
+
+def run_command(run: Run, pack: Pack) -> None:
+    """The caller holds the run's lock. Leaves a result or a failure."""
+    for attempt in _attempts_read_otherwise(run):
+        with contextlib.suppress(SeedbedError):
+            run.publish(_metrics(run, attempt, pack))
+            print(f"seed {run.seed}: read from the earlier attempt in {attempt}")
+            return
+    taken = [int(path.name.partition("-")[2]) for path in run.folder.glob("attempt-*[0-9]")]
+    attempt = run.folder / f"attempt-{max(taken, default=0) + 1}"
+    log = attempt / _LOG
+    try:
+        _execute(run, pack, attempt)
+        run.publish(_metrics(run, attempt, pack))
+    except SeedbedError as error:
+        detail = last_lines(log)
+        print(f"seed {run.seed}: failed: {error}\n{detail}")
+        run.fail(str(error), detail, log if log.exists() else None)
+
+
+def _attempts_read_otherwise(run: Run) -> list[Path]:
+    work = run.spec.but(reads=None).digest
+    receipts = run.folder.parent.parent.glob(f"*/{run.folder.name}/attempt-*/{_RECEIPT}")
+    return [
+        path.parent
+        for path in sorted(receipts, key=lambda path: -path.stat().st_mtime)
+        if (receipt := _Receipt.model_validate_json(path.read_bytes())).work == work
+        and receipt.read_as != run.spec.digest
+    ]
+
+
+def command_line(run: Run, out: Path) -> list[str]:
+    spec = run.spec
+    given = {"env": spec.env, "seed": run.seed, "steps": spec.steps, "out": str(out)}
+    # The workspace stands in for the working directory and its parent, not for folders above.
+    template = [
+        f"{Path.cwd()}/{part}" if part.startswith("../../") else part for part in spec.command or []
+    ]
+    template = [str(Path(p).expanduser()) if p.startswith("~/") else p for p in template]
+    arguments = fill(template, spec.params | given)
+    if not spec.conda:
+        return arguments
+    conda = os.environ.get("CONDA_EXE", "conda")
+    place = ["-p", str(Path(spec.conda).expanduser().absolute())] if "/" in spec.conda else []
+    return [conda, "run", "--no-capture-output", *(place or ["-n", spec.conda]), *arguments]
+
+
+def _environment(run: Run, out: Path) -> dict[str, str]:
+    return os.environ | {
+        "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + str(Path(sys.executable).parent),
+        "PYTHONUNBUFFERED": "1",
+        "SEEDBED_ENV": run.spec.env,
+        "SEEDBED_SEED": str(run.seed),
+        "SEEDBED_STEPS": str(run.spec.steps),
+        "SEEDBED_OUT": str(out),
+    }
+
+
+def _execute(run: Run, pack: Pack, attempt: Path) -> None:
+    refuse_changed_code(run.spec.code)
+    for earlier in run.folder.glob("attempt-*/work"):
+        if not (earlier.parent / _RECEIPT).exists():
+            shutil.rmtree(earlier)
+    out = attempt.absolute() / "out"
+    out.mkdir(parents=True)
+    workspace = Workspace(attempt.absolute() / "work", run.spec.reads or Reads())
+    arguments = command_line(run, out)
+    facts = provenance.of_job(pack.threads) | {"command": arguments, "attempt": str(attempt)}
+    print(f"seed {run.seed}: {shlex.join(arguments)}\nits output goes to {attempt / _LOG}")
+    try:
+        workspace.build()
+        environment = _environment(run, out) | {"PWD": str(workspace.cwd)}
+        usage = _supervise(arguments, workspace.cwd, environment, attempt / _LOG, pack.timeout)
+    finally:
+        processes.end_descendants(GRACE_S)
+        workspace.keep_only_new()
+    work = run.spec.but(reads=None).digest
+    receipt = _Receipt(work=work, read_as=run.spec.digest, usage=usage, provenance=facts)
+    write_atomically(attempt / _RECEIPT, receipt.model_dump_json())
+
+
+def _supervise(
+    arguments: list[str], cwd: Path, environment: dict[str, str], log: Path, timeout: float | None
+) -> Usage:
+    began, peak, pause = time.monotonic(), 0, 0.01
+    with log.open("wb") as output:
+        try:
+            process = subprocess.Popen(
+                arguments, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stdout=output,
+                stderr=output,
+            )  # fmt: skip
+        except OSError as error:
+            raise SeedbedError(f"cannot start '{arguments[0]}': {error.strerror}") from None
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        if timeout and time.monotonic() - began > 60 * timeout:
+            raise SeedbedError(f"the command ran past its timeout of {60 * timeout:g} s")
+        peak = max(peak, _tree_memory())
+        next_sample = time.monotonic() + (pause := min(2 * pause, 1))
+        while time.monotonic() < next_sample and not _has_ended(process.pid):
+            time.sleep(0.01)
+    wall_s, (_, status, resources) = time.monotonic() - began, ended
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SeedbedError(f"the command {processes.describe_exit(process.returncode)}")
+    # The kernel knows the largest single process exactly; samples catch the sum of several.
+    largest = resources.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Usage(
+        wall_s=wall_s,
+        share_s=wall_s,
+        cpu_s=resources.ru_utime + resources.ru_stime,
+        peak_memory_mb=max(peak, largest) / 2**20,
+    )
+
+
+def _has_ended(pid: int) -> bool:
+    return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+
+
+def _tree_memory() -> int:
+    total = 0
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
+
+
+def _metrics(run: Run, attempt: Path, pack: Pack) -> Metrics:
+    spec, reads = run.spec, run.spec.reads or Reads()
+    receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
+    try:
+        files = [*files_under(attempt / "out"), *files_under(attempt / "work")]
+        logs = read_logs(files, reads, pack.measure)
+        logs.refuse_short(spec.steps, reads.min_fraction)
+    except SeedbedError as error:
+        raise SeedbedError(f"the command exited with 0, but {error}") from None
+    return Metrics(
+        algorithm=spec.algorithm,
+        env=spec.env,
+        seed=run.seed,
+        status="completed" if logs.diverged_at is None else "diverged",
+        steps=logs.last_step,
+        diverged_at=logs.diverged_at,
+        spec=spec,
+        eval=logs.eval,
+        train=logs.train,
+        counters={"num_steps_sampled": logs.last_step, "num_agent_steps_sampled": logs.last_step},
+        pack=PackRecord(seeds=[run.seed]),
+        usage=receipt.usage,
+        provenance=receipt.provenance,
+        weights_digest=None,
+    )

@@ -1,0 +1,44 @@
+"""Logging returns from your own script, in a form that Seedbed reads with no further settings.
+
+    from seedbed.log import RunLog
+
+    log = RunLog()
+    log.episode(step, episode_return)
+    log.evaluation(step, [return_1, return_2])
+
+It needs the standard library alone. Where Seedbed is not installed, copy it beside the script.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+FILE_NAME = "seedbed_log.jsonl"
+
+
+class RunLog:
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        """Writes into `folder`: by default the run's own, or outside Seedbed the current one."""
+        self.path = Path(folder or os.environ.get("SEEDBED_OUT", ".")) / FILE_NAME
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.write_text("")
+
+    def episode(self, step: int, episode_return: float) -> None:
+        """A training episode that ended after `step` env steps in all."""
+        self._write(step, "train", "return", [episode_return])
+
+    def evaluation(self, step: int, returns: Iterable[float]) -> None:
+        """The returns of one evaluation's episodes."""
+        self._write(step, "eval", "return", returns)
+
+    def loss(self, step: int, value: float) -> None:
+        """One that is not finite marks the run as diverged."""
+        self._write(step, "train", "loss", [value])
+
+    def _write(self, step: int, measure: str, name: str, values: Iterable[float]) -> None:
+        rows = ({"measure": measure, "step": int(step), name: float(value)} for value in values)
+        with self.path.open("a") as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows)

@@ -1,0 +1,48 @@
+"""Keeping a job's processes within its threads, and ending them with it."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+
+import psutil
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def limit_threads(count: int) -> None:
+    """For libraries that are loaded, and programs that are started, from now on."""
+    for library in ("OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = str(count)
+    os.environ["VECLIB_MAXIMUM_THREADS"] = str(count)
+
+
+def adopt_orphans() -> None:
+    """Keep descendants in this process's tree even after their parent has gone."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_descendants(grace_s: float = 0) -> None:
+    """Ask them to end, if there is time for that, and then kill them."""
+    if grace_s:
+        _signal_descendants(signal.SIGTERM, grace_s)
+    # Some may have started others in the meantime.
+    for _ in range(5):
+        _signal_descendants(signal.SIGKILL, 1)
+
+
+def _signal_descendants(number: int, wait_s: float) -> None:
+    descendants = psutil.Process().children(recursive=True)
+    for process in descendants:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(number)
+    psutil.wait_procs(descendants, timeout=wait_s)
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    hint = " (out of memory?)" if code == -signal.SIGKILL else ""
+    return f"was ended by signal {-code}, {signal.strsignal(-code)}{hint}"

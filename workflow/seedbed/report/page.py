@@ -1,0 +1,111 @@
+"""`report.html`: one file that needs no network."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from seedbed import __version__
+from seedbed.analysis.results import Analysis
+from seedbed.files import write_atomically
+from seedbed.report import captions, findings, tables, wording
+from seedbed.study.commands import as_text
+
+MAX_ROWS = 500
+
+
+def write_page(analysis: Analysis, path: Path) -> None:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    figures = [
+        (title, guide, base64.b64encode((path.parent / "figures" / f"{name}.png").read_bytes()))
+        for name, (title, guide) in captions.drawn(analysis).items()
+    ]
+    html = environment.get_template("page.html.jinja").render(
+        analysis=analysis,
+        name=analysis.grid.study.name,
+        version=__version__,
+        overall=findings.overall(analysis),
+        by_env=findings.by_env(analysis),
+        figures=figures,
+        summary=tables.summary_rows(analysis),
+        summary_caption=tables.summary_caption(analysis),
+        areas=_areas(analysis),
+        per_env_method=wording.per_env_method(analysis),
+        aggregates=_aggregates(analysis),
+        across_method=wording.across_envs_method(analysis),
+        comparisons=_comparisons(analysis),
+        absent=_absent(analysis),
+        settings=_settings(analysis),
+        max_rows=MAX_ROWS,
+    )
+    write_atomically(path, html)
+
+
+def _areas(analysis: Analysis) -> list[list[str]]:
+    areas = analysis.summary.dropna(subset="auc")
+    return [["Env", "Algorithm", "Mean height", "Steps", "n"]] + [
+        [
+            row.env,
+            row.algorithm,
+            wording.with_interval(row.auc, row),
+            f"{row.auc_from:,.0f} to {row.auc_to:,.0f}",
+            str(row.n),
+        ]
+        for row in areas.assign(low=areas.auc_low, high=areas.auc_high).itertuples()
+    ]
+
+
+def _aggregates(analysis: Analysis) -> list[list[str]]:
+    rows = [["Algorithm", *wording.METRIC_NAMES.values(), "n"]]
+    for label, metrics in analysis.aggregates.groupby("algorithm", sort=False):
+        values = [wording.with_interval(row.estimate, row, 3) for row in metrics.itertuples()]
+        rows.append([label, *values, str(metrics.n.min())])
+    return rows
+
+
+def _comparisons(analysis: Analysis) -> list[list[str]]:
+    header = ["Env", "Higher mean", "Lower mean", "Difference", "n", "p (Holm)", "Verdict"]
+    return [[*header, "Seeds needed"]] + [
+        [
+            row.env,
+            row.algorithm,
+            row.other,
+            wording.number(row.difference),
+            f"{row.n}, {row.other_n}",
+            "" if pd.isna(row.p_holm) else f"{row.p_holm:.2g}",
+            row.verdict,
+            "" if pd.isna(row.seeds_needed) else f"{row.seeds_needed:,.0f}",
+        ]
+        for row in analysis.comparisons.itertuples()
+    ]
+
+
+def _absent(analysis: Analysis) -> list[dict[str, Any]]:
+    runs = analysis.planned[analysis.planned.status != "completed"]
+    keys = ["algorithm", "env", "status", "reason"]
+    return [
+        dict(alike.iloc[0], seeds=", ".join(str(int(seed)) for seed in alike.seed.dropna()))
+        for _, alike in runs.groupby(keys, sort=False)
+    ]
+
+
+def _settings(analysis: Analysis) -> list[list[str]]:
+    rows = [["Algorithm", "Env", "Settings", "Stored in"]]
+    for cell in analysis.grid.cells:
+        if spec := cell.spec:
+            shown = spec.model_dump(exclude={"env", "params"}, exclude_defaults=True) | spec.params
+            if spec.evaluation:
+                shown["evaluation"] = spec.evaluation.model_dump()
+            text = ", ".join(f"{key}: {as_text(value)}" for key, value in shown.items())
+            rows.append([cell.label, cell.env, text, str(spec.cell_folder)])
+    for variant in analysis.grid.variants:
+        if source := variant.imports:
+            reads = json.dumps(source.reads.model_dump(exclude_defaults=True))
+            rows.append([variant.label, "", f"imported, reads: {reads}", source.source])
+    return rows

@@ -1,0 +1,130 @@
+"""Tables as CSV, Markdown and LaTeX. A user's text stays text in each."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from seedbed.analysis.per_env import ALL_EQUAL, MOSTLY_TIED
+from seedbed.analysis.results import Analysis
+from seedbed.files import write_atomically
+from seedbed.layout import TABLES
+from seedbed.report import wording
+
+MAX_COLUMNS = 3
+TIED_MARK = "\N{DAGGER}"
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's `\\`, these two would be read as its arguments.
+    "[": "{[}",
+    "*": "{*}",
+    "]": "{]}",
+    TIED_MARK: r"\textdagger{}",
+}
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathord{o} pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
+_LATEX |= {chr(0x3B1 + index): f"$\\{name}$" for index, name in enumerate(_GREEK.split())}
+
+
+def write_tables(analysis: Analysis, folder: Path) -> None:
+    for name in TABLES:
+        frame = getattr(analysis, name).drop(columns="detail", errors="ignore")
+        write_atomically(folder / f"{name}.csv", as_csv(frame))
+    rows, caption = summary_rows(analysis), summary_caption(analysis)
+    write_atomically(folder / "summary.md", as_markdown(rows, caption))
+    write_atomically(folder / "summary.tex", as_latex(rows, caption))
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    safe = frame.copy()
+    for name in frame.select_dtypes(exclude="number"):
+        risky = [
+            x for x in frame[name].unique() if isinstance(x, str) and re.match(r"\s*[=+@-]", x)
+        ]
+        if risky:
+            safe[name] = frame[name].replace({text: f"'{text}" for text in risky})
+    return str(safe.to_csv(index=False, lineterminator="\n"))
+
+
+def summary_rows(analysis: Analysis) -> list[list[str]]:
+    """The header and the body. The longer of envs and algorithms runs down the page."""
+    summary = analysis.summary
+    counts = summary.n[summary.n > 0]
+    usual = counts.max() if counts.nunique() == 1 else None
+    texts = {(row.algorithm, row.env): _cell(row, usual) for row in summary.itertuples()}
+    labels, envs = analysis.algorithms, analysis.envs
+    if len(labels) <= max(MAX_COLUMNS, len(envs)):
+        return [["Env", *labels], *([env, *(texts[a, env] for a in labels)] for env in envs)]
+    return [["Algorithm", *envs], *([label, *(texts[label, e] for e in envs)] for label in labels)]
+
+
+def _cell(row: Any, usual_n: int | None) -> str:
+    if not row.n:
+        return str(row.note)
+    text = wording.with_interval(row.mean, row) + (TIED_MARK if row.note == MOSTLY_TIED else "")
+    if row.note == ALL_EQUAL:
+        text = text.replace("no interval", "all equal, no interval")
+    remarks = [f"{row.diverged} diverged"] if row.diverged else []
+    if row.n < row.planned:
+        remarks.insert(0, f"{row.n} of {row.planned} seeds")
+    elif row.n != usual_n:
+        remarks.insert(0, f"n = {row.n}")
+    return f"{text} ({', '.join(remarks)})" if remarks else text
+
+
+def summary_caption(analysis: Analysis) -> str:
+    summary = analysis.summary
+    sentences = [
+        "" if analysis.is_complete else analysis.completeness,
+        f"Score: {wording.score_name(analysis)}. Mean over {wording.seeds(summary.n)}, "
+        f"with a {wording.per_env_method(analysis)} interval.",
+    ]
+    if (summary.note == MOSTLY_TIED).any():
+        sentences.append(f"{TIED_MARK} Most seeds tie, so the interval may be too narrow.")
+    if summary.diverged.any():
+        sentences.append("A diverged run scores the low end of its env's range.")
+    return " ".join(filter(None, sentences))
+
+
+def as_markdown(rows: list[list[str]], caption: str) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", text)
+
+    header, *body = rows
+    lines = [[*map(escaped, header)], [":--", *["--:"] * (len(header) - 1)]]
+    lines += [[escaped(name), *cells] for name, *cells in body]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
+
+
+def as_latex(rows: list[list[str]], caption: str) -> str:
+    def escaped(text: str) -> str:
+        return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(c, c) for c in text))
+
+    def numbers(text: str) -> str:
+        return re.sub(r"-(?=\d)", "$-$", escaped(text))
+
+    header, *body = rows
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering\small",
+        rf"\caption{{{escaped(caption)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+        r"\toprule",
+        " & ".join(map(escaped, header)) + r" \\",
+        r"\midrule",
+        *(" & ".join([escaped(name), *map(numbers, cells)]) + r" \\" for name, *cells in body),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""What the `seedbed` command does, one subcommand to a file."""

@@ -1,0 +1,83 @@
+"""`seedbed status`: the grid, read from the runs' folders, so it also sees jobs on other nodes."""
+
+import time
+from collections import Counter
+from datetime import timedelta
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from seedbed.errors import listed
+from seedbed.runs.store import Run
+from seedbed.study.grid import Grid
+
+STATES = ("finished", "running", "failed", "missing")
+REFRESH_S = 2
+MAX_FAILURES_SHOWN = 10
+
+
+def _state(run: Run) -> str:
+    if run.is_finished:
+        return "finished"
+    if run.is_running:
+        return "running"
+    return "failed" if run.failure() else "missing"
+
+
+def _progress(runs: list[Run]) -> str:
+    known = [progress for run in runs if (progress := run.progress())]
+    if not known:
+        return ""
+    share = min(1, sum(progress.step for progress in known) / len(runs) / runs[0].spec.steps)
+    left = max(progress.seconds_left or 0 for progress in known)
+    return f"{share:.0%}" + (f", {timedelta(seconds=round(left))} left" if left else "")
+
+
+def _view(grid: Grid) -> tuple[Group, bool]:
+    """And whether no run is running or waiting to."""
+    table = Table("algorithm", "env", *STATES, "", box=None)
+    for column in table.columns:
+        column.overflow = "fold"
+    states: dict[tuple[str, int], str] = {}
+    failures: dict[str, list[int]] = {}
+    for cell in grid.cells:
+        names = Text(cell.label), Text(cell.env)
+        if cell.spec is None:
+            table.add_row(*names, *[""] * len(STATES), "not applicable")
+            continue
+        runs: dict[str, list[Run]] = {state: [] for state in STATES}
+        for seed in grid.study.seeds:
+            run = Run.of(cell.spec, seed)
+            states[cell.spec.digest, seed] = state = _state(run)
+            runs[state].append(run)
+        for run in runs["failed"]:
+            if failure := run.failure():
+                log = f"\n  log: {failure.log}" if failure.log else ""
+                text = f"{cell.label} on {cell.env}: {failure.reason}{log}"
+                failures.setdefault(text, []).append(run.seed)
+        remark = _progress(runs["running"])
+        if not remark and any(run.checkpoint_path.exists() for run in runs["missing"]):
+            remark = "will resume"
+        table.add_row(*names, *(str(len(runs[state]) or ".") for state in STATES), remark)
+    totals = Counter(states.values())
+    counts = ", ".join(f"{totals[state]:,} {state}" for state in STATES)
+    lines = [f"Failed: seed {listed(seeds)} of {text}" for text, seeds in failures.items()]
+    lines = [*lines[:MAX_FAILURES_SHOWN], f"Study {grid.study.name}: {counts}."]
+    texts = (Text(line, no_wrap=True, overflow="ignore") for line in lines)
+    return Group(table, *texts), not (totals["running"] or totals["missing"])
+
+
+def show(grid: Grid, watch: bool) -> None:
+    console = Console()
+    view, is_done = _view(grid)
+    if watch and not is_done:
+        with Live(view, console=console, auto_refresh=False, transient=True) as live:
+            while not is_done:
+                time.sleep(REFRESH_S)
+                view, is_done = _view(grid)
+                live.update(view, refresh=True)
+                if not console.is_terminal and not is_done:
+                    console.print(view, crop=False)
+    console.print(view, crop=False)
