@@ -10,10 +10,11 @@ from seedbed.algorithms.control import Critics, explorer_of
 from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.study.builtin import SACSettings
 from seedbed.training.batches import Transitions
-from seedbed.training.distributions import Act, squashed_gaussian
+from seedbed.training.distributions import Act
 from seedbed.training.networks import Columns
 from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
+from seedbed.training.squashing import squashed_gaussian
 from seedbed.training.state import Array
 
 

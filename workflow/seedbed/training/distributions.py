@@ -56,15 +56,6 @@ class Gaussian(PerSeed):
         return -0.5 * (z * z).sum(2) - log_scale, log_scale + 0.5 * means.shape[2]
 
 
-def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """Actions between -1 and 1 and their log-densities, from means followed by log-deviations."""
-    means, log_stds = outputs.chunk(2, dim=2)
-    log_stds = log_stds.clamp(-20, 2)
-    actions = (means + log_stds.exp() * noise).tanh()
-    log_slopes = (1 - actions * actions + 1e-6).log()
-    return actions, -(0.5 * noise * noise + _HALF_LOG_2PI + log_stds + log_slopes).sum(2)
-
-
 def distribution_for(
     spaces: Spaces, pack_size: int, device: torch.device
 ) -> Categorical | Gaussian:

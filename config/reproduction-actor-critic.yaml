@@ -1,0 +1,7 @@
+# A2C and A3C on CartPole at their defaults. docs/baselines.md has the results.
+name: reproduction-actor-critic
+seeds: 10
+steps: 500_000
+envs:
+  CartPole-v1: {score_range: [0, 500]}
+algorithms: [a2c, a3c]
