@@ -1,6 +1,9 @@
 """Tasks whose best return is known, and the means to train on them without a workflow."""
 
+import os
+import time
 from contextlib import closing
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -60,7 +63,57 @@ class SeenDetour(Detour):
         return np.tile(bands[:, None, None], (1, 40, 3))
 
 
-for task in (Detour, ContinuousDetour, SeenDetour):
+class Reach(gymnasium.Env):
+    """Push a point in three dimensions towards the origin, for nine steps."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (3,), np.float32)
+    action_space = spaces.Box(np.float32([-1, -2, 0]), np.float32([1, 0.5, 3]))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.point, self.age = self.np_random.standard_normal(3, np.float32), 0
+        return self.point, {}
+
+    def step(self, action):
+        self.point, self.age = self.point + action / 4, self.age + 1
+        return self.point, -float(self.point @ self.point), False, self.age == 9, {}
+
+
+class Logged(Detour):
+    """Logs each seeding and each step. A step hangs while the file `<log>.hang-<pid>` exists."""
+
+    def __init__(self, log):
+        self.log = Path(log)
+
+    def write(self, event):
+        with self.log.open("a") as file:
+            print(os.getpid(), event, file=file)
+
+    def reset(self, *, seed=None, options=None):
+        if seed is not None:
+            self.write(f"seed {seed}")
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.write("step")
+        while Path(f"{self.log}.hang-{os.getpid()}").exists():
+            time.sleep(0.01)
+        return super().step(action)
+
+
+class Brittle(Detour):
+    """Raises in the copy that was given `bad_seed`."""
+
+    def __init__(self, bad_seed):
+        self.bad_seed = bad_seed
+
+    def step(self, action):
+        if self.np_random_seed == self.bad_seed:
+            raise RuntimeError("the simulator broke")
+        return super().step(action)
+
+
+for task in (Detour, ContinuousDetour, SeenDetour, Reach, Logged, Brittle):
     gymnasium.register(f"{task.__name__}-v0", task)
 
 

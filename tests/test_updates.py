@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.distributions import Normal, TanhTransform
+from torch.distributions import Categorical, Normal, TanhTransform
 
+from seedbed.algorithms.a2c import policy_gradient
 from seedbed.study.settings import CONVOLUTIONS, Image
 from seedbed.telemetry import Telemetry
 from seedbed.training import objectives
@@ -79,6 +80,25 @@ def test_convolutional_network_matches_torch_modules(image):
 
 def test_atari_frames_leave_the_published_number_of_features():
     assert Image(4, 84, 84, 1).features == 3136
+
+
+def test_actor_critic_gradient_is_that_of_n_step_returns():
+    params = {"num_envs": 1, "num_steps": 60, "gamma": 0.9, "ent_coef": 0.3}
+    a2c = trainer_for("a2c", "CartPole-v1", [1], params=params).algorithm
+    model, rollout = a2c.model, a2c.model.collect(a2c.pack)
+    observations, actions, rewards, following, terminated, _ = map(torch.tensor, rollout.flat())
+    assert terminated.any()
+    returns = [model.critic.in_torch(following)[0, -1, 0].detach()]
+    for step in reversed(range(60)):
+        returns.insert(0, rewards[0, step] + 0.9 * ~terminated[0, step] * returns[0])
+    errors = torch.stack(returns[:-1]) - model.critic.in_torch(observations).squeeze(2)
+    policy = Categorical(logits=model.actor.in_torch(observations))
+    loss = -errors.detach() * policy.log_prob(actions) + 0.25 * errors**2 - 0.3 * policy.entropy()
+
+    gradients, _ = policy_gradient(model, rollout, a2c.pack)
+
+    expected = torch.autograd.grad(loss.mean(), model.parameters)
+    torch.testing.assert_close(gradients, expected, atol=1e-4, rtol=1e-4)
 
 
 def replayed_batch(algorithm, **params):

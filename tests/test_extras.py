@@ -1,0 +1,78 @@
+"""MuJoCo and Box2D envs, whose state cannot be pickled: a resume plays their episodes again."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import pytest
+
+from seedbed.errors import SeedbedError
+from seedbed.study.loading import load_study
+from seedbed.study.resolving import resolve
+from small_tasks import finish, grid_for, outcome, trainer_for
+
+CONFIG = Path(__file__).parents[1] / "config"
+PPO = {"num_envs": 2, "num_steps": 50, "num_minibatches": 2, "update_epochs": 1}
+
+
+def straight_and_resumed(env):
+    study = {"steps": 800, "params": PPO, "on_env": {"kwargs": {"max_episode_steps": 130}}}
+    straight = trainer_for("ppo", env, [2, 1], **study)
+    while straight.steps < 500:
+        straight.advance()
+    saved = pickle.dumps(straight.seed_state(1))
+    assert straight.sampler.episodes[1].returns
+    resumed = trainer_for("ppo", env, [1], **study)
+    resumed.restore([pickle.loads(saved)])
+    return finish(straight)[1], finish(resumed)[0]
+
+
+@pytest.mark.parametrize(
+    ("package", "env"),
+    [
+        ("mujoco", "Hopper-v5"),
+        ("mujoco", "HalfCheetah-v5"),
+        ("mujoco", "Ant-v5"),
+        ("Box2D", "LunarLander-v3"),
+    ],
+)
+def test_it_resumes_exactly_in_another_pack(package, env):
+    pytest.importorskip(package)
+    straight, resumed = straight_and_resumed(env)
+    assert resumed.exact
+    assert outcome(resumed) == outcome(straight)
+
+
+def test_a_world_that_outlasts_its_episodes_resumes_exactly_or_says_that_it_did_not():
+    pytest.importorskip("Box2D")
+    straight, resumed = straight_and_resumed("BipedalWalker-v3")
+    assert resumed.exact == (outcome(resumed) == outcome(straight))
+
+
+def test_continuous_control_does_not_apply_to_images():
+    pytest.importorskip("Box2D")
+    with pytest.raises(SeedbedError, match="needs observations that are not images"):
+        grid_for("sac", "CarRacing-v3")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ale_py", None)
+    with pytest.raises(SeedbedError, match="needs the 'atari' extra"):
+        grid_for("ppo", "ALE/Pong-v5")
+
+
+@pytest.mark.parametrize(
+    ("name", "package"),
+    [
+        ("classic-control", "gymnasium"),
+        ("continuous-control", "Box2D"),
+        ("mujoco", "mujoco"),
+        ("atari", "ale_py"),
+    ],
+)
+def test_a_shipped_study_applies_throughout_and_fits_its_memory(name, package):
+    pytest.importorskip(package)
+    grid = resolve(load_study([CONFIG / f"{name}.yaml"]))
+    assert not grid.notices
+    assert all(env.score_range for env in grid.study.envs.values())
+    assert all(cell.seed_mb < cell.resources.mem_mb for cell in grid.cells)
