@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,14 +10,22 @@ import pytest
 from seedbed.errors import SeedbedError
 from seedbed.study.loading import load_study
 from seedbed.study.resolving import resolve
+from seedbed.training.envs.gym import GymEnvs
 from small_tasks import finish, grid_for, outcome, trainer_for
 
 CONFIG = Path(__file__).parents[1] / "config"
 PPO = {"num_envs": 2, "num_steps": 50, "num_minibatches": 2, "update_epochs": 1}
 
 
-def straight_and_resumed(env):
-    study = {"steps": 800, "params": PPO, "on_env": {"kwargs": {"max_episode_steps": 130}}}
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    """MuJoCo writes its warnings into the working directory."""
+    monkeypatch.chdir(tmp_path)
+
+
+def straight_and_resumed(env, wrappers=()):
+    on_env = {"kwargs": {"max_episode_steps": 130}, "wrappers": wrappers}
+    study = {"steps": 800, "params": PPO, "on_env": on_env}
     straight = trainer_for("ppo", env, [2, 1], **study)
     while straight.steps < 500:
         straight.advance()
@@ -43,10 +52,22 @@ def test_it_resumes_exactly_in_another_pack(package, env):
     assert outcome(resumed) == outcome(straight)
 
 
-def test_a_world_that_outlasts_its_episodes_resumes_exactly_or_says_that_it_did_not():
+@pytest.mark.parametrize(
+    ("package", "env", "wrappers"),
+    [("Box2D", "BipedalWalker-v3", []), ("mujoco", "Hopper-v5", ["NormalizeReward"])],
+)
+def test_state_that_outlasts_an_episode_is_recorded_as_not_exact(package, env, wrappers):
+    pytest.importorskip(package)
+    straight, resumed = straight_and_resumed(env, wrappers)
+    assert resumed.weights_digest != straight.weights_digest
+    assert (straight.exact, resumed.exact, resumed.status) == (True, False, "completed")
+
+
+def test_a_lasting_box2d_world_is_distrusted_before_any_difference_shows():
     pytest.importorskip("Box2D")
-    straight, resumed = straight_and_resumed("BipedalWalker-v3")
-    assert resumed.exact == (outcome(resumed) == outcome(straight))
+    with closing(GymEnvs(grid_for("ppo", "BipedalWalker-v3").cells[0].spec, 1)) as envs:
+        envs.reset(0, seed=1)
+        assert not envs.restore(0, envs.save(0))
 
 
 def test_continuous_control_does_not_apply_to_images():

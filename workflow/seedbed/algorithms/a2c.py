@@ -21,10 +21,6 @@ class A2C(Algorithm[A2CSettings]):
         super().__init__(settings, pack)
         self.model = ActorCritic(settings, pack)
         self.optimiser = rmsprop_for(self.model)
-        if settings.normalize_observations:
-            pack.sampler.normalise_observations()
-        if settings.normalize_rewards:
-            pack.sampler.normalise_rewards(settings.gamma)
 
     @property
     def steps_per_iteration(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from seedbed.algorithms.base import Pack
-from seedbed.study.builtin import OnPolicySettings
+from seedbed.study.builtin import OnPolicySettings, SynchronousSettings
 from seedbed.training.batches import estimate_advantages
 from seedbed.training.distributions import distribution_for
 from seedbed.training.networks import Columns, Network, orthogonal
@@ -39,6 +39,11 @@ class ActorCritic(PerSeed):
             self.critic = pack.network(hidden, 1, "tanh", orthogonal(1.0))
             self.networks = [self.actor, self.critic]
         self.distribution = distribution_for(pack.spaces, pack.size, pack.device)
+        if isinstance(settings, SynchronousSettings):
+            if settings.normalize_observations:
+                pack.sampler.normalise_observations()
+            if settings.normalize_rewards:
+                pack.sampler.normalise_rewards(settings.gamma)
 
     @property
     def parameters(self) -> list[Tensor]:

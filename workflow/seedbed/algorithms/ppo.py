@@ -28,10 +28,6 @@ class PPO(Algorithm[PPOSettings]):
             eps=1e-5,
             max_grad_norm=settings.max_grad_norm,
         )
-        if settings.normalize_observations:
-            pack.sampler.normalise_observations()
-        if settings.normalize_rewards:
-            pack.sampler.normalise_rewards(settings.gamma)
 
     @property
     def steps_per_iteration(self) -> int:

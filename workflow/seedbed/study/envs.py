@@ -127,7 +127,7 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
             _refuse_unknown(name)
             kwargs, wrappers = _with_preprocessing(name, kwargs, wrappers)
             with make_env(env_id, kwargs, wrappers) as env:
-                shape, layers = shape_of(env), _layers(env)
+                shape, layers = shape_of(env), layers_of(env)
     except SeedbedError:
         raise
     except Exception as error:
@@ -150,8 +150,8 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
     return EnvFacts(shape, type(env.action_space).__name__, can_batch, code, kwargs, wrappers)
 
 
-def _layers(env: GymEnv) -> list[GymEnv]:
-    return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+def layers_of(env: GymEnv) -> list[GymEnv]:
+    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 def _refuse_unknown(name: str) -> None:

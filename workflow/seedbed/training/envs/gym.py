@@ -1,15 +1,18 @@
 """Any Gymnasium env, one object per copy."""
 
+import hashlib
 import io
 import pickle
 import traceback
+from collections.abc import Iterator
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
-from seedbed.study.envs import GymEnv, make_env
+from seedbed.study.envs import GymEnv, layers_of, make_env
 from seedbed.study.spec import Spec
 from seedbed.training.envs.base import Envs, Outcome, Spaces
 from seedbed.training.state import Array
@@ -21,7 +24,9 @@ _use_global_stream = np.random.set_bit_generator  # type: ignore[attr-defined]
 class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Adds up the env's rewards before a wrapper can change them."""
 
-    total = 0.0
+    def __init__(self, env: GymEnv) -> None:
+        super().__init__(env)
+        self.total = 0.0
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         result = self.env.step(action)
@@ -46,6 +51,16 @@ class _WholeStatePickler(pickle.Pickler):
         return NotImplemented
 
 
+def _numbers(holder: Any, depth: int) -> Iterator[bytes]:
+    """Its attributes that are numbers or arrays, and those of the objects that it holds."""
+    for _, value in sorted(getattr(holder, "__dict__", {}).items()):
+        if isinstance(value, int | float | np.number | np.ndarray):
+            if (array := np.asarray(value)).dtype.kind in "biuf":
+                yield array.tobytes()
+        elif depth and not isinstance(value, gymnasium.Env | EnvSpec | type):
+            yield from _numbers(value, depth - 1)
+
+
 class _Copy:
     """One env, with what it takes to play its current episode again."""
 
@@ -61,6 +76,7 @@ class _Copy:
         self.start: Any = None
         self.actions: list[Any] = []
         self.score = 0.0
+        self.keeps_world = False
         self.observation = np.empty(0, np.float32)
 
     def _tap(self, env: GymEnv) -> GymEnv:
@@ -76,7 +92,21 @@ class _Copy:
             self.start = self.env.np_random.bit_generator.state, self.global_stream.state
         _use_global_stream(self.global_stream)
         self.actions, self.score = [], 0.0
-        return self._seen(self.env.reset(seed=seed)[0])
+        world = self._box2d_world()
+        observation, _ = self.env.reset(seed=seed)
+        # The order of a world's contacts depends on every body that it ever held.
+        self.keeps_world = world is not None and world is self._box2d_world()
+        return self._seen(observation)
+
+    def _box2d_world(self) -> Any:
+        world = vars(self.env.unwrapped).get("world")
+        return world if type(world).__name__ == "b2World" else None
+
+    def fingerprint(self) -> bytes:
+        """Tells a faithful replay from one that lacks something that earlier episodes left."""
+        held = (part for layer in layers_of(self.env) for part in _numbers(layer, depth=1))
+        seen = self.observation.tobytes(), self.score.hex().encode()
+        return hashlib.sha256(b"".join([*seen, *held])).digest()
 
     def step(self, action: Any) -> tuple[Array, float, float, bool, bool]:
         if len(self.actions) < MAX_REPLAYED_STEPS:
@@ -134,7 +164,7 @@ class GymEnvs(Envs):
         try:
             _WholeStatePickler(buffer).dump(own)
         except Exception:
-            return (own.seed, own.start, list(own.actions)), own.observation, own.score
+            return (own.seed, own.start, list(own.actions)), own.fingerprint()
         return buffer.getvalue()
 
     def restore(self, copy: int, state: Any) -> bool:
@@ -143,10 +173,10 @@ class GymEnvs(Envs):
             own.env.close()
             self._copies[copy] = pickle.loads(state)
             return True
-        episode, observation, score = state
+        episode, fingerprint = state
         own.replay(*episode)
         is_whole = len(own.actions) == len(episode[2]) < MAX_REPLAYED_STEPS
-        return is_whole and own.score == score and np.array_equal(own.observation, observation)
+        return is_whole and not own.keeps_world and own.fingerprint() == fingerprint
 
     def close(self) -> None:
         for own in self._copies:
