@@ -13,7 +13,7 @@ x-off-policy: &off-policy
   resources: {mem_mb: 1500, runtime: 12h}
 algorithms:
   ppo:
-    resources: {mem_mb: 2000, runtime: 2h}
+    resources: {mem_mb: 2000, runtime: 3h}
   ddpg: *off-policy
   td3: *off-policy
   sac: *off-policy

@@ -10,6 +10,7 @@ import pytest
 from seedbed.errors import SeedbedError
 from seedbed.study.envs import make_env
 from seedbed.training.envs.gym import GymEnvs
+from seedbed.training.envs.workers import WorkerEnvs
 from small_tasks import finish, grid_for, outcome, trainer_for
 
 pytest.importorskip("ale_py")
@@ -64,6 +65,17 @@ def test_training_sees_signs_while_scores_are_those_of_the_whole_game():
         steps = [env.step(FIRE) for _ in scores]
     assert [reward for _, reward, *_ in steps] == scores
     assert (first["lives"], steps[-1][4]["lives"]) == (3, 0)
+
+
+def test_a_game_in_a_worker_process_gives_the_same_bytes():
+    seen = []
+    for envs in (GymEnvs(spec_of(), 2), WorkerEnvs(spec_of(), 2, processes=2)):
+        with closing(envs):
+            for copy in range(2):
+                envs.reset(copy, seed=copy)
+            seen.append(envs.step(np.array([FIRE, FIRE]), np.array([True, True])).observations)
+    np.testing.assert_array_equal(*seen, strict=True)
+    assert seen[0].dtype == np.uint8
 
 
 def test_games_start_after_one_to_thirty_idle_frames():

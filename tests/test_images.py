@@ -13,7 +13,7 @@ from seedbed.study.settings import Image
 from seedbed.training.batches import ImageReplayBuffer, ReplayBuffer
 from seedbed.training.sampler import Rollout
 from seedbed.training.streams import Streams
-from small_tasks import grid_for
+from small_tasks import grid_for, trainer_for
 
 CPU = torch.device("cpu")
 
@@ -74,6 +74,15 @@ def test_images_change_the_defaults_but_not_what_the_study_sets():
         4,
         8,
     )
+
+
+def test_a_frozen_copy_of_one_head_stays_as_it_was():
+    a2c = trainer_for("a2c", "small_tasks:SeenDetour-v0", [1], params={"hidden_sizes": 8}).algorithm
+    critic, image = a2c.model.critic, a2c.pack.sampler.observations
+    frozen, before = critic.frozen_copy(), critic.infer(image)
+    a2c.iterate()
+    assert (frozen.infer(image) == before).all()
+    assert (critic.infer(image) != before).all()
 
 
 def test_running_statistics_of_images_are_refused():

@@ -74,16 +74,17 @@ class Network(PerSeed, ABC):
         with torch.no_grad():
             return self(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
 
-    def detached(self) -> Self:
-        """With the same weights, as constants: only the input gets a gradient."""
+    def with_weights(self, weights: Tensor) -> Self:
         twin = copy.copy(self)
-        twin.weights = self.weights.detach()
+        twin.weights = weights
         return twin
 
+    def detached(self) -> Self:
+        """With the same weights, as constants: only the input gets a gradient."""
+        return self.with_weights(self.weights.detach())
+
     def frozen_copy(self) -> Self:
-        twin = self.detached()
-        twin.weights = twin.weights.clone()
-        return twin
+        return self.with_weights(self.weights.detach().clone())
 
     def move_towards(self, other: "Network", tau: float) -> None:
         """A target network's update."""
@@ -105,6 +106,9 @@ class Columns(Network):
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.whole(x)[..., self.start : self.stop].contiguous()
+
+    def with_weights(self, weights: Tensor) -> Self:
+        return type(self)(self.whole.with_weights(weights), self.start, self.stop)
 
     def layout(self) -> dict[str, Any]:
         return self.whole.layout() | {"columns": [self.start, self.stop]}
