@@ -10,9 +10,9 @@ if study.is_stale:
         log:
             study.report.log("collect"),
         retries: 0
+        localrule: True
         conda:
             "../envs/seedbed.yaml"
-        localrule: True
         threads: 1
         resources:
             mem_mb=300,
@@ -27,13 +27,15 @@ rule aggregate:
         study.report.stamp,
     output:
         analysis=study.report.analysis,
-        tables=report(study.report.tables, caption="../workflow/captions/table.rst", category="Tables"),
+        tables=report(
+            study.report.tables, caption="../workflow/captions/table.rst", category="Tables"
+        ),
     log:
         study.report.log("aggregate"),
     retries: 0
+    localrule: True
     conda:
         "../envs/seedbed.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=2000,

@@ -2,14 +2,18 @@ rule plot:
     input:
         study.report.analysis,
     output:
-        png=report(study.report.figures("png"), caption="../workflow/captions/figure.rst", category="Figures"),
+        png=report(
+            study.report.figures("png"),
+            caption="../workflow/captions/figure.rst",
+            category="Figures",
+        ),
         pdf=study.report.figures("pdf"),
     log:
         study.report.log("plot"),
     retries: 0
+    localrule: True
     conda:
         "../envs/seedbed.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=2000,
@@ -28,9 +32,9 @@ rule page:
     log:
         study.report.log("page"),
     retries: 0
+    localrule: True
     conda:
         "../envs/seedbed.yaml"
-    localrule: True
     threads: 1
     resources:
         mem_mb=1000,

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+CORES ?= all
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+PIP_INSTALL := $(VENV)/bin/pip install --quiet --constraint envs/constraints.txt
+RULES := Snakefile workflow/Snakefile rules
+
+.PHONY: run test test-slow extras lint reference pins
+
+run: $(VENV)/.run
+	$(VENV)/bin/snakemake --cores $(CORES)
+
+test: $(VENV)/.test
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 8 -m "not slow" $(ARGS)
+
+# What `make test` leaves out. Tests skip, and say so, where they lack SLURM, conda or LaTeX.
+test-slow: $(VENV)/.extras
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 8 -m slow $(ARGS)
+
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/snakefmt --check $(RULES)
+	$(VENV)/bin/snakemake --lint
+
+extras: $(VENV)/.extras
+
+reference: $(VENV)/.run
+	$(VENV)/bin/python -m seedbed.study.reference config
+
+# Records the versions that are installed now as the pinned ones.
+pins: $(VENV)/.extras
+	$(VENV)/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' > envs/constraints.txt
+
+$(VENV)/.run: pyproject.toml envs/constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Seedbed needs Python 3.11 or newer: make PYTHON=python3.12")'
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(PIP_INSTALL) --editable .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.run
+	$(PIP_INSTALL) --editable '.[test]'
+	touch $@
+
+$(VENV)/.extras: $(VENV)/.test
+	$(PIP_INSTALL) --editable '.[mujoco,box2d,atari]'
+	touch $@

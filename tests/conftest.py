@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+from seedbed.processes import limit_threads
+
+# Before NumPy is loaded, as in a job.
+limit_threads(1)
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+from workspace import Project  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working directory, which the test's own process enters too."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return Project(folder)
+
+
+@pytest.fixture
+def data():
+    if "SEEDBED_TEST_DATA" not in os.environ:
+        pytest.skip("SEEDBED_TEST_DATA does not name the folder of reference data")
+    return Path(os.environ["SEEDBED_TEST_DATA"])

@@ -1,0 +1,102 @@
+"""A folder with a study in it, driven as a user would drive it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from seedbed.study.loading import load_study
+from seedbed.study.resolving import resolve
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.study_file = folder / "study.yaml"
+        self.reports = folder / "results" / "reports" / "study"
+        path = os.pathsep.join([str(BIN), os.environ["PATH"]])
+        self.environment = os.environ | {"PATH": path, "PYTHONPATH": str(CHECKOUT / "tests")}
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def study(self, text):
+        self.write("study.yaml", text)
+        return self
+
+    def grid(self):
+        """In this process, which must be in the folder."""
+        return resolve(load_study([self.study_file]))
+
+    def snakemake_command(self, *arguments, cores=2):
+        where = ["-s", CHECKOUT / "Snakefile", "--configfile", self.study_file, "-d", self.folder]
+        return [BIN / "snakemake", *arguments, *where, *(["--cores", str(cores)] if cores else [])]
+
+    def call(self, command, ok=True, timeout=600):
+        """Returns all that it printed. `ok` says whether the exit code must be 0 or must not be."""
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=timeout,
+        )
+        assert (done.returncode == 0) == ok, f"exit code {done.returncode}\n{done.stdout}"
+        return done.stdout
+
+    def snakemake(self, *arguments, cores=2, ok=True):
+        return self.call(self.snakemake_command(*arguments, cores=cores), ok)
+
+    def tables_only(self, *arguments, **options):
+        """Trains and aggregates, but spares the test the time that figures take."""
+        return self.snakemake("aggregate", *arguments, **options)
+
+    def seedbed(self, *arguments, ok=True):
+        return self.call([BIN / "seedbed", *arguments], ok)
+
+    def start(self, command):
+        """In the background and in a process group of its own."""
+        with (self.folder.parent / "background.log").open("ab") as log:
+            options = {"stdout": log, "stderr": log, "start_new_session": True}
+            return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+
+    def table(self, name):
+        return pd.read_csv(self.reports / f"{name}.csv", keep_default_na=False, na_values=[""])
+
+    def files(self, name="metrics.json"):
+        return sorted((self.folder / "results" / "runs").glob(f"*/*/*/seed-*/{name}"))
+
+    def stored(self):
+        """Each result file's bytes; they hold times, so a retrained run never matches."""
+        return {path.relative_to(self.folder): path.read_bytes() for path in self.files()}
+
+    def outcomes(self):
+        """What must not depend on how the runs were scheduled."""
+        return {path: outcome(json.loads(content)) for path, content in self.stored().items()}
+
+
+def outcome(metrics):
+    evaluations = [(p["step"], p["returns"], p["lengths"]) for p in metrics["eval"]]
+    train = {key: value for key, value in metrics["train"].items() if key != "wall_s"}
+    return metrics["status"], metrics["weights_digest"], metrics["counters"], evaluations, train
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
