@@ -33,6 +33,13 @@ Directory = Annotated[
 Overrides = Annotated[
     list[str] | None, typer.Option("--config", metavar="KEY=VALUE", help="As in Snakemake.")
 ]
+EnvLabel = Annotated[str | None, typer.Option(help="Needed if the study has several.")]
+Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget. [default: the study's]")]
+PackSize = Annotated[int, typer.Option(min=1, help="Seeds that train together.")]
+Output = Annotated[
+    Path | None,
+    typer.Option(resolve_path=True, help="A new folder for the files. [default: under results/]"),
+]
 
 
 @contextmanager
@@ -122,3 +129,85 @@ def launch(context: typer.Context) -> None:
 
     with explained():
         launch_command(context.args)
+
+
+@app.command(context_settings=EXTRA_SETTINGS)
+def profile(
+    context: typer.Context,
+    algorithm: Annotated[str, typer.Argument(help="A label in the study.")],
+    env: EnvLabel = None,
+    steps: Steps = None,
+    pack_size: PackSize = 1,
+    profiler: Annotated[
+        str | None,
+        typer.Option(
+            metavar="cprofile|line|sampling", help="[default: line with --function, else cprofile]"
+        ),
+    ] = None,
+    function: Annotated[
+        list[str] | None,
+        typer.Option("--function", "-f", help="Dotted name of a function, class or module."),
+    ] = None,
+    by_process: Annotated[
+        bool, typer.Option("--by-process", help="Show the processes side by side.")
+    ] = False,
+    top: Annotated[int, typer.Option(min=1, help="How many functions to show.")] = 20,
+    output: Output = None,
+    configfile: StudyFile = None,
+    directory: Directory = None,
+    config: Overrides = None,
+) -> None:
+    """Run one algorithm on one env under a profiler, workers included. Results stay untouched."""
+    from seedbed.study.loading import validated
+    from seedbed.study.model import Profile
+    from seedbed.tools.profile import profile_cell
+
+    what = {"algorithm": algorithm, "env": env, "steps": steps, "pack_size": pack_size}
+    how = {"profiler": profiler, "functions": function or [], "by_process": by_process, "top": top}
+    with explained():
+        settings = validated(Profile, what | how)
+        grid = open_study(configfile, directory, [*(config or []), *context.args])
+        profile_cell(grid, settings, output)
+
+
+@app.command(context_settings=EXTRA_SETTINGS)
+def compare(
+    context: typer.Context,
+    baseline: Annotated[str, typer.Argument(help="LABEL, or LABEL@REVISION for a git revision.")],
+    candidate: Annotated[str, typer.Argument(help="Likewise.")],
+    env: EnvLabel = None,
+    steps: Steps = None,
+    pack_size: PackSize = 1,
+    pairs: Annotated[int, typer.Option(min=2, help="Timed runs of each variant.")] = 10,
+    metric: Annotated[
+        str, typer.Option(metavar="wall|cpu|throughput", help="What the verdict goes by.")
+    ] = "wall",
+    fail_if_slower: Annotated[
+        str | None,
+        typer.Option(metavar="5%", help="Exit with 1 if the candidate is slower by more."),
+    ] = None,
+    repo: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            help="Where the revisions are. [default: the repository of the directory]",
+        ),
+    ] = None,
+    output: Output = None,
+    configfile: StudyFile = None,
+    directory: Directory = None,
+    config: Overrides = None,
+) -> None:
+    """Time two algorithms, or two revisions of one, in interleaved pairs on the same seeds."""
+    from seedbed.comparing.model import Settings
+    from seedbed.study.loading import validated
+    from seedbed.tools.compare import compare_variants
+
+    what = {"baseline": baseline, "candidate": candidate, "env": env, "steps": steps}
+    how = {"pack_size": pack_size, "pairs": pairs, "metric": metric}
+    with explained():
+        settings = validated(Settings, what | how | {"fail_if_slower": fail_if_slower})
+        grid = open_study(configfile, directory, [*(config or []), *context.args])
+        raise typer.Exit(0 if compare_variants(grid, settings, repo, output) else 1)

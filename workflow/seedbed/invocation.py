@@ -94,6 +94,10 @@ class Invocation:
         return Capacity(cores, int(workflow.global_resources["mem_mb"].value))
 
     @property
+    def grid(self) -> Grid | None:
+        return self._grid
+
+    @property
     def markers(self) -> list[str]:
         return [layout.MARKER.format(plan=self._token, pack=name) for name in self._packs]
 

@@ -17,6 +17,7 @@ from seedbed.study.spec import RESULTS
 MAX_COPIED_FILE = 2**20
 MAX_COPIED_TOTAL = 64 * 2**20
 MAX_ENTRIES = 5_000
+OWN_FOLDERS = ("runs", "reports", "logs", ".jobs", "profiling", "compare")
 
 
 class Workspace:
@@ -46,7 +47,7 @@ class Workspace:
     def _place(self, entry: Path, relative: Path, is_cheap: bool) -> bool:
         """True if it is a folder whose entries are still to be placed."""
         target = self.cwd / relative
-        own = relative.parent == RESULTS and entry.name in ("runs", "reports", "logs", ".jobs")
+        own = relative.parent == RESULTS and entry.name in OWN_FOLDERS
         if own or entry.name in (".snakemake", "__pycache__") or not os.access(entry, os.R_OK):
             return False
         if entry.is_dir():

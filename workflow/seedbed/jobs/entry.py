@@ -21,7 +21,8 @@ def _import_package() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser()
-    parser.add_argument("job", choices=["train", "collect", "aggregate", "plot", "page", "partial"])
+    jobs = ["train", "collect", "aggregate", "plot", "page", "partial"]
+    parser.add_argument("job", choices=[*jobs, "profile", "resolve", "trial"])
     parser.add_argument("source", type=Path)
     parser.add_argument("--pack")
     parser.add_argument("--threads", type=int, default=1)
@@ -43,6 +44,11 @@ def main() -> int:
             return 0 if train_pack(pack, arguments.log) else 1
         if arguments.job == "collect":
             frozen.write_stamp(frozen.read_grid(arguments.source), arguments.output)
+            return 0
+        if arguments.job not in jobs:
+            from seedbed.trials import job
+
+            getattr(job, arguments.job)(arguments.source, arguments.output)
             return 0
         from seedbed.jobs import reports
 

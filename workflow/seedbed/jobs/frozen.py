@@ -15,7 +15,7 @@ from seedbed.study.plan import Plan
 
 PLANS = Path(".snakemake/seedbed/plans")
 KEEP_PLANS_S = 90 * 24 * 3600
-_NOT_IN_REPORTS = {"seeds_per_job", "checkpoint_every", "resources"}
+_NOT_IN_REPORTS = {"seeds_per_job", "checkpoint_every", "resources", "profile"}
 
 
 def plan_path(token: str) -> Path:

@@ -95,13 +95,14 @@ def summary_caption(analysis: Analysis) -> str:
     return " ".join(filter(None, sentences))
 
 
-def as_markdown(rows: list[list[str]], caption: str) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", text)
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", text)
 
+
+def as_markdown(rows: list[list[str]], caption: str) -> str:
     header, *body = rows
-    lines = [[*map(escaped, header)], [":--", *["--:"] * (len(header) - 1)]]
-    lines += [[escaped(name), *cells] for name, *cells in body]
+    lines = [[*map(markdown_text, header)], [":--", *["--:"] * (len(header) - 1)]]
+    lines += [[markdown_text(name), *cells] for name, *cells in body]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{caption}\n"
 
 

@@ -1,6 +1,7 @@
 """Fingerprints of a user's own code, blind to comments and formatting."""
 
 import ast
+import builtins
 import hashlib
 import sys
 import warnings
@@ -17,7 +18,8 @@ MAX_SOURCE_FILES = 5_000
 
 
 def allow_local_imports() -> None:
-    """Let a study name modules that lie in the working directory."""
+    """Let a study name modules that lie in the working directory, and that use `@profile`."""
+    vars(builtins).setdefault("profile", lambda function: function)
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
 
@@ -177,10 +179,15 @@ def _files_in(path: Path) -> Iterator[Path]:
                 yield from _files_in(child)
 
 
+def code_file(name: str) -> Path | None:
+    """The file behind a key of a spec's `code`."""
+    return _module_file(name.removeprefix(MODULE)) if name.startswith(MODULE) else Path(name)
+
+
 def changed_code(code: Mapping[str, str]) -> list[str]:
     changed = []
     for name, planned in code.items():
-        path = _module_file(name.removeprefix(MODULE)) if name.startswith(MODULE) else Path(name)
+        path = code_file(name)
         if path is None or not path.is_file() or fingerprint_file(path) != planned:
             changed.append(name.removeprefix(MODULE))
     return changed

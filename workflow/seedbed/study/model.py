@@ -27,6 +27,7 @@ UNKNOWN_STEPS = 1
 
 Measure = Literal["eval", "train"]
 Device = Literal["cpu", "cuda"]
+Profiler = Literal["cprofile", "line", "sampling"]
 
 
 def _refuse_repeats(items: list[Any]) -> list[Any]:
@@ -245,6 +246,27 @@ class Report(Section):
     """Each run's drawn curve is averaged over this many points. Tables are never smoothed."""
 
 
+class Profile(Section):
+    """What the workflow's `profile` target runs. It has no effect on results."""
+
+    algorithm: Text | None = None
+    """An algorithm's label; each in turn if unset."""
+    env: Text | None = None
+    """An env's label; each in turn if unset."""
+    steps: Count | None = None
+    """The budget; the cell's own if unset."""
+    pack_size: Annotated[Count, Field(le=MAX_RUNS)] = 1
+    """Seeds that train together."""
+    profiler: Profiler | None = None
+    """If unset, `line` where `functions` are given and otherwise `cprofile`."""
+    functions: Annotated[list[Text], BeforeValidator(as_list)] = []
+    """Dotted names of functions, classes or modules for the line profiler."""
+    by_process: bool = False
+    """Show the processes side by side, next to their sum."""
+    top: Count = 20
+    """How many functions to show."""
+
+
 class Study(Level):
     """A study: algorithms x envs x seeds, and how to report them."""
 
@@ -266,6 +288,8 @@ class Study(Level):
     """Interval settings."""
     report: Report = Report()
     """Display settings."""
+    profile: Profile = Profile()
+    """Settings of the `profile` target."""
     checkpoint_every: Minutes = 5
     """Time between checkpoints, in minutes or as `30s`."""
     retrain_outdated: bool = False

@@ -27,6 +27,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`evaluation`": model.Evaluation,
     "`statistics`": model.Statistics,
     "`report`": model.Report,
+    "`profile`": model.Profile,
 }
 
 

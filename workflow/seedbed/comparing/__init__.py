@@ -1,0 +1,1 @@
+"""Deciding from paired runs whether a change made training faster."""

@@ -1,0 +1,170 @@
+"""From recorded pairs to a verdict. It never looks at a clock."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import nctdtr, stdtr, stdtrit
+
+from seedbed.analysis.intervals import Floats, mean_intervals
+from seedbed.analysis.significance import ALPHA, POWER, holm
+from seedbed.comparing.model import Estimate, Judgement, Learning, Metric, Pair, TimerChange
+from seedbed.errors import SeedbedError, counted
+from seedbed.telemetry.phases import phase_of
+
+FIELDS: dict[Metric, str] = {"wall": "wall_s", "cpu": "cpu_s", "throughput": "throughput"}
+SMALLEST_OF_INTEREST = 0.01
+MAX_PAIRS = 10_000
+SAME_WORK = 0.01
+
+
+def timed(pairs: Sequence[Pair]) -> list[Pair]:
+    """A run that diverges ends early, which must not pass for speed."""
+    return [pair for pair in pairs if not (pair.baseline.diverged or pair.candidate.diverged)]
+
+
+def judge(pairs: Sequence[Pair], metric: Metric = "wall", limit: float | None = None) -> Judgement:
+    usable = timed(pairs)
+    if len(usable) < 2:
+        raise SeedbedError(
+            f"runs diverged in {len(pairs) - len(usable)} of {counted(len(pairs), 'pair')}, "
+            "which leaves too few to time"
+        )
+    ratios = {name: _ratio(*values(usable, name)) for name in FIELDS}
+    slowdown, low, high = as_time(ratios[metric], metric)
+    verdict: Literal["faster", "slower", "cannot tell"]
+    verdict = "slower" if low > 1 else "faster" if high < 1 else "cannot tell"
+    detectable = more = None
+    if verdict == "cannot tell":
+        effect = max(abs(math.log(slowdown)), math.log1p(SMALLEST_OF_INTEREST))
+        baseline, candidate = np.log(values(usable, metric))
+        detectable, more = math.expm1(effect), _more_pairs(candidate - baseline, effect)
+    gate: Literal["passed", "inconclusive", "failed"] | None = None
+    if limit is not None:
+        is_over = verdict == "slower" and slowdown > 1 + limit
+        gate = "failed" if is_over else "passed" if high <= 1 + limit else "inconclusive"
+    return Judgement(
+        verdict=verdict,
+        more_pairs=more,
+        detectable=detectable,
+        gate=gate,
+        ratios=ratios,
+        timers=_timer_changes(usable),
+        learning=_learning(pairs),
+    )
+
+
+def values(pairs: Sequence[Pair], metric: Metric) -> Floats:
+    """`[2, pairs]`: the baseline's, and the candidate's."""
+    sides = [(pair.baseline, pair.candidate) for pair in pairs]
+    return np.array([[getattr(trial, FIELDS[metric]) for trial in both] for both in sides]).T
+
+
+def as_time(ratio: Estimate, metric: Metric) -> tuple[float, float, float]:
+    """The estimate, low and high such that more than 1 is slower. NaN without an interval."""
+    low, high = ratio.low or math.nan, ratio.high or math.nan
+    if metric == "throughput":
+        return 1 / ratio.estimate, 1 / high, 1 / low
+    return ratio.estimate, low, high
+
+
+def _difference(baseline: Floats, candidate: Floats) -> Estimate:
+    estimate, low, high = (float(x[0]) for x in mean_intervals((candidate - baseline)[:, None]))
+    return Estimate(
+        baseline=baseline.mean(),
+        candidate=candidate.mean(),
+        estimate=estimate,
+        low=None if math.isnan(low) else low,
+        high=None if math.isnan(high) else high,
+        n=len(baseline),
+    )
+
+
+def _ratio(baseline: Floats, candidate: Floats) -> Estimate:
+    """On logarithms, so that swapping the variants gives exactly the reciprocal."""
+    logs = _difference(np.log(baseline), np.log(candidate)).model_dump(exclude={"n"})
+    ratios: dict[str, Any] = {key: x if x is None else math.exp(x) for key, x in logs.items()}
+    return Estimate(**ratios, n=len(baseline))
+
+
+def _more_pairs(differences: Floats, effect: float) -> int | None:
+    if not np.ptp(differences):
+        return None
+    n = np.arange(len(differences) + 1, MAX_PAIRS + 1)
+    shift = effect * np.sqrt(n) / differences.std(ddof=1)
+    missed = nctdtr(n - 1, shift, stdtrit(n - 1, 1 - ALPHA / 2))
+    # It gives NaN for a chance too small to compute.
+    enough = n[~(missed > 1 - POWER)]
+    return int(enough[0]) - len(differences) if len(enough) else None
+
+
+def _paired_p(differences: Floats) -> float:
+    if not np.ptp(differences):
+        return math.nan
+    t = differences.mean() * math.sqrt(len(differences)) / differences.std(ddof=1)
+    return float(2 * stdtr(len(differences) - 1, -abs(t)))
+
+
+def _timer_changes(pairs: Sequence[Pair]) -> list[TimerChange]:
+    sides = [[pair.baseline for pair in pairs], [pair.candidate for pair in pairs]]
+    trials = [*sides[0], *sides[1]]
+    if not all(trial.timers for trial in trials):
+        return []
+    parallel = {path for trial in trials for path in trial.parallel}
+    seconds = {
+        path: np.array([[trial.timers.get(path, 0.0) for trial in side] for side in sides])
+        for path in dict.fromkeys(path for trial in trials for path in trial.timers)
+    }
+    adjusted = holm(np.array([_paired_p(both[1] - both[0]) for both in seconds.values()]))
+    changes = [
+        TimerChange(
+            **_difference(*both).model_dump(),
+            timer=path,
+            phase=phase_of(path),
+            is_parallel=path in parallel,
+            p_holm=None if math.isnan(p) else p,
+            differs=bool(p <= ALPHA),
+        )
+        for (path, both), p in zip(seconds.items(), adjusted, strict=True)
+    ]
+    return sorted(changes, key=lambda change: -abs(change.estimate))
+
+
+def _learning(pairs: Sequence[Pair]) -> Learning:
+    scores = [
+        both
+        for pair in pairs
+        for both in zip(pair.baseline.scores, pair.candidate.scores, strict=True)
+        if None not in both
+    ]
+    return Learning(
+        identical=all(pair.baseline.bits == pair.candidate.bits for pair in pairs),
+        score=_difference(*np.array(scores, float).T) if scores else None,
+    )
+
+
+def notices(pairs: Sequence[Pair]) -> Iterator[str]:
+    """What a reader needs to know about these pairs, beside the verdict."""
+    usable = timed(pairs)
+    if len(usable) < len(pairs):
+        yield (
+            f"Diverged: {counted(sum(pair.baseline.diverged for pair in pairs), 'run')} of the "
+            f"baseline and {sum(pair.candidate.diverged for pair in pairs)} of the candidate. "
+            "Their pairs are left out of the times, and their seeds out of the scores."
+        )
+    before, after = np.mean(
+        [(pair.baseline.steps, pair.candidate.steps) for pair in usable], axis=0
+    )
+    if abs(after - before) > SAME_WORK * before:
+        yield (
+            f"The baseline took {before:,.0f} steps and the candidate {after:,.0f}, so only "
+            "throughput compares like with like."
+        )
+    if not all(pair.baseline.exact and pair.candidate.exact for pair in pairs):
+        yield "Some runs are not exact, so their bits differ even when nothing has changed."
+    startups = [
+        [trial.timers.get("startup") for trial in (p.baseline, p.candidate)] for p in usable
+    ]
+    if startups[0].count(None) == 1:
+        yield "A command's throughput includes its start-up, while the other variant's does not."

@@ -1,0 +1,151 @@
+"""A comparison in words and tables, for the terminal and for a pull request."""
+
+from seedbed.comparing.judging import MAX_PAIRS, as_time
+from seedbed.comparing.model import Comparison, Estimate, Judgement, Metric, TimerChange
+from seedbed.errors import counted
+from seedbed.profiling.showing import columns
+from seedbed.report.tables import markdown_text
+from seedbed.telemetry.phases import ROOT
+
+NAMES: dict[Metric, str] = {"wall": "wall time", "cpu": "CPU time", "throughput": "throughput"}
+TIMERS_SHOWN = 6
+Block = str | list[list[str]]
+"""A paragraph, or a table with its header."""
+
+
+def _interval(estimate: Estimate, form: str, shift: float = 0) -> str:
+    middle = f"{estimate.estimate - shift:{form}}"
+    if estimate.low is None or estimate.high is None:
+        return f"{middle} (no interval)"
+    return f"{middle} [{estimate.low - shift:{form}}, {estimate.high - shift:{form}}]"
+
+
+def verdict(comparison: Comparison, result: Judgement) -> str:
+    metric = comparison.settings.metric
+    change = f"{NAMES[metric]} {_interval(result.ratios[metric], '+.1%', shift=1)}"
+    if result.verdict != "cannot tell":
+        return f"The candidate is {result.verdict}: {change}."
+    if result.ratios[metric].low is None:
+        return f"Cannot tell: {change}. The runs are too short for the clock; give more --steps."
+    more = f"about {result.more_pairs:,}" if result.more_pairs else f"over {MAX_PAIRS:,}"
+    pairs = "pair" if result.more_pairs == 1 else "pairs"
+    return (
+        f"Cannot tell; {more} more {pairs} needed to detect a difference of "
+        f"{result.detectable:.1%}: {change}."
+    )
+
+
+def timer_name(change: TimerChange) -> str:
+    return "(no timer)" if change.timer == ROOT else change.timer
+
+
+def shown_timers(result: Judgement) -> list[TimerChange]:
+    return result.timers[:TIMERS_SHOWN]
+
+
+def _attribution(result: Judgement) -> str:
+    if not result.timers:
+        return "A command has no timers to attribute a difference to."
+    if not (found := [change for change in result.timers if change.differs]):
+        return "No single timer differs beyond noise."
+    named = [f"{timer_name(x)} ({x.phase}, {x.estimate:+.3f} s)" for x in found[:3]]
+    rest = f" and {len(found) - 3} smaller" if len(found) > 3 else ""
+    return f"Timers that differ: {', '.join(named)}{rest}."
+
+
+def _learning(comparison: Comparison, result: Judgement) -> str:
+    score, seeds = result.learning.score, sum(len(pair.seeds) for pair in comparison.pairs)
+    if result.learning.identical:
+        return f"Learning is unchanged: identical bits on all {seeds} seeds."
+    if not score:
+        return "Learning differs in its bits, and no seed has a score on both sides."
+    return (
+        f"Learning differs in its bits. Score: {score.baseline:.4g} to {score.candidate:.4g}, "
+        f"a difference of {_interval(score, '+.4g')} over {counted(score.n, 'seed')}."
+    )
+
+
+def _gate(comparison: Comparison, result: Judgement) -> str:
+    settings = comparison.settings
+    limit = f"{100 * (settings.fail_if_slower or 0):g}%"
+    slowdown = as_time(result.ratios[settings.metric], settings.metric)[0] - 1
+    return {
+        "failed": f"Gate failed: {slowdown:.1%} slower, and the limit is {limit}.",
+        "passed": f"Gate passed: a slowdown of more than {limit} is ruled out.",
+        "inconclusive": f"Gate not failed, but a slowdown of more than {limit} is not ruled out.",
+        None: "",
+    }[result.gate]
+
+
+def variants(comparison: Comparison) -> str:
+    settings = comparison.settings
+    names = {"baseline": settings.baseline, "candidate": settings.candidate}
+    for role, commit in comparison.commits.items():
+        names[role] += (
+            "" if commit.startswith(names[role].rpartition("@")[2]) else f" ({commit[:7]})"
+        )
+    return (
+        f"Baseline {names['baseline']}, candidate {names['candidate']}, on {settings.env}: "
+        f"{counted(settings.pack_size, 'seed')} of {settings.steps:,} steps per job."
+    )
+
+
+def method(comparison: Comparison, result: Judgement) -> str:
+    return (
+        f"95% paired t intervals over n = {result.ratios['wall'].n} interleaved pairs after a "
+        f"warm-up; ratios are geometric means. {comparison.hardware}."
+    )
+
+
+def _blocks(comparison: Comparison, result: Judgement) -> list[Block]:
+    ratios = [["", "baseline", "candidate", "candidate / baseline"]]
+    for metric, ratio in result.ratios.items():
+        form = "{:,.0f} steps/s" if metric == "throughput" else "{:.3f} s"
+        sides = map(form.format, (ratio.baseline, ratio.candidate))
+        ratios.append([NAMES[metric], *sides, _interval(ratio, ".3f")])
+    timers = [["own time of", "baseline", "candidate", "p (Holm)", "difference in s"]] + [
+        [
+            timer_name(change),
+            f"{change.baseline:.3f} s",
+            f"{change.candidate:.3f} s",
+            "" if change.p_holm is None else f"{change.p_holm:.2g}",
+            _interval(change, "+.3f"),
+        ]
+        for change in shown_timers(result)
+    ]
+    blocks: list[Block] = [
+        variants(comparison),
+        ratios,
+        timers if result.timers else "",
+        _attribution(result),
+        _learning(comparison, result),
+        *comparison.notices,
+        method(comparison, result),
+    ]
+    return [block for block in blocks if block]
+
+
+def _outcome(comparison: Comparison, result: Judgement) -> str:
+    return f"{verdict(comparison, result)} {_gate(comparison, result)}".strip()
+
+
+def as_text(comparison: Comparison, result: Judgement) -> str:
+    parts = [
+        block if isinstance(block, str) else f"\n{columns(block)}\n"
+        for block in _blocks(comparison, result)
+    ]
+    return "\n".join([*parts, "", _outcome(comparison, result)]).replace("\n\n\n", "\n\n")
+
+
+def as_markdown(comparison: Comparison, result: Judgement) -> str:
+    def escaped(text: str) -> str:
+        # In a pull request, `ppo@main` could otherwise become a link.
+        return markdown_text(text).replace("@", "@<!-- -->")
+
+    def table(rows: list[list[str]]) -> str:
+        lines = [[escaped(name), *cells] for name, *cells in rows]
+        lines.insert(1, [":--", *["--:"] * (len(rows[0]) - 1)])
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+    parts = [escaped(x) if isinstance(x, str) else table(x) for x in _blocks(comparison, result)]
+    return "\n\n".join([f"**{_outcome(comparison, result)}**", *parts]) + "\n"

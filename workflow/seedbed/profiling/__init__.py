@@ -1,0 +1,1 @@
+"""Profiling a cell in all of its processes."""

@@ -1,0 +1,1 @@
+"""This folder goes on a profiled program's PYTHONPATH, so it holds one module only."""

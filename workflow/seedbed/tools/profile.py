@@ -1,0 +1,52 @@
+"""`seedbed profile`: one cell under a profiler, with its results kept apart from the study's."""
+
+import tempfile
+from pathlib import Path
+
+from seedbed.errors import counted, listed
+from seedbed.profiling import calls, lines, samples
+from seedbed.profiling.recording import Recorded, record
+from seedbed.profiling.request import PROFILES, Request
+from seedbed.study.grid import Grid
+from seedbed.study.model import Profile
+from seedbed.trials.choosing import choose_cell, make_empty
+
+PRESENTERS = {"cprofile": calls.present, "line": lines.present, "sampling": samples.present}
+
+
+def profile_cell(grid: Grid, settings: Profile, output: Path | None) -> None:
+    cell = choose_cell(grid, settings.algorithm or "", settings.env)
+    request = Request.of(grid, cell, settings)
+    folder = output or PROFILES / request.new_name()
+    make_empty(folder)
+    print(f"Profiling; the run's output goes to {folder / 'output.log'}", flush=True)
+    print(run_request(request, folder))
+    saved = sorted(path.name for path in folder.iterdir())
+    print(f"Saved in {folder}: {listed(saved)}")
+
+
+def run_request(request: Request, folder: Path) -> str:
+    with tempfile.TemporaryDirectory(prefix="seedbed-", ignore_cleanup_errors=True) as scratch:
+        recorded = record(request, Path(scratch).resolve(), folder / "output.log")
+        table = PRESENTERS[request.profiler](recorded, request, folder)
+    summary = f"{_heading(request, recorded)}\n\n{table}\n"
+    (folder / "summary.txt").write_text(summary, encoding="utf-8")
+    return summary
+
+
+def _heading(request: Request, recorded: Recorded) -> str:
+    pack, runs = request.pack, recorded.runs
+    seconds = sum(run.usage.share_s or 0 for run in runs)
+    names = [
+        f"{name} (x{len(x)})" if len(x) > 1 else name for name, x in recorded.processes.items()
+    ]
+    sentences = [
+        f"{pack.label} on {pack.spec.env}: {counted(len(runs), 'seed')} of "
+        f"{max(run.steps for run in runs):,} steps in {seconds:.1f} s, profiler included.",
+        f"Processes, merged below: {listed(names, 20)}.",
+    ]
+    if diverged := [run.seed for run in runs if run.status == "diverged"]:
+        sentences.append(f"Seed {listed(diverged)} diverged, and so ended early.")
+    if recorded.killed:
+        sentences.append(f"Left out: {recorded.killed} that were killed before they could save.")
+    return "\n".join(sentences)

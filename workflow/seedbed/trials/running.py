@@ -1,0 +1,74 @@
+"""Starting a trial in a fresh interpreter, and reading what it left."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from seedbed.errors import SeedbedError
+from seedbed.files import last_lines
+from seedbed.runs.model import Metrics
+from seedbed.runs.store import Failure, read_metrics
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a trial finds its code: the user's from `cwd`, and Seedbed's in `package`."""
+
+    cwd: Path
+    package: Path = PACKAGE
+    environment: Mapping[str, str] = field(default_factory=dict)
+    launcher: Sequence[str] = ()
+
+    @property
+    def entry(self) -> Path:
+        return self.package / "jobs" / "entry.py"
+
+    def importing_first(self, folders: Sequence[Path]) -> "Site":
+        paths = filter(None, [*map(str, folders), os.environ.get("PYTHONPATH")])
+        return replace(self, environment={**self.environment, "PYTHONPATH": os.pathsep.join(paths)})
+
+    def resolve(self, study: dict[str, Any], scratch: Path) -> dict[str, Any]:
+        """The cell's `pack` and `code` as they are here."""
+        answer, log = scratch / "resolved.json", scratch / "resolve.log"
+        self._call("resolve", study, scratch, answer, log)
+        if not answer.exists():
+            raise SeedbedError(last_lines(log).removeprefix("Error: "))
+        resolved: dict[str, Any] = json.loads(answer.read_bytes())
+        return resolved
+
+    def train(self, pack: dict[str, Any], scratch: Path, log: Path) -> list[Metrics]:
+        """`scratch` must be new, or its finished runs would pass for this trial's."""
+        self._call("trial", pack, scratch, scratch, log)
+        return [_result(scratch / "cell" / f"seed-{seed}", log) for seed in pack["seeds"]]
+
+    def _call(self, job: str, given: Any, scratch: Path, output: Path, log: Path) -> None:
+        source = scratch / f"{job}.json"
+        scratch.mkdir(parents=True)
+        source.write_text(json.dumps(given))
+        program = [*self.launcher, sys.executable, str(self.entry)]
+        with log.open("ab") as file:
+            subprocess.run(
+                [*program, job, str(source), "--output", str(output)],
+                cwd=self.cwd,
+                env={**os.environ, **self.environment, "PWD": str(self.cwd)},
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+            )
+
+
+def _result(folder: Path, log: Path) -> Metrics:
+    if (folder / "metrics.json").exists():
+        return read_metrics(folder / "metrics.json")
+    failure = Failure(reason="it was interrupted or could not start")
+    if (folder / "failure.json").exists():
+        failure = Failure.model_validate_json((folder / "failure.json").read_bytes())
+    detail = failure.detail or last_lines(log)
+    raise SeedbedError(f"{folder.name.replace('-', ' ')} failed: {failure.reason}\n{detail}")
