@@ -16,7 +16,7 @@ from seedbed.profiling.showing import busiest, columns, short_path
 # A stack starts with its process's ancestors, whose command lines may hold any character.
 _LINE = re.compile(r'^.*process (\d+):".*";(.+) (\d+)$', re.MULTILINE)
 _FRAME = re.compile(r"(.*?) \((.*?)(:\d+)?\)")
-_FORK = re.compile(r"_bootstrap \(.*multiprocessing/process\.py")
+_FORK = re.compile(r"(BaseProcess\.)?_bootstrap \(.*multiprocessing/process\.py")
 
 
 def present(recorded: Recorded, request: Request, folder: Path) -> str:
