@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import faulthandler
+import functools
+import gc
 import multiprocessing
 import os
 import signal
@@ -141,6 +143,7 @@ def _commands(pack: Pack) -> Callable[[list[Run]], None]:
 def _built_in(pack: Pack, log: Path | None) -> Callable[[list[Run]], None]:
     def train(runs: list[Run]) -> None:
         started = time.time()
+        _import_training()
         from seedbed.training.session import Session
 
         session = Session(pack, log, started)
@@ -149,6 +152,17 @@ def _built_in(pack: Pack, log: Path | None) -> Callable[[list[Run]], None]:
             sys.exit(_STOPPED)
 
     return train
+
+
+@functools.cache
+def _import_training() -> None:
+    """The libraries' objects last as long as the job, so searching them for garbage is wasted."""
+    gc.disable()
+    try:
+        import seedbed.training.session  # noqa: F401
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _stop_on_signals() -> None:
