@@ -1,6 +1,7 @@
 """From recorded pairs to a verdict. It never looks at a clock."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -91,12 +92,16 @@ def _ratio(baseline: Floats, candidate: Floats) -> Estimate:
 def _more_pairs(differences: Floats, effect: float) -> int | None:
     if not np.ptp(differences):
         return None
-    n = np.arange(len(differences) + 1, MAX_PAIRS + 1)
-    shift = effect * np.sqrt(n) / differences.std(ddof=1)
-    missed = nctdtr(n - 1, shift, stdtrit(n - 1, 1 - ALPHA / 2))
-    # It gives NaN for a chance too small to compute.
-    enough = n[~(missed > 1 - POWER)]
-    return int(enough[0]) - len(differences) if len(enough) else None
+    size = effect / differences.std(ddof=1)
+
+    def suffices(n: int) -> bool:
+        missed = nctdtr(n - 1, size * math.sqrt(n), stdtrit(n - 1, 1 - ALPHA / 2))
+        # It gives NaN for a chance too small to compute.
+        return not missed > 1 - POWER
+
+    totals = range(len(differences) + 1, len(differences) + MAX_PAIRS + 1)
+    first = bisect_left(totals, True, key=suffices)
+    return first + 1 if first < len(totals) else None
 
 
 def _paired_p(differences: Floats) -> float:

@@ -1,5 +1,6 @@
 """The workflow's `profile` target. As in training, a job reads a frozen request, not the study."""
 
+import math
 import secrets
 import sys
 from collections.abc import Callable
@@ -51,6 +52,9 @@ class ProfileTarget:
             return getattr(request.pack, resource) or None
 
         return answer
+
+    def runtime(self, wildcards: Any) -> int:
+        return math.ceil(self.asked("runtime")(wildcards))
 
     def show(self) -> None:
         for name in self._requests:

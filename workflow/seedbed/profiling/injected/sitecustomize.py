@@ -78,6 +78,7 @@ class LineProbe(Probe):
         self.profiler: Any = None
         self.problem = ""
         self.names: dict[tuple[str, int], str] = {}
+        self.unmarked: dict[types.CodeType, types.CodeType] = {}
         self.inherited: dict[Any, tuple[int, float]] = {}
         # Between them, these two run every imported module, `-m`, and a spawned child's script.
         for runner in (sys.modules["_frozen_importlib_external"], runpy):
@@ -142,10 +143,19 @@ class LineProbe(Probe):
     def _run(self, code: types.CodeType, namespace: dict[str, Any]) -> None:
         module = getattr(namespace.get("__spec__"), "name", None) or Path(code.co_filename).stem
         if self._concerns(module) and self._is_ready():
-            code = self._registered(code, module, is_script=namespace["__name__"] == "__main__")
-        exec(code, namespace)
+            exec(self._registered(code, module, namespace["__name__"] == "__main__"), namespace)
+            self._unmark_kernels(namespace)
+        else:
+            exec(code, namespace)
         if module == "line_profiler":
             namespace["profile"] = self.decorate
+
+    def _unmark_kernels(self, namespace: dict[str, Any]) -> None:
+        """Numba would take marked code for new, and compile it in the profiled time."""
+        for value in namespace.values():
+            if type(value).__name__ == "CPUDispatcher":
+                code = value.py_func.__code__
+                value.py_func.__code__ = self.unmarked.get(code, code)
 
     def _registered(self, code: types.CodeType, name: str, is_script: bool) -> types.CodeType:
         """line_profiler marks the code that it watches, so the marked copy has to be what runs."""
@@ -163,6 +173,7 @@ class LineProbe(Probe):
         stand_in = types.FunctionType(code, {}, closure=closure)
         self.profiler.add_function(stand_in)
         self.names[code.co_filename, code.co_firstlineno] = name
+        self.unmarked[stand_in.__code__] = code
         return stand_in.__code__
 
     def _script_runner(self) -> Any:

@@ -1,0 +1,186 @@
+"""`seedbed compare` from end to end. Nothing here asserts how long anything took."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from seedbed.comparing.model import Comparison, Settings
+from seedbed.comparing.timing import set_up, split_name
+from seedbed.errors import SeedbedError
+from seedbed.study.loading import validated
+from seedbed.trials.running import PACKAGE
+from workspace import BIN
+
+SCRIPT = """
+    import os, sys
+    from seedbed.log import RunLog
+    from version import BONUS
+
+    seed = int(sys.argv[1])
+    with open({calls!r}, "a") as calls:
+        print(BONUS, seed, open("data.bin").read(), file=calls)
+    RunLog().evaluation(100, [seed * BONUS])
+"""
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", "--no-optional-locks", *identity, *arguments]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def commit(folder):
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message", "change")
+
+
+@pytest.fixture
+def versions(project):
+    """BONUS is 1 and then 2 in the two commits, and 3 in the working tree."""
+    project.write("train.py", SCRIPT.format(calls=str(project.folder.parent / "calls.txt")))
+    project.write(".gitignore", "data.bin\n__pycache__\n")
+    project.write("data.bin", "ignored")
+    git(project.folder, "init")
+    for bonus in (1, 2):
+        project.write("version.py", f"BONUS = {bonus}")
+        commit(project.folder)
+    project.write("version.py", "BONUS = 3")
+    return project.study(f"""
+        envs: [E]
+        steps: 100
+        seeds: [7]
+        algorithms:
+          mine: {{command: "{BIN / "python"} train.py {{seed}}"}}
+          a@b: {{command: "{BIN / "python"} {project.folder}/train.py {{seed}}", steps: 50}}
+    """)
+
+
+def compare(project, *arguments, ok=True):
+    output = project.folder.parent / "out"
+    where = ["--configfile", "study.yaml", "--output", output]
+    printed = project.seedbed("compare", *arguments, *where, ok=ok)
+    return printed, json.loads((output / "comparison.json").read_text()), output
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def prepared(project, baseline, candidate, repo=None, **settings):
+    settings = validated(Settings, {"baseline": baseline, "candidate": candidate} | settings)
+    comparison = Comparison(settings=settings, hardware="")
+    return comparison, set_up(project.grid(), comparison, repo, project.folder.parent / "scratch")
+
+
+def test_a_revision_against_the_working_tree_which_stays_untouched(versions):
+    before = contents(versions.folder)
+    printed, saved, output = compare(versions, "mine@HEAD~1", "mine", "--pairs", "2")
+    assert contents(versions.folder) == before
+    calls = (versions.folder.parent / "calls.txt").read_text().splitlines()
+    warm_up, first, second = ["1 7", "3 7"], ["1 7", "3 7"], ["3 1", "1 1"]
+    assert calls == [f"{call} ignored" for call in [*warm_up, *first, *second]]
+    assert saved["commits"] == {"baseline": git(versions.folder, "rev-parse", "HEAD~1").strip()}
+    learning = saved["result"]["learning"]
+    assert (learning["identical"], learning["score"]["estimate"]) == (False, (14 + 2) / 2)
+    assert "Learning differs" in printed
+    assert "| wall time |" in (output / "comparison.md").read_text()
+    assert (output / "comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_variant_beside_itself_is_pointed_out(versions):
+    comparison, _ = prepared(versions, "mine@HEAD", "mine@HEAD")
+    assert comparison.notices == ["The two variants have the same code and settings."]
+
+
+def test_code_outside_git_is_pointed_out(versions):
+    versions.write("version.py", "from extra import BONUS")
+    commit(versions.folder)
+    versions.write("extra.py", "BONUS = 5")
+    comparison, _ = prepared(versions, "mine@HEAD~1", "mine@HEAD")
+    assert comparison.notices == ["Not in git, so taken from the working tree: extra.py."]
+
+
+def test_an_editable_install_is_taken_from_the_revision(versions, monkeypatch):
+    versions.write("src/library.py", "")
+    commit(versions.folder)
+    monkeypatch.setattr("sys.path", ["", str(versions.folder / "src")])
+    _, (side, _) = prepared(versions, "mine@HEAD", "mine")
+    assert side.site.environment["PYTHONPATH"].split(":")[0] == str(side.site.cwd / "src")
+
+
+@pytest.mark.parametrize(
+    ("variants", "settings", "message"),
+    [
+        (("mine@nowhere", "mine"), {}, "no revision 'nowhere'"),
+        (("mine@--all", "mine"), {}, "no revision '--all'"),
+        (("mien@HEAD", "mine"), {}, "Did you mean 'mine'"),
+        (("a@b@HEAD", "a@b"), {}, "would run train.py, version.py from the working tree"),
+        (("mine", "a@b"), {}, r"budgets differ \(50, 100\)"),
+        (("mine", "mine"), {"fail_if_slower": "0.05"}, "such as 5%"),
+        (("mine", "mine"), {"metric": "speed"}, "'wall', 'cpu' or 'throughput'"),
+    ],
+)
+def test_what_would_mislead_is_refused(versions, variants, settings, message):
+    with pytest.raises(SeedbedError, match=message):
+        prepared(versions, *variants, **settings)
+
+
+def test_labels_and_revisions_may_hold_an_at_sign(versions):
+    grid = versions.grid()
+    assert split_name("a@b", grid) == ("a@b", None)
+    assert split_name("a@b@HEAD@{1}", grid) == ("a@b", "HEAD@{1}")
+
+
+@pytest.mark.slow
+def test_a_failure_names_the_variant_and_keeps_the_pairs_so_far(versions):
+    versions.write("version.py", "import sys\nBONUS = 1 / (int(sys.argv[1]) - 1)")
+    printed, saved, _ = compare(versions, "mine@HEAD", "mine", ok=False)
+    assert "Error: mine: seed 1 failed" in printed
+    assert "ZeroDivisionError" in printed
+    assert (len(saved["pairs"]), saved["result"]) == (1, None)
+
+
+STATED_TIME = """
+def _publish(self, metrics, publish=Run.publish):
+    metrics.usage.wall_s = {seconds} + self.seed / 4
+    publish(self, metrics)
+Run.publish = _publish
+"""
+
+
+@pytest.mark.slow
+def test_two_revisions_of_seedbed_each_run_their_own_code(project):
+    """Each revision states a time of its own, so the verdict does not depend on the machine."""
+    clone = project.folder.parent / "clone"
+    package = clone / "workflow" / "seedbed"
+    shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
+    git(clone, "init")
+    store = (package / "runs" / "store.py").read_text()
+    for seconds in (200, 300):
+        (package / "runs" / "store.py").write_text(store + STATED_TIME.format(seconds=seconds))
+        commit(clone)
+    project.write("train.py", "from seedbed.log import RunLog; RunLog().evaluation(100, [1])")
+    project.study(
+        f"{{envs: [E], steps: 100, algorithms: {{x: {{command: {BIN}/python train.py}}}}}}"
+    )
+    options = ["--repo", clone, "--pairs", "2", "--fail-if-slower", "5%"]
+    printed, saved, _ = compare(project, "x@HEAD~1", "x@HEAD", *options, ok=False)
+    assert [pair["baseline"]["wall_s"] for pair in saved["pairs"]] == [200.25, 200.5]
+    assert [pair["candidate"]["wall_s"] for pair in saved["pairs"]] == [300.25, 300.5]
+    assert "The candidate is slower" in printed
+    assert "Gate failed" in printed
+    assert "identical bits on all 2 seeds" in printed
+
+
+@pytest.mark.slow
+def test_a_packed_built_in_is_one_job_with_timers(project):
+    project.study("{envs: [CartPole-v1], steps: 512, evaluation: {points: 1}, algorithms: [ppo]}")
+    _, (side, _) = prepared(project, "ppo", "ppo")
+    trial = side.time([1, 2], project.folder / "log")
+    assert trial.steps == 1024
+    assert len(set(trial.bits)) == 2
+    assert sum(trial.timers.values()) == pytest.approx(trial.wall_s)
+    assert trial.throughput == pytest.approx(1024 / (trial.wall_s - trial.timers["startup"]))
+    assert not (project.folder / "results").exists()

@@ -1,0 +1,134 @@
+"""The verdict, from timings that are given rather than measured."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from seedbed.comparing import wording
+from seedbed.comparing.judging import judge, notices
+from seedbed.comparing.model import Comparison, Pair, Settings, Trial
+from seedbed.errors import SeedbedError
+
+BEFORE = np.array([10.2, 9.8, 11.5, 10.1, 9.6, 10.9])
+NOISE = np.array([1.01, 0.98, 1.0, 1.02, 0.995, 0.99])
+
+
+def trial(wall_s, **fields):
+    plain = {"cpu_s": wall_s, "throughput": 1000 / wall_s, "steps": 1000}
+    return Trial(wall_s=wall_s, **plain | {"scores": [1.0], "bits": ["x"]} | fields)
+
+
+def paired(baseline, candidate):
+    sides = (
+        [x if isinstance(x, Trial) else trial(x) for x in side] for side in (baseline, candidate)
+    )
+    return [
+        Pair(seeds=[seed], first="baseline", baseline=one, candidate=other)
+        for seed, (one, other) in enumerate(zip(*sides, strict=True))
+    ]
+
+
+def test_the_interval_is_the_paired_t_interval_of_logarithms():
+    after = BEFORE * NOISE * 1.05
+    result = judge(paired(BEFORE, after))
+    expected = np.exp(stats.ttest_rel(np.log(after), np.log(BEFORE)).confidence_interval())
+    wall = result.ratios["wall"]
+    assert (wall.low, wall.high) == pytest.approx(expected)
+    assert wall.estimate == pytest.approx(stats.gmean(after / BEFORE))
+    # The seeds differ by far more than 5%, so only the pairing can show it.
+    assert stats.ttest_ind(after, BEFORE).pvalue > 0.2
+    assert (result.verdict, result.more_pairs) == ("slower", None)
+
+
+@pytest.mark.parametrize("metric", ["wall", "cpu", "throughput"])
+def test_swapping_the_variants_swaps_the_verdict(metric):
+    slow = BEFORE * NOISE * 1.1
+    forth, back = judge(paired(BEFORE, slow), metric), judge(paired(slow, BEFORE), metric)
+    assert (forth.verdict, back.verdict) == ("slower", "faster")
+    assert forth.ratios[metric].low == pytest.approx(1 / back.ratios[metric].high)
+
+
+@pytest.mark.parametrize("metric", ["wall", "throughput"])
+@pytest.mark.parametrize(
+    ("factors", "gate"),
+    [
+        (NOISE * 1.10, "failed"),
+        (NOISE * 1.045, "inconclusive"),
+        (NOISE**15 * 1.10, "inconclusive"),
+        (NOISE * 1.03, "passed"),
+        (NOISE * 0.8, "passed"),
+    ],
+)
+def test_the_gate_fails_only_on_a_clear_slowdown_past_its_limit(metric, factors, gate):
+    assert judge(paired(BEFORE, BEFORE * factors), metric, 0.05).gate == gate
+
+
+def test_equal_variants_are_called_different_at_the_nominal_rate():
+    generator = np.random.default_rng(0)
+    timings = np.exp(0.05 * generator.standard_t(3, (600, 2, 6)))
+    alarms = sum(judge(paired(*both)).verdict != "cannot tell" for both in timings)
+    low, high = stats.binom.interval(0.999, 600, 0.05)
+    assert low <= alarms <= high
+
+
+def test_the_pairs_asked_for_give_80_percent_power():
+    factors = NOISE**3 * 1.02
+    result, logs = judge(paired(BEFORE, BEFORE * factors)), np.log(factors)
+    assert result.verdict == "cannot tell"
+    assert result.detectable == pytest.approx(stats.gmean(factors) - 1)
+    shape = (4000, len(BEFORE) + result.more_pairs)
+    repeats = np.random.default_rng(0).normal(logs.mean(), logs.std(ddof=1), shape)
+    assert (stats.ttest_1samp(repeats, 0, axis=1).pvalue < 0.05).mean() == pytest.approx(
+        0.8, abs=0.03
+    )
+
+
+def test_ratios_without_any_spread_give_no_verdict():
+    result = judge(paired([0.01] * 3, [0.02] * 3), limit=0.05)
+    assert (result.verdict, result.gate) == ("cannot tell", "inconclusive")
+    assert result.ratios["wall"].low is None
+
+
+def test_a_run_that_diverges_early_does_not_count_as_fast():
+    after = [*BEFORE[:4] * NOISE[:4], *[trial(0.5, diverged=1, scores=[None], bits=["y"])] * 2]
+    pairs = paired(BEFORE, after)
+    result = judge(pairs)
+    assert (result.verdict, result.ratios["wall"].n) == ("cannot tell", 4)
+    assert (result.learning.identical, result.learning.score.n) == (False, 4)
+    assert "0 runs of the baseline and 2 of the candidate" in next(notices(pairs))
+    with pytest.raises(SeedbedError, match="diverged in 2 of 3 pairs"):
+        judge(pairs[3:])
+
+
+def test_less_work_is_pointed_out():
+    pairs = paired(BEFORE, [trial(seconds, steps=900) for seconds in BEFORE * NOISE])
+    assert "1,000 steps and the candidate 900" in next(notices(pairs))
+
+
+def test_the_score_difference_is_paired_by_seed():
+    before, after = [100.0, 300.0, 200.0], [110.0, 305.0, 230.0]
+    sides = ([trial(1 + x, scores=[x], bits=[str(x)]) for x in side] for side in (before, after))
+    score = judge(paired(*sides)).learning.score
+    expected = stats.ttest_rel(after, before).confidence_interval()
+    assert (score.estimate, score.low, score.high) == pytest.approx((15, *expected))
+
+
+def test_a_timer_that_only_one_side_has_accounts_for_the_difference():
+    before = [trial(s, timers={"sample/env_step": s}) for s in BEFORE]
+    after = [
+        trial(s * x + x, timers={"sample/env_step": s * x, "learn/compute_grads/new": x})
+        for s, x in zip(BEFORE, NOISE, strict=True)
+    ]
+    new, old = judge(paired(before, after)).timers
+    assert (new.phase, new.differs, old.differs) == ("gradients", True, False)
+    assert new.estimate == pytest.approx(NOISE.mean())
+
+
+def test_labels_stay_text_in_markdown():
+    pairs = paired(BEFORE, BEFORE * NOISE)
+    settings = Settings(baseline="<b>*a*|", candidate="ppo@main", env="E", steps=1)
+    comparison = Comparison(settings=settings, hardware="", pairs=pairs)
+    markdown = wording.as_markdown(comparison, judge(pairs))
+    assert r"\<b\>\*a\*\|" in markdown
+    assert "@main" not in markdown
+    assert markdown.startswith("**Cannot tell; about ")
