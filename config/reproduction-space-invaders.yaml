@@ -1,8 +1,8 @@
-# A few minutes of A3C on an Atari game: enough to see its workers' time, far too little to learn.
+# A minute or two of A3C on an Atari game: enough to see its workers' time, far too little to learn.
 # Needs the atari extra.
 name: reproduction-space-invaders
 seeds: 1
-steps: 20_000
+steps: 10_000
 evaluation: {points: 2, episodes: 2}
 checkpoint_every: 30s
 envs:

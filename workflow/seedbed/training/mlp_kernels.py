@@ -31,13 +31,15 @@ def _tanh_in_place(values: Array) -> None:
 
 
 @kernel("contract")
-def _affine(x: Array, matrix: Array, bias: Array, out: Array) -> None:
+def _affine(x: Array, matrix: Array, bias: Array, floor: np.float32, out: Array) -> None:
+    """A `floor` of 0 is ReLU. As a pass of its own that compiles to slow masked stores."""
     (batch, fan_in), fan_out = x.shape, len(bias)
     if batch > _SMALL_BATCH or fan_out < 16:
         np.dot(x, matrix, out)
         for b in range(batch):
             for j in range(fan_out):
-                out[b, j] += bias[j]
+                y = out[b, j] + bias[j]
+                out[b, j] = floor if y < floor else y
         return
     # BLAS would spend longer repacking the matrix than multiplying by it.
     for b in range(batch):
@@ -53,6 +55,8 @@ def _affine(x: Array, matrix: Array, bias: Array, out: Array) -> None:
             x0, m0 = x[b, i], matrix[i]
             for j in range(fan_out):
                 row[j] += x0 * m0[j]
+        for j in range(fan_out):
+            row[j] = floor if row[j] < floor else row[j]
 
 
 @kernel()
@@ -69,17 +73,14 @@ def forward(
             at += (fan_in + 1) * fan_out
             bias = weights[seed, at - fan_out : at]
             if layer == layers - 1:
-                _affine(inputs, matrix, bias, out[seed])
+                _affine(inputs, matrix, bias, f32(-np.inf), out[seed])
                 break
             flat = kept[filled : filled + batch * fan_out]
             filled += batch * fan_out
             outputs = flat.reshape(batch, fan_out)
-            _affine(inputs, matrix, bias, outputs)
+            _affine(inputs, matrix, bias, f32(0 if activation == RELU else -np.inf), outputs)
             if activation == TANH:
                 _tanh_in_place(flat)
-            elif activation == RELU:
-                for i in range(len(flat)):
-                    flat[i] = f32(0) if flat[i] < f32(0) else flat[i]
             inputs = outputs
 
 
