@@ -11,7 +11,7 @@ STATE=$ROOT/state
 export SLURM_CONF=$STATE/slurm.conf
 
 install() {
-  [ -x $PROGRAMS/usr/sbin/slurmctld ] && [ -x /usr/sbin/slurmd ] && [ -x /usr/sbin/mariadbd ] && return
+  [ -x $PROGRAMS/slurmctld ] && [ -x /usr/sbin/slurmd ] && [ -x /usr/sbin/mariadbd ] && return
   export DEBIAN_FRONTEND=noninteractive
   apt-get update -qq
   apt-get install -qq --no-install-recommends slurmd slurmdbd munge mariadb-server libreadline8 > /dev/null
@@ -19,6 +19,8 @@ install() {
   mkdir -p $PROGRAMS
   (cd $PROGRAMS && apt-get download -qq slurmctld slurm-client 2> /dev/null)
   for package in "$PROGRAMS"/*.deb; do dpkg --extract "$package" $PROGRAMS; done
+  # The daemon goes by its name, and crashes under any other.
+  ln -sf usr/sbin/slurmctld-wlm $PROGRAMS/slurmctld
 }
 
 configure() {
@@ -86,7 +88,8 @@ daemon() {
 }
 
 await() {
-  for _ in $(seq 120); do
+  local deadline=$((SECONDS + 60))
+  while [ $SECONDS -lt $deadline ]; do
     timeout 10 "$@" > /dev/null 2>&1 && return
     sleep 0.5
   done
@@ -110,7 +113,7 @@ start() {
     -e "GRANT ALL ON *.* TO slurm@'127.0.0.1' IDENTIFIED BY '$PASSWORD'"
   daemon slurmdbd /usr/sbin/slurmdbd -D
   await $ROOT/bin/sacctmgr list cluster
-  daemon slurmctld $PROGRAMS/usr/sbin/slurmctld -D
+  daemon slurmctld $PROGRAMS/slurmctld -D
   daemon slurmd /usr/sbin/slurmd -D
   await sh -c "$ROOT/bin/sinfo -h -o %T | grep -x idle"
   await $ROOT/bin/sacctmgr -i add account lab
@@ -124,7 +127,7 @@ stop() {
     local pid
     pid=$(cat $STATE/$name.started)
     # The id may be from before a reboot.
-    [ "$(cat "/proc/$pid/comm" 2> /dev/null)" = $name ] || continue
+    grep -qs "^$name" "/proc/$pid/comm" || continue
     kill "$pid"
     timeout 10 tail --pid "$pid" -s 0.1 -f /dev/null || kill -9 "$pid" 2> /dev/null || true
   done

@@ -123,7 +123,7 @@ class Invocation:
     def priority(self, wildcards: Any) -> int:
         """The longest jobs first, so that no core is left with one at the end."""
         pack = self._pack(wildcards)
-        return (pack.spec.steps * len(pack.seeds)).bit_length()
+        return int(math.log2(pack.spec.steps * len(pack.seeds)))
 
     def on_success(self) -> None:
         Path(self.plan).unlink(missing_ok=True)

@@ -86,7 +86,7 @@ class AcrossEnvs:
         return pd.DataFrame(rows, columns=["algorithm", "other", *_INTERVAL, "env_names"])
 
     def efficiency(self) -> pd.DataFrame:
-        """IQM at shares of each env's longest run, wherever all of an algorithm's runs have data."""
+        """IQM at shares of each env's longest run, where all of an algorithm's runs have data."""
         cells, envs, rows = self.cells, sorted(self.envs), []
         found = {label: [cells.curves(label, env) for env in envs] for label in self.labels}
         found = {label: by_env for label, by_env in found.items() if envs and all(by_env)}

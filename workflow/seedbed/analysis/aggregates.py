@@ -14,7 +14,6 @@ from seedbed.analysis.intervals import (
     Interval,
     Method,
     chunks,
-    clipped,
     columns_of,
     percentile_interval,
     t_interval,
@@ -36,7 +35,7 @@ class _Pool:
     def draw(self, generator: np.random.Generator, resamples: int) -> NDArray[np.intp]:
         """The stratified bootstrap: runs are resampled within each env."""
         within = generator.random((resamples, len(self.values))) * self.runs.repeat(self.runs)
-        return within.astype(np.intp) + self.starts.repeat(self.runs)
+        return np.asarray(within.astype(np.intp) + self.starts.repeat(self.runs))
 
     def env_means(self, sample: Floats) -> Floats:
         means: Floats = np.add.reduceat(sample, self.starts, axis=1) / self.runs
@@ -87,17 +86,27 @@ def aggregate(
         products += (env_means - centre).T @ (drawn[-1] - estimates)
     resampled = np.concatenate(drawn)
 
-    if method == "percentile":
-        found = percentile_interval(estimates, resampled, pool.runs.min())
-    else:
-        found = _calibrated(pool, estimates, resampled.var(axis=0), products / resamples)
+    found = percentile_interval(estimates, resampled, pool.runs.min())
+    if method == "calibrated":
+        # The t interval is symmetric, so it is widened to where a skewed bootstrap reaches.
+        t = _t_interval(pool, estimates, resampled.var(axis=0), products / resamples)
+        found = Interval(estimates, np.fmin(t.low, found.low), np.fmax(t.high, found.high))
     intervals = {name: Interval(*(float(x[i]) for x in found)) for i, name in enumerate(metrics)}
-    if "optimality_gap" in intervals:
-        intervals["optimality_gap"] = clipped(intervals["optimality_gap"], 0, np.inf)
+    if method == "calibrated" and "optimality_gap" in intervals:
+        intervals["optimality_gap"] = _for_shortfalls(intervals["optimality_gap"])
     return intervals
 
 
-def _calibrated(pool: _Pool, estimates: Floats, variance: Floats, covariance: Floats) -> Interval:
+def _for_shortfalls(interval: Interval) -> Interval:
+    """Runs that happen to fall little short also vary little, which hides how far off they are.
+
+    So the upper end is taken on the square-root scale, where the spread is about constant.
+    """
+    gap, low, high = interval
+    return Interval(gap, max(low, 0.0), (gap + high) ** 2 / (4 * gap)) if gap else interval
+
+
+def _t_interval(pool: _Pool, estimates: Floats, variance: Floats, covariance: Floats) -> Interval:
     """A t interval on the bootstrap's standard error, which is sqrt((n - 1) / n) too small.
 
     The variance is divided among the envs by how much of it each env's mean explains. So an

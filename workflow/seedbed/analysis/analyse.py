@@ -102,4 +102,4 @@ def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     if absent := [label for label in cells.algorithms if label not in across.labels]:
         yield f"Left out of the aggregates, for want of any result: {listed(absent)}."
     if flat := [env for env in across.envs if cells.ranges[env][0] == cells.ranges[env][1]]:
-        yield f"All runs score the same on {listed(flat)}; without a score_range that counts as 0.5."
+        yield f"All runs score the same on {listed(flat)}; with no score_range that is 0.5."

@@ -1,4 +1,4 @@
-"""The runs of a study by algorithm and env, with the two rules that make their scores comparable."""
+"""A study's runs by algorithm and env, with the two rules that make their scores comparable."""
 
 from collections import defaultdict
 from collections.abc import Sequence

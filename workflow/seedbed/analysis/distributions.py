@@ -1,8 +1,12 @@
 """Performance profiles and the probability of improvement, on `[runs, envs]` scores."""
 
+from typing import Any
+
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from seedbed.analysis.intervals import (
+    LEVEL,
     SEED,
     Floats,
     Interval,
@@ -11,8 +15,10 @@ from seedbed.analysis.intervals import (
     columns_of,
     percentile_interval,
     resampled_shares,
-    t_interval,
+    unless_degenerate,
 )
+
+Z = ndtri((1 + LEVEL) / 2)
 
 
 def performance_profile(
@@ -26,14 +32,24 @@ def performance_profile(
         generator = np.random.default_rng(SEED)
         drawn = sum(resampled_shares(generator, len(rows), resamples) @ rows for rows in above)
         return percentile_interval(shares.mean(axis=0), np.asarray(drawn) / envs, runs.min())
-    variances = shares * (1 - shares) / np.maximum(runs - 1, 1)[:, None] / envs**2
-    return clipped(t_interval(shares.mean(axis=0), variances, runs[:, None]), 0, 1)
+    # Price and Bonett (2004): two imagined runs above and two below, spread over the envs, keep
+    # the interval open where all real runs fall on one side.
+    padded_runs = runs[:, None] + 4 / envs
+    shrunk = (shares * runs[:, None] + 2 / envs) / padded_runs
+    variance = (shrunk * (1 - shrunk) / (padded_runs - 1)).sum(axis=0) / envs**2
+    estimate, centre, half = shares.mean(axis=0), shrunk.mean(axis=0), Z * np.sqrt(variance)
+    return _share(estimate, centre - half, centre + half, runs.min())
+
+
+def _share(estimate: Any, low: Any, high: Any, runs: int) -> Interval:
+    low, high = np.minimum(low, estimate), np.maximum(high, estimate)
+    return clipped(unless_degenerate(estimate, low, high, runs), 0, 1)
 
 
 def probability_of_improvement(
     x: Floats, y: Floats, method: Method = "calibrated", resamples: int = 2_000
 ) -> Interval:
-    """The chance that a run of `x` beats a run of `y` on an env picked at random. Ties count half."""
+    """The chance that a run of `x` beats one of `y` on a random env. Ties count half."""
     pairs = zip(columns_of(x), columns_of(y), strict=True)
     wins = [(np.sign(ours[:, None] - theirs) + 1) / 2 for ours, theirs in pairs]
     estimate, envs = np.mean([table.mean() for table in wins]), len(wins)
@@ -47,4 +63,10 @@ def probability_of_improvement(
     # Each run's share of wins is its influence on the estimate (Brunner and Munzel, 2000).
     placements = [table.mean(axis=axis) for table in wins for axis in (1, 0)]
     variances = np.array([shares.var() / max(len(shares) - 1, 1) for shares in placements])
-    return clipped(t_interval(estimate, variances / envs**2, runs), 0, 1)
+    variance, spread = variances.sum() / envs**2, estimate * (1 - estimate)
+    # Wilson's interval, for as many coin tosses as would have this variance. If the seeds show
+    # none, each counts as one toss.
+    tosses = spread / variance if variance > 1e-15 else runs.sum() / 2
+    pull = stdtrit(max(1, (runs - 1).sum()), (1 + LEVEL) / 2) ** 2 / tosses
+    centre, half = estimate + pull / 2, np.sqrt(pull * (spread + pull / 4))
+    return _share(estimate, (centre - half) / (1 + pull), (centre + half) / (1 + pull), runs.min())

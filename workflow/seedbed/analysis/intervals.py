@@ -46,14 +46,15 @@ def resampled_shares(generator: np.random.Generator, runs: int, resamples: int) 
     return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape) / runs
 
 
-def _unless_degenerate(estimate: Any, low: Any, high: Any, runs: Any) -> Interval:
+def unless_degenerate(estimate: Any, low: Any, high: Any, runs: Any) -> Interval:
     """One run, or runs that all agree, say nothing about the spread: that is not "+/- 0"."""
     holds = (runs > 1) & (high - low > 1e-12 * np.abs(estimate) + 1e-300)
     return Interval(estimate, np.where(holds, low, np.nan)[()], np.where(holds, high, np.nan)[()])
 
 
 def percentile_interval(estimate: Any, resampled: Floats, runs: Any) -> Interval:
-    return _unless_degenerate(estimate, *np.quantile(resampled, _TAILS, axis=0), runs)
+    low, high = np.quantile(resampled, _TAILS, axis=0)
+    return unless_degenerate(estimate, low, high, runs)
 
 
 def t_interval(estimate: Any, variances: Floats, runs: NDArray[Any]) -> Interval:
@@ -65,7 +66,7 @@ def t_interval(estimate: Any, variances: Floats, runs: NDArray[Any]) -> Interval
         total = variances.sum(axis=0)
         freedom = 1 / ((variances / total) ** 2 / (runs - 1)).sum(axis=0)
         half = stdtrit(freedom, _TAILS[1]) * np.sqrt(total)
-    return _unless_degenerate(estimate, estimate - half, estimate + half, runs.min(axis=0))
+    return unless_degenerate(estimate, estimate - half, estimate + half, runs.min(axis=0))
 
 
 def clipped(interval: Interval, low: float, high: float) -> Interval:
@@ -86,4 +87,4 @@ def mean_intervals(
         generator, alike = np.random.default_rng(SEED), ordered[:count, runs == count]
         drawn = [resampled_shares(generator, count, n) @ alike for n in chunks(resamples, count)]
         bounds[:, runs == count] = np.quantile(np.concatenate(drawn), _TAILS, axis=0)
-    return _unless_degenerate(means, bounds[0], bounds[1], runs)
+    return unless_degenerate(means, bounds[0], bounds[1], runs)

@@ -1,4 +1,4 @@
-"""What all figures share: an algorithm's look, the layout of panels, the legend and the footnote."""
+"""What all figures share: an algorithm's look, the panels, the legend and the footnote."""
 
 import math
 import textwrap
@@ -23,6 +23,8 @@ PER_DASH = 6
 CHARACTER_INCHES = 0.068
 LINE_INCHES = 0.16
 MAX_LABEL = 44
+MAX_ROW_INCHES = 10
+MAX_COLUMNS = 6
 STYLE = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -71,8 +73,8 @@ class Canvas:
     ) -> tuple[Figure, list[Axes]]:
         """A figure with a panel of `size` inches per title, the legend above and `note` below."""
         count = len(titles)
-        columns = count if count <= 3 else min(range(3, 7), key=lambda n: abs(n * n - count))
-        columns = 2 if count == 4 and size[0] > 2 else min(count, 4) if count == 4 else columns
+        fits_one_row = count * size[0] <= MAX_ROW_INCHES
+        columns = count if fits_one_row else min(MAX_COLUMNS, math.ceil(math.sqrt(count)))
         rows = math.ceil(count / columns)
         width = max(5.2, columns * size[0] + margin + 0.3)
         per_row = max(1, int(width / (label_inches(legend) + 0.7)))

@@ -200,8 +200,7 @@ def probability_of_improvement(canvas: Canvas) -> Figure:
     analysis, pairs = canvas.analysis, canvas.analysis.improvement
     note = (
         "The chance that a run of the first beats a run of the second, on an env that they share. "
-        f"{wording.across_envs_method(analysis)} intervals, {wording.seeds(pairs.n)} per env; "
-        "none where the seeds show no spread."
+        f"{wording.across_envs_method(analysis)} intervals, {wording.seeds(pairs.n)} per env."
     )
     if len(pairs) > MAX_LISTED_PAIRS:
         return _improvement_matrix(canvas, note)

@@ -33,8 +33,11 @@ def _ranking(analysis: Analysis) -> Iterator[str]:
     rest = listed((f"{r.algorithm} {wording.with_interval(r.estimate, r, 2)}" for r in others), 3)
     yield f"Over {where}, the normalised IQM is {best.algorithm} {value}, then {rest}."
     if close := [row.algorithm for row in others if not best.low > row.high]:
-        why = "a single seed gives no interval" if best.n == 1 else "their intervals are not apart"
-        yield f"Overall there are not enough seeds to tell {best.algorithm} from {listed(close)}: {why}."
+        why = "there is no interval" if pd.isna(best.low) else "the intervals do not separate"
+        yield (
+            f"By the IQM there are not enough seeds to tell {best.algorithm} from "
+            f"{listed(close)}: {why}."
+        )
     else:
         yield f"The interval of {best.algorithm} lies above those of all the others."
 

@@ -30,7 +30,7 @@ def per_env_method(analysis: Analysis) -> str:
 
 
 def across_envs_method(analysis: Analysis) -> str:
-    return "95% calibrated t" if _is_calibrated(analysis) else "95% stratified percentile bootstrap"
+    return "95% calibrated" if _is_calibrated(analysis) else "95% stratified percentile bootstrap"
 
 
 def seeds(counts: pd.Series) -> str:

@@ -1,0 +1,101 @@
+"""The performance section of the page: its sentences and tables."""
+
+from typing import Any
+
+import pandas as pd
+
+from seedbed.analysis.performance import KEYS
+from seedbed.analysis.results import Analysis
+from seedbed.errors import counted
+from seedbed.report import wording
+from seedbed.telemetry.phases import PHASES
+
+MAX_TREES = 100
+INDENT = "\N{EM SPACE}"
+
+
+def setting(row: Any, has_several_machines: bool) -> str:
+    """How the jobs of a row ran."""
+    parts = ["unpacked" if row.pack_size == 1 else f"packs of {row.pack_size}"]
+    parts += [f"{row.threads} CPUs"] if row.threads > 1 else []
+    return ", ".join([*parts, row.hardware] if has_several_machines else parts)
+
+
+def section(analysis: Analysis) -> dict[str, Any]:
+    mixed = analysis.performance.hardware.nunique() > 1
+    return {
+        "totals": _totals(analysis),
+        "speeds": _speeds(analysis.performance, mixed),
+        "phases": _phases(analysis.phases, mixed),
+        "trees": _trees(analysis.timer_tree, mixed),
+    }
+
+
+def _totals(analysis: Analysis) -> str:
+    cost = analysis.cost
+    if not cost["jobs"]:
+        return "No run in this report was timed by Seedbed."
+    sentences = [
+        f"The finished runs took {wording.number(cost['core_hours'])} core-hours (wall time "
+        f"\N{MULTIPLICATION SIGN} CPUs asked for) and {wording.number(cost['cpu_hours'])} hours "
+        f"of CPU time, in {counted(int(cost['jobs']), 'job')}."
+    ]
+    if early := int(cost["ended_early"]):
+        sentences.append(
+            f"Left out below, as divergence ended them early: {counted(early, 'job')}."
+        )
+    if len(machines := analysis.performance.hardware.unique()) == 1:
+        sentences.append(f"Hardware: {machines[0]}.")
+    return " ".join(sentences)
+
+
+def _number(value: float, form: str) -> str:
+    return "" if pd.isna(value) else format(value, form)
+
+
+def _speeds(frame: pd.DataFrame, mixed: bool) -> list[list[str]]:
+    header = ["Env", "Algorithm", "Jobs ran", "Jobs", "Steps/s", "After start-up"]
+    return [[*header, "Wall s per seed", "Wall s per job", "CPU s per job", "Peak MB"]] + [
+        [
+            row.env,
+            row.algorithm,
+            setting(row, mixed),
+            str(row.jobs),
+            wording.with_interval(row.throughput, row),
+            _number(row.training_throughput, ".0f"),
+            *(_number(seconds, ".1f") for seconds in (row.share_s, row.wall_s, row.cpu_s)),
+            _number(row.peak_memory_mb, ".0f"),
+        ]
+        for row in frame.itertuples()
+    ]
+
+
+def _phases(frame: pd.DataFrame, mixed: bool) -> list[list[str]]:
+    rows = [
+        ["Env", "Algorithm", "Jobs ran", "Process", "Phase", "Jobs", "Seconds per seed", "Share"]
+    ]
+    for row in frame.itertuples():
+        names = [row.env, row.algorithm, setting(row, mixed), row.process, row.phase]
+        seconds = wording.with_interval(row.share_s, row, 2)
+        rows.append([*names, str(row.jobs), seconds, f"{row.fraction:.1%}"])
+    return rows
+
+
+def present_phases(frame: pd.DataFrame) -> list[str]:
+    return [phase for phase in PHASES if phase in set(frame.phase)]
+
+
+def _trees(frame: pd.DataFrame, mixed: bool) -> list[tuple[str, list[list[str]]]]:
+    trees = []
+    for _, timers in list(frame.groupby(KEYS, sort=False))[:MAX_TREES]:
+        whole = timers.iloc[0]
+        rows = [["Timer", "Seconds", "Share", "Own seconds", "Calls"]]
+        for place, row in enumerate(timers.itertuples()):
+            *parents, name = row.timer.split("/")
+            name = INDENT * (len(parents) + bool(place)) + name
+            name += " (in parallel)" if row.is_parallel and not parents else ""
+            seconds = [f"{row.total_s:.3f}", f"{row.total_s / whole.total_s:.1%}"]
+            rows.append([name, *seconds, f"{row.self_s:.3f}", f"{row.calls:,.0f}"])
+        if len(timers) > 1:
+            trees.append((f"{whole.algorithm} on {whole.env}, {setting(whole, mixed)}", rows))
+    return trees
