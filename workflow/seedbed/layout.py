@@ -24,6 +24,9 @@ TABLES = (
     "improvement",
     "profiles",
     "efficiency",
+    "performance",
+    "phases",
+    "timers",
 )
 FIGURES = (
     "learning_curves",
@@ -33,6 +36,8 @@ FIGURES = (
     "performance_profiles",
     "probability_of_improvement",
     "sample_efficiency",
+    "throughput",
+    "time_breakdown",
 )
 
 

@@ -10,6 +10,7 @@ from seedbed.analysis import per_env
 from seedbed.analysis.across_envs import AcrossEnvs
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.gathering import RunResult, gather
+from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
 from seedbed.runs import provenance
@@ -24,7 +25,7 @@ OVER_BUDGET = 1.1
 def analyse(grid: Grid) -> Analysis:
     gathered = gather(grid)
     cells = Cells(grid, gathered.runs)
-    across = AcrossEnvs(cells)
+    across, performance = AcrossEnvs(cells), Performance(cells)
     runs = [r for label in cells.algorithms for env in cells.envs for r in cells.runs[label, env]]
     notices = [
         *grid.notices,
@@ -50,6 +51,11 @@ def analyse(grid: Grid) -> Analysis:
         improvement=across.improvement(),
         profiles=across.profiles(),
         efficiency=across.efficiency(),
+        cost=performance.totals(),
+        performance=performance.speeds(),
+        phases=performance.breakdown(),
+        timers=performance.timers(),
+        timer_tree=performance.tree(),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from seedbed.analysis import curves
 from seedbed.analysis.curves import Curve
+from seedbed.analysis.jobs import Job, job_of
 from seedbed.errors import SeedbedError
 from seedbed.external.imports import ImportedRun, import_runs
 from seedbed.external.logs import Logs, lacks_measure
@@ -34,6 +35,7 @@ class RunResult:
     detail: str = ""
     diverged_at: int | None = None
     curves: dict[Measure, Curve] = field(default_factory=dict)
+    job: Job | None = None
 
 
 @dataclass
@@ -106,6 +108,7 @@ def _stored(cell: Cell, seed: int, measure: Measure, gathered: Gathered) -> RunR
         reason="" if metrics.exact else "another attempt may give other bits",
         diverged_at=metrics.diverged_at,
         curves=_curves(metrics),
+        job=job_of(metrics),
     )
 
 

@@ -35,6 +35,12 @@ class Analysis:
     improvement: pd.DataFrame
     profiles: pd.DataFrame
     efficiency: pd.DataFrame
+    cost: dict[str, float]
+    """The number of jobs, and the hours that they took."""
+    performance: pd.DataFrame
+    phases: pd.DataFrame
+    timers: pd.DataFrame
+    timer_tree: pd.DataFrame
 
     @property
     def planned(self) -> pd.DataFrame:
@@ -55,9 +61,10 @@ class Analysis:
         return f"Incomplete: {finished:,} of {runs} finished ({rest}).{diverged}"
 
     def save(self, path: Path) -> None:
-        """Without the single runs' curves, which are large and drawn by no figure."""
+        """Without the single runs' curves and timers, which are large and drawn by no figure."""
         content: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         content |= {"grid": self.grid.model_dump(mode="json"), "curves": self.curves[:0]}
+        content["timers"] = self.timers[:0]
         write_atomically(path, json.dumps(content, default=lambda frame: frame.to_dict("list")))
 
     @classmethod

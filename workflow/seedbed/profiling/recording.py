@@ -66,7 +66,7 @@ def record(request: Request, scratch: Path, log: Path) -> Recorded:
     if not recorded.processes:
         raise SeedbedError(
             "the run finished, but none of its processes could be profiled. A command has to run "
-            "Python 3.8 or newer, without -E, -I or -S, and leave PYTHONPATH's entries in place."
+            "Python 3.9 or newer, without -E, -I or -S, and leave PYTHONPATH's entries in place."
         )
     return recorded
 

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from seedbed.analysis.results import Analysis
@@ -69,9 +70,14 @@ class Canvas:
         note: str,
         legend: Sequence[str] = (),
         margin: float = 0,
+        swatches: Mapping[str, str] | None = None,
         **sharing: Any,
     ) -> tuple[Figure, list[Axes]]:
-        """A figure with a panel of `size` inches per title, the legend above and `note` below."""
+        """A figure with a panel of `size` inches per title, the legend above and `note` below.
+
+        The legend shows algorithms or, given `swatches`, their names and colours.
+        """
+        legend = list(swatches or legend)
         count = len(titles)
         fits_one_row = count * size[0] <= MAX_ROW_INCHES
         columns = count if fits_one_row else min(MAX_COLUMNS, math.ceil(math.sqrt(count)))
@@ -91,7 +97,10 @@ class Canvas:
         engine.set(rect=(0, below / height, 1, 1 - (above + below) / height))
         figure.text(0.06 / width, 0.05 / height, note, size=7, color="#444444", va="bottom")
         if legend:
-            handles = [Line2D([], [], **self.line(label)) for label in legend]
+            handles = [
+                Patch(color=swatches[name]) if swatches else Line2D([], [], **self.line(name))
+                for name in legend
+            ]
             names, ncols = list(map(wrapped, legend)), math.ceil(len(legend) / legend_rows)
             figure.legend(handles, names, loc="upper center", ncols=ncols, frameon=False)
         axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).ravel())

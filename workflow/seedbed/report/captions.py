@@ -26,6 +26,18 @@ CAPTIONS = {
         "Times depend on the machine and on how many seeds shared a job.",
     ),
 }
+PERFORMANCE = {
+    "throughput": (
+        "Throughput",
+        "What each algorithm gets out of a job's time. Packing seeds raises it, so compare rows "
+        "that ran alike.",
+    ),
+    "time_breakdown": (
+        "Where the time went",
+        "What one seed costs, by phase. A worker runs beside its learner, so their bars do not "
+        "add up.",
+    ),
+}
 
 
 def swept_parameters(analysis: Analysis) -> list[str]:
@@ -42,8 +54,10 @@ def drawn(analysis: Analysis) -> dict[str, tuple[str, str]]:
         "probability_of_improvement": analysis.improvement,
         "sample_efficiency": analysis.efficiency,
         "learning_curves_wall_time": analysis.bands.seconds.dropna(),
+        "throughput": analysis.performance,
+        "time_breakdown": analysis.phases,
     }
-    found = {name: caption for name, caption in CAPTIONS.items() if len(data[name])}
+    found = {name: text for name, text in (CAPTIONS | PERFORMANCE).items() if len(data[name])}
     for parameter in swept_parameters(analysis):
         labels = [v.label for v in analysis.grid.variants if parameter in v.swept]
         if scored.algorithm.isin(labels).any():

@@ -17,6 +17,7 @@ from seedbed.files import write_atomically
 from seedbed.layout import sensitivity_figure
 from seedbed.report import captions, wording
 from seedbed.report.canvas import STYLE, Canvas, count_steps, label_inches, row_inches, wrapped
+from seedbed.report.performance_figures import throughput, time_breakdown
 from seedbed.study.commands import as_text
 
 DPI = 150
@@ -49,6 +50,8 @@ def _figures(analysis: Analysis) -> Iterator[tuple[str, Callable[[Canvas], Figur
     yield "performance_profiles", performance_profiles
     yield "probability_of_improvement", probability_of_improvement
     yield "sample_efficiency", sample_efficiency
+    yield "throughput", throughput
+    yield "time_breakdown", time_breakdown
     for parameter in captions.swept_parameters(analysis):
         yield sensitivity_figure(parameter), partial(sensitivity, parameter=parameter)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from seedbed import __version__
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.report import captions, findings, tables, wording
+from seedbed.report import captions, findings, performance, tables, wording
 from seedbed.study.commands import as_text
 
 MAX_ROWS = 500
@@ -22,17 +22,19 @@ def write_page(analysis: Analysis, path: Path) -> None:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    figures = [
-        (title, guide, base64.b64encode((path.parent / "figures" / f"{name}.png").read_bytes()))
-        for name, (title, guide) in captions.drawn(analysis).items()
-    ]
+    figures = {
+        name: (*caption, base64.b64encode((path.parent / "figures" / f"{name}.png").read_bytes()))
+        for name, caption in captions.drawn(analysis).items()
+    }
+    of_performance = [figures.pop(name) for name in captions.PERFORMANCE if name in figures]
     html = environment.get_template("page.html.jinja").render(
         analysis=analysis,
         name=analysis.grid.study.name,
         version=__version__,
         overall=findings.overall(analysis),
         by_env=findings.by_env(analysis),
-        figures=figures,
+        figures=figures.values(),
+        performance=performance.section(analysis) | {"figures": of_performance},
         summary=tables.summary_rows(analysis),
         summary_caption=tables.summary_caption(analysis),
         areas=_areas(analysis),

@@ -1,6 +1,6 @@
 """Profiles each Python process that has this folder on its PYTHONPATH, and each of its forks.
 
-It runs in the user's own interpreter, so it imports nothing of Seedbed and needs only Python 3.8.
+It runs in the user's own interpreter, so it imports nothing of Seedbed and needs only Python 3.9.
 A process leaves `<pid>.json` in the folder that SEEDBED_PROFILE names: marked as running when it
 starts, and with its measurements when it ends.
 """
@@ -96,10 +96,10 @@ class LineProbe(Probe):
 
     def decorate(self, function: Any) -> Any:
         if self._is_ready():
-            if isinstance(function, type):
-                self.profiler.add_class(function)
-            else:
-                self.profiler.add_callable(unwrap(function))
+            for member in vars(function).values() if isinstance(function, type) else [function]:
+                plain = unwrap(getattr(member, "fget", getattr(member, "__func__", member)))
+                if isinstance(plain, types.FunctionType):
+                    self.profiler.add_function(plain)
         return function
 
     def finish(self, stem: Path) -> dict[str, Any]:
