@@ -5,18 +5,13 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 
 import psutil
 import pytest
 
 from seedbed import files
-from seedbed.invocation import ENTRY
-from seedbed.jobs import frozen
 from seedbed.runs import checkpoints
 from seedbed.runs.store import Run
-from seedbed.study.packing import Capacity
-from seedbed.study.plan import make_plan
 from workspace import BIN, CHECKOUT, wait_until
 
 COMMON = """
@@ -34,23 +29,9 @@ def fragile(how, seeds):
     return f"{COMMON}seeds: {seeds}\nseeds_per_job: 4\nenvs: {{{env}}}\n"
 
 
-def job(project):
-    """The command of the one job that trains what is missing, as the rule would run it."""
-    plan = make_plan(project.grid(), Capacity(1, 10**4))
-    frozen.write_plan(plan, "test")
-    return [sys.executable, ENTRY, "train", frozen.plan_path("test"), "--pack", plan.packs[0].name]
-
-
-def undisturbed(project):
-    found = project.outcomes()
-    shutil.rmtree(project.folder / "results")
-    project.call(job(project))
-    return found == project.outcomes()
-
-
 def start_gated(project):
     project.write("gate", "")
-    process = project.start(job(project))
+    process = project.start(project.job())
     wait_until(lambda: project.files("progress.json"))
     return process
 
@@ -85,7 +66,7 @@ def test_one_crash_in_eight(project):
 @pytest.mark.slow
 def test_a_segfault_takes_no_pack_mate_down(project):
     project.study(fragile("segfault", 3)).write("broken", "")
-    project.call(job(project), ok=False)
+    project.call(project.job(), ok=False)
     assert [path.parent.name for path in project.files()] == ["seed-1", "seed-3"]
     assert "Segmentation fault" in project.files("failure.json")[0].read_text()
 
@@ -95,11 +76,11 @@ def test_a_stopped_run_resumes_in_another_pack_with_the_same_bits(project):
     whole, torn, _ = project.files("checkpoint.bin")
     torn.write_bytes(torn.read_bytes()[:-9])
     project.study(GATED + "seeds: [1, 2, 4]")
-    assert "torn or from other code" in project.call(job(project))
+    assert "torn or from other code" in project.call(project.job())
     resumes = [len(json.loads(path.read_text())["resumes"]) for path in project.files()]
     assert resumes == [1, 0, 0]
     assert not whole.exists() and not torn.exists()
-    assert undisturbed(project)
+    assert project.matches_undisturbed()
 
 
 @pytest.mark.slow
@@ -117,8 +98,8 @@ def test_sigusr1_checkpoints_and_a_kill_leaves_no_process_or_lock(project):
     wait_until(lambda: not any(w.is_running() and w.status() != "zombie" for w in workers), 20)
     assert "will resume" in project.seedbed("status", *STUDY_FLAG)
     (project.folder / "gate").unlink()
-    assert "resuming from step" in project.call(job(project))
-    assert undisturbed(project)
+    assert "resuming from step" in project.call(project.job())
+    assert project.matches_undisturbed()
 
 
 def test_a_stale_checkpoint_is_never_used(project):
@@ -135,7 +116,7 @@ def test_a_stale_checkpoint_is_never_used(project):
 
 def test_two_attempts_at_once_leave_one_result(project):
     first = start_gated(project.study(GATED + "seeds: 1"))
-    second = project.start(job(project))
+    second = project.start(project.job())
     log = project.folder.parent / "background.log"
     wait_until(lambda: "waiting for another process" in log.read_text())
     (project.folder / "gate").unlink()
@@ -171,11 +152,11 @@ def test_a_full_disk_leaves_no_half_written_result(project):
         pytest.skip("cannot mount a tmpfs here")
     try:
         project.study(GATED + "seeds: 1")
-        assert "No space left" in project.call(job(project), ok=False)
+        assert "No space left" in project.call(project.job(), ok=False)
         left = {path.name for path in disk.rglob("*") if path.is_file()}
         assert left <= {".lock", "failure.json", "progress.json"}
         subprocess.run(["mount", "-o", "remount,size=4m", disk], check=True)
-        project.call(job(project))
+        project.call(project.job())
         assert len(project.outcomes()) == 1
     finally:
         subprocess.run(["umount", disk], check=True)
@@ -185,9 +166,7 @@ def test_a_job_refuses_code_that_changed_after_planning(project):
     source = (CHECKOUT / "tests/toy_envs.py").read_text()
     project.write("my_envs.py", source)
     project.study(COMMON + "seeds: 1\nenvs: ['my_envs:Guessing-v0']")
-    planner = "import test_failures as t, workspace as w, pathlib; "
-    planner += "print(*t.job(w.Project(pathlib.Path.cwd())))"
-    command = project.call([sys.executable, "-W", "ignore", "-c", planner]).split()
+    command = project.job()
     project.write("my_envs.py", source.replace("> 0.5", "> 0.6"))
     assert "my_envs changed after this run was planned" in project.call(command, ok=False)
     assert not project.files()
@@ -195,7 +174,7 @@ def test_a_job_refuses_code_that_changed_after_planning(project):
 
 @pytest.mark.slow
 def test_verify_tells_matching_bits_from_others(project):
-    project.call(job(project.study(GATED + "seeds: 2")))
+    project.call(project.study(GATED + "seeds: 2").job())
     path, stored = project.files()[1], project.stored()
     assert "The bits match" in project.seedbed("verify", path.parent)
     assert project.stored() == stored

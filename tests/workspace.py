@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
 
-import pandas as pd
-
+from seedbed.invocation import ENTRY
+from seedbed.jobs import frozen
 from seedbed.study.loading import load_study
+from seedbed.study.packing import Capacity
+from seedbed.study.plan import make_plan
 from seedbed.study.resolving import resolve
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -67,6 +70,19 @@ class Project:
     def seedbed(self, *arguments, ok=True):
         return self.call([BIN / "seedbed", *arguments], ok)
 
+    def job(self):
+        """The command of the first training job, as its rule would run it.
+
+        Another process plans it, so that this one does not import the study's own modules.
+        """
+        return [sys.executable, *json.loads(self.call([sys.executable, "-W", "ignore", __file__]))]
+
+    def matches_undisturbed(self):
+        found = self.outcomes()
+        shutil.rmtree(self.folder / "results")
+        self.call(self.job())
+        return found == self.outcomes()
+
     def start(self, command):
         """In the background and in a process group of its own."""
         with (self.folder.parent / "background.log").open("ab") as log:
@@ -74,6 +90,8 @@ class Project:
             return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
 
     def table(self, name):
+        import pandas as pd
+
         return pd.read_csv(self.reports / f"{name}.csv", keep_default_na=False, na_values=[""])
 
     def files(self, name="metrics.json"):
@@ -100,3 +118,10 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
     return result
+
+
+if __name__ == "__main__":
+    plan = make_plan(Project(Path.cwd()).grid(), Capacity(1, 10**4))
+    frozen.write_plan(plan, "test")
+    where = [str(frozen.plan_path("test")), "--pack", plan.packs[0].name]
+    print(json.dumps([str(ENTRY), "train", *where]))

@@ -23,7 +23,7 @@ from seedbed.study.plan import make_plan
 ENTRY = Path(__file__).parent / "jobs" / "entry.py"
 MEMORY_SHARE = 0.8
 RETRY_MEMORY_FACTOR = 1.5
-RETRY_TIME_FACTOR = 2
+RETRY_TIME_FACTOR = 2.0
 
 
 def load_grid(files: Sequence[Path], overrides: Mapping[str, Any]) -> Grid:

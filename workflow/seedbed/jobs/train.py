@@ -87,8 +87,8 @@ class _Supervisor:
 
 
 def _work(pack: Pack, runs: list[Run], log: Path | None, supervisor: int) -> None:
-    # In a session of its own it outlives a kill of the job's group just long enough to clean up.
-    os.setsid()
+    # In a group of its own it outlives a kill of the job's group just long enough to clean up.
+    os.setpgid(0, 0)
     processes.adopt_orphans()
     threading.Thread(target=_end_with, args=(supervisor,), daemon=True).start()
     faulthandler.enable()

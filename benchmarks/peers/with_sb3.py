@@ -1,0 +1,50 @@
+"""One seed of Stable-Baselines3 at Seedbed's default settings. Prints a line of JSON."""
+
+import json
+import sys
+import time
+
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+algorithm, env_id, steps, seed = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+common = {"policy": "MlpPolicy", "seed": seed, "device": "cpu", "batch_size": 128}
+if algorithm == "ppo":
+    untimed = 512
+    model = PPO(
+        env=make_vec_env(env_id, 4),
+        learning_rate=lambda remaining: 2.5e-4 * remaining,
+        n_steps=128,
+        n_epochs=4,
+        ent_coef=0.01,
+        clip_range_vf=0.2,
+        **common,
+    )
+else:
+    untimed = 10_000
+    model = DQN(
+        env=make_vec_env(env_id),
+        learning_rate=2.5e-4,
+        buffer_size=10_000,
+        learning_starts=untimed,
+        train_freq=10,
+        target_update_interval=500,
+        exploration_fraction=0.5,
+        policy_kwargs={"net_arch": [120, 84]},
+        **common,
+    )
+
+began: list[float] = []
+
+
+def start_clock(*_: object) -> bool:
+    if not began and model.num_timesteps > untimed:
+        began.append(time.perf_counter())
+    return True
+
+
+model.learn(steps, callback=start_clock)
+rate = (model.num_timesteps - untimed) / (time.perf_counter() - began[0])
+score, _ = evaluate_policy(model, make_vec_env(env_id, seed=10**6 + seed), n_eval_episodes=10)
+print(json.dumps({"rate": rate, "score": float(score)}))

@@ -1,0 +1,55 @@
+"""Seedbed away from its checkout."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from seedbed.study.loading import load_study
+from workspace import BIN, CHECKOUT
+
+QUICK = ["--config", "seeds=2", "steps=600"]
+
+
+def test_init_writes_a_valid_study_and_never_overwrites_one(project):
+    project.seedbed("init")
+    path = project.folder / "config/config.yaml"
+    edited = path.read_text() + "seeds_per_job: 1\n"
+    assert list(load_study([path]).algorithms) == ["ppo", "dqn"]
+    path.write_text(edited)
+    assert "already exists" in project.seedbed("init", ok=False)
+    assert path.read_text() == edited
+
+
+@pytest.mark.slow
+def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
+    project.call([sys.executable, "-m", "build", "--wheel", "-o", tmp_path / "dist", CHECKOUT])
+    project.call([sys.executable, "-m", "venv", tmp_path / "clean"])
+    project.environment["PATH"] = project.environment["PATH"].replace(f"{BIN}{os.pathsep}", "")
+    del project.environment["PYTHONPATH"]
+    pip, seedbed = tmp_path / "clean/bin/pip", tmp_path / "clean/bin/seedbed"
+    pins = ["--constraint", CHECKOUT / "envs/constraints.txt"]
+    project.call(
+        [pip, "install", "--no-compile", *pins, *(tmp_path / "dist").iterdir()], timeout=900
+    )
+
+    assert "seedbed init" in project.call([seedbed, "run", "--cores", "2"], ok=False)
+    project.call([seedbed, "init"])
+    assert "6 to train" in project.call([seedbed, "run", "--profile", "slurm", "--dry-run"])
+    assert str(CHECKOUT) not in project.call([seedbed, "run", "--cores", "2", "-p", *QUICK])
+    assert "All 4 runs finished" in (project.reports.with_name("demo") / "report.html").read_text()
+
+    project.call([pip, "uninstall", "--yes", "seedbed"])
+    project.call([pip, "install", "--no-deps", f"git+{CHECKOUT.as_uri()}"])
+    assert "4 finished, 0 to train" in project.call([seedbed, "run", "--dry-run", *QUICK])
+    shutil.rmtree(tmp_path / "clean")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("conda"), reason="conda is not on PATH")
+def test_jobs_run_in_the_conda_environment(project):
+    project.study("envs: [CartPole-v1]\nalgorithms: [ppo]").snakemake(*QUICK, "--sdm", "conda")
+    assert json.loads(project.files()[0].read_text())["provenance"]["python"].startswith("3.12")
+    assert (project.reports / "report.html").exists()
