@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from seedbed.analysis.cells import Cells
-from seedbed.analysis.intervals import mean_intervals
+from seedbed.analysis.intervals import Floats, mean_intervals
 from seedbed.analysis.jobs import Job, distinct
 from seedbed.telemetry.phases import PHASES, ROOT, TimerRow
 
@@ -76,7 +76,7 @@ def _mean(values: Sequence[float | None]) -> float:
     return float(np.array(values, float).mean())
 
 
-def _with_interval(values: Sequence[float]) -> list[float]:
+def _with_interval(values: Sequence[float] | Floats) -> list[float]:
     """Neither a time nor a speed can be negative."""
     return [float(x[0]) for x in np.maximum(mean_intervals(np.array(values)[:, None]), 0)]
 

@@ -36,7 +36,7 @@ class Request(BaseModel):
         functions = [name.replace(":", ".") for name in settings.functions]
         for name in functions:
             _refuse_unknown(name, pack)
-        shown = {"by_process": settings.by_process, "top": settings.top}
+        shown = settings.model_dump(include={"by_process", "top"})
         return cls(pack=pack, profiler=profiler, functions=functions, **shown)
 
     def new_name(self) -> str:

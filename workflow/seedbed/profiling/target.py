@@ -54,7 +54,8 @@ class ProfileTarget:
         return answer
 
     def runtime(self, wildcards: Any) -> int:
-        return math.ceil(self.asked("runtime")(wildcards))
+        minutes: float = self.asked("runtime")(wildcards)
+        return math.ceil(minutes)
 
     def show(self) -> None:
         for name in self._requests:

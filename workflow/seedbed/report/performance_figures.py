@@ -1,5 +1,7 @@
 """Throughput, and where the time went. A row holds the jobs that ran alike."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -27,7 +29,7 @@ def _named(canvas: Canvas, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]
 
 
 def _panels(
-    canvas: Canvas, frame: pd.DataFrame, names: list[str], note: str, **options: dict[str, str]
+    canvas: Canvas, frame: pd.DataFrame, names: list[str], note: str, **options: Any
 ) -> tuple[Figure, dict[str, Axes]]:
     envs = list(frame.env.unique())
     low, high = frame.jobs.min(), frame.jobs.max()
