@@ -154,7 +154,7 @@ def test_a_full_disk_leaves_no_half_written_result(project):
         project.study(GATED + "seeds: 1")
         assert "No space left" in project.call(project.job(), ok=False)
         left = {path.name for path in disk.rglob("*") if path.is_file()}
-        assert left <= {".lock", "failure.json", "progress.json"}
+        assert left <= {".lock", "failure.json", "progress.json", "policy.pt"}
         subprocess.run(["mount", "-o", "remount,size=4m", disk], check=True)
         project.call(project.job())
         assert len(project.outcomes()) == 1

@@ -3,6 +3,7 @@
 import math
 import secrets
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -125,14 +126,17 @@ class Invocation:
         pack = self._pack(wildcards)
         return int(math.log2(pack.spec.steps * len(pack.seeds)))
 
+    def _remove_markers(self) -> None:
+        shutil.rmtree(Path(layout.MARKER.format(plan=self._token, pack="")).parent, True)
+
     def on_success(self) -> None:
+        self._remove_markers()
         Path(self.plan).unlink(missing_ok=True)
         print(f"Report: {self.report.page.absolute()}", file=sys.stderr)
 
     def on_error(self) -> None:
         """Snakemake builds nothing after a failed job, which would leave old reports standing."""
-        for marker in self.markers:
-            Path(marker).unlink(missing_ok=True)
+        self._remove_markers()
         if self._grid is None:
             return
         if not self.is_stale:

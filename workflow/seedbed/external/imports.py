@@ -3,6 +3,7 @@
 import glob
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from seedbed.study.grid import Import
 from seedbed.study.model import Study
 
 PAST_BUDGET = 1.1
+SUMMARY_ROWS = {"total", "sum", "mean", "average", "median", "iqm", "overall", "all"}
 _FIELDS = r"(\{env\}|\{seed\}|\*|\?)"
 
 
@@ -88,8 +90,8 @@ class _Importer:
         self.strangers: dict[str, None] = {}
         self.spellings: dict[str, str] = {}
         for key, env in study.envs.items():
-            self.spellings.setdefault((env.id or key).casefold(), key)
-        self.spellings |= {key.casefold(): key for key in study.envs}
+            self.spellings.setdefault(_spelling(env.id or key), key)
+        self.spellings |= {_spelling(key): key for key in study.envs}
 
     def load(self) -> Imported:
         attempts = self._from_table() if is_table(self.source) else self._from_folders()
@@ -120,10 +122,12 @@ class _Importer:
         if name in self.study.envs:
             return name
         if not self.study.envs:
-            return self.spellings.setdefault(name.casefold(), name)
-        if name.casefold() not in self.spellings:
+            if _spelling(name) in SUMMARY_ROWS or not name.isprintable():
+                raise SeedbedError(f"{name!r} does not look like an env; list the envs under envs")
+            return self.spellings.setdefault(_spelling(name), name)
+        if _spelling(name) not in self.spellings:
             self.strangers[name] = None
-        return self.spellings.get(name.casefold())
+        return self.spellings.get(_spelling(name))
 
     def _from_table(self) -> dict[tuple[str, int], list[Attempt]]:
         path = Path(self.source.source).expanduser()
@@ -208,6 +212,10 @@ class _Importer:
             )
         if not logs.measures and logs.diverged_at is None:
             raise SeedbedError(f"it has no returns up to step {budget:,}")
+
+
+def _spelling(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
 
 
 def _natural_order(path: Path) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed, suggest
@@ -157,16 +157,18 @@ class _Table:
             attempts = _attempts(logged)
             if len(attempts) > 1 and values is self.values:
                 logs.notices.append("its steps start over, so its last attempt counts")
-            return _without_placeholders(latest_attempt(attempts))
+            return latest_attempt(attempts)
 
         averaged = self.reads.averaged
         if averaged is None:
             averaged = sounds_averaged(self.sheet.header[self.value])
         for measure in dict.fromkeys(map(self._measure_of, rows)):
             own = [row for row in rows if self._measure_of(row) == measure]
-            logs.set_returns(measure, points(self.values, own), averaged)
+            logs.set_returns(measure, _without_placeholders(points(self.values, own)), averaged)
         for loss in losses:
-            logs.watch(points(loss, rows))
+            logged = points(loss, rows)
+            # Before the first update there is no loss, for which some loggers write NaN.
+            logs.watch(list(dropwhile(lambda point: math.isnan(point.value), logged)) or logged)
         if not logs.notices:
             logs.reach(max(steps[row] or 0 for row in rows))
         if any(self._status_of(row) == "diverged" for row in rows):
