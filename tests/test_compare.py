@@ -91,7 +91,7 @@ def test_a_revision_against_the_working_tree_which_stays_untouched(versions):
 
 def test_a_variant_beside_itself_is_pointed_out(versions):
     comparison, _ = prepared(versions, "mine@HEAD", "mine@HEAD")
-    assert comparison.notices == ["The two variants have the same code and settings."]
+    assert comparison.notices == ["The two variants have the same settings and code fingerprint."]
 
 
 def test_code_outside_git_is_pointed_out(versions):

@@ -4,7 +4,10 @@ import pytest
 from scipy import stats
 
 from seedbed.analysis.analyse import analyse
+from seedbed.analysis.results import Analysis
 from seedbed.jobs.reports import report_so_far
+from seedbed.report.captions import drawn
+from seedbed.report.performance import section
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
 from seedbed.telemetry import Telemetry
@@ -135,3 +138,11 @@ def test_the_report_shows_built_ins_and_commands(project):
     for text in ("0.01056 core-hours", "&lt;ppo&gt; on CartPole-v1, packs of 2", "unpacked"):
         assert text in page
     assert 'alt="Where the time went"' in page
+
+
+def test_a_study_without_timed_runs_says_so(project):
+    grid, _ = study(project, 2)
+    analyse(grid).save(project.folder / "analysis.json")
+    analysis = Analysis.load(project.folder / "analysis.json")
+    assert section(analysis)["totals"] == "No run in this report was timed by Seedbed."
+    assert not drawn(analysis)

@@ -84,7 +84,7 @@ def set_up(grid: Grid, comparison: Comparison, repo: Path | None, scratch: Path)
         files_named = listed(dict.fromkeys(shared))
         comparison.notices.append(f"Not in git, so taken from the working tree: {files_named}.")
     if _code(sides[0]) == _code(sides[1]):
-        comparison.notices.append("The two variants have the same code and settings.")
+        comparison.notices.append("The two variants have the same settings and code fingerprint.")
     return sides
 
 

@@ -37,7 +37,7 @@ def _totals(analysis: Analysis) -> str:
         return "No run in this report was timed by Seedbed."
     sentences = [
         f"The finished runs took {wording.number(cost['core_hours'])} core-hours (wall time "
-        f"\N{MULTIPLICATION SIGN} CPUs asked for) and {wording.number(cost['cpu_hours'])} hours "
+        f"\N{MULTIPLICATION SIGN} the job's CPUs) and {wording.number(cost['cpu_hours'])} hours "
         f"of CPU time, in {counted(int(cost['jobs']), 'job')}."
     ]
     if early := int(cost["ended_early"]):
@@ -54,7 +54,7 @@ def _number(value: float, form: str) -> str:
 
 
 def _speeds(frame: pd.DataFrame, mixed: bool) -> list[list[str]]:
-    header = ["Env", "Algorithm", "Jobs ran", "Jobs", "Steps/s", "After start-up"]
+    header = ["Env", "Algorithm", "Packing", "Jobs", "Steps/s", "After start-up"]
     return [[*header, "Wall s per seed", "Wall s per job", "CPU s per job", "Peak MB"]] + [
         [
             row.env,
@@ -72,7 +72,7 @@ def _speeds(frame: pd.DataFrame, mixed: bool) -> list[list[str]]:
 
 def _phases(frame: pd.DataFrame, mixed: bool) -> list[list[str]]:
     rows = [
-        ["Env", "Algorithm", "Jobs ran", "Process", "Phase", "Jobs", "Seconds per seed", "Share"]
+        ["Env", "Algorithm", "Packing", "Process", "Phase", "Jobs", "Seconds per seed", "Share"]
     ]
     for row in frame.itertuples():
         names = [row.env, row.algorithm, setting(row, mixed), row.process, row.phase]

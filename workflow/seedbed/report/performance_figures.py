@@ -13,6 +13,8 @@ from seedbed.telemetry.phases import OTHER, PHASES
 # Paul Tol's muted colours, which stay apart from the algorithms' own.
 _MUTED = "#ddcc77 #117733 #44aa99 #88ccee #332288 #aa4499 #cc6677 #999933 #882255"
 PHASE_COLOURS = dict(zip(PHASES, _MUTED.split(), strict=False)) | {OTHER: "#cccccc"}
+REACH = 1.3
+"""Of the axis, in longest bars. With two jobs an interval is many times as long as its bar."""
 
 
 def _named(canvas: Canvas, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -34,7 +36,7 @@ def _panels(
     envs = list(frame.env.unique())
     low, high = frame.jobs.min(), frame.jobs.max()
     jobs = f"n = {low}" if low == high else f"n = {low} to {high}"
-    note += f" 95% Student's t intervals over jobs ({jobs}); none where one job trained all seeds."
+    note += f" 95% Student's t intervals over jobs ({jobs}); none for a single job."
     size = (4.2 if len(envs) == 1 else 2.9, 0.6 + 1.2 * row_inches(names) * len(names))
     figure, axes = canvas.panels(
         envs, size, note, margin=label_inches(names), sharey=True, **options
@@ -52,6 +54,10 @@ def throughput(canvas: Canvas) -> Figure:
         colours = rows.algorithm.map(canvas.colours).tolist()
         panels[env].barh(rows.place, rows.throughput, 0.6, color=colours, alpha=0.75, linewidth=0)
         panels[env].hlines(rows.place, rows.low, rows.high, color="black", linewidth=1.2)
+        for row in rows.itertuples():
+            above = {"xytext": (3, 1), "textcoords": "offset points", "size": 7}
+            panels[env].annotate(f"{row.throughput:,.0f}", (row.throughput, row.place), **above)
+        panels[env].set_xlim(0, REACH * rows.throughput.max())
         count_steps(panels[env])
     canvas.name_axes(list(panels.values()), "Env steps per second")
     return figure
@@ -72,6 +78,6 @@ def time_breakdown(canvas: Canvas) -> Figure:
         # Staggered, so that the intervals of neighbouring parts do not merge.
         lanes = rows.place + 0.14 * (rows.groupby("place").cumcount() % 5 - 2)
         panels[env].hlines(lanes, left + rows.low, left + rows.high, color="black", linewidth=0.7)
-        panels[env].set_xlim(left=0)
+        panels[env].set_xlim(0, REACH * (left + rows.share_s).max())
     canvas.name_axes(list(panels.values()), "Wall time per seed (s)")
     return figure
