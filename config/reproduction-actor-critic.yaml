@@ -1,6 +1,6 @@
 # A2C and A3C on CartPole at their defaults. docs/baselines.md has the results.
 name: reproduction-actor-critic
-seeds: 10
+seeds: 5
 steps: 500_000
 envs:
   CartPole-v1: {score_range: [0, 500]}
