@@ -55,7 +55,7 @@ def throughput(canvas: Canvas) -> Figure:
         panels[env].barh(rows.place, rows.throughput, 0.6, color=colours, alpha=0.75, linewidth=0)
         panels[env].hlines(rows.place, rows.low, rows.high, color="black", linewidth=1.2)
         for row in rows.itertuples():
-            above = {"xytext": (3, 1), "textcoords": "offset points", "size": 7}
+            above: dict[str, Any] = {"xytext": (3, 1), "textcoords": "offset points", "size": 7}
             panels[env].annotate(f"{row.throughput:,.0f}", (row.throughput, row.place), **above)
         panels[env].set_xlim(0, REACH * rows.throughput.max())
         count_steps(panels[env])
