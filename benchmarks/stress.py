@@ -21,7 +21,7 @@ import psutil
 STUDY = """
 seeds: 3
 steps: {steps}
-checkpoint_every: 0.5s
+checkpoint_every: 1s
 evaluation: {{points: 5, episodes: 3}}
 statistics: {{resamples: 500}}
 params: {{learning_starts: 1000, num_steps: 256, num_minibatches: 4}}

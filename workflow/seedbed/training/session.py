@@ -31,12 +31,12 @@ class Session:
         self.log = log
         self.stopped = False
         self._started = started
-        self._checkpoint_due = 0.0
+        self._checkpoint_asked = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             signal.signal(number, self._on_signal)
 
     def _on_signal(self, number: int, _: Any) -> None:
-        self._checkpoint_due = 0.0
+        self._checkpoint_asked = True
         self.stopped |= number != signal.SIGUSR1
 
     def train(self, runs: list[Run]) -> None:
@@ -72,25 +72,28 @@ class Session:
         facts = provenance.of_job(self.pack.threads) | provenance.of_libraries(self.pack.spec.env)
         facts["torch_threads"] = torch.get_num_threads()
         facts["gpu"] = torch.cuda.get_device_name() if self.pack.spec.device == "cuda" else None
-        began, first_step = time.monotonic(), trainer.steps
-        progress_due = 0.0
-        self._checkpoint_due = 0.0 if self.stopped else began + 60 * self.pack.checkpoint_every
+        interval_s = 60 * self.pack.checkpoint_every
+        progress_due, checkpoint_due = 0.0, time.monotonic() + interval_s
+        # The rate is counted from the first progress line, as kernels may compile before it.
+        first: tuple[float, int] | None = None
         while True:
             if not trainer.is_done:
                 trainer.advance()
             self._settle_dropped(trainer, runs, facts)
             now = time.monotonic()
             if trainer.is_done or now >= progress_due:
-                self._show_progress(trainer, runs, (trainer.steps - first_step) / (now - began))
-                progress_due = now + PROGRESS_EVERY_S
+                rate = (trainer.steps - first[1]) / (now - first[0]) if first else 0
+                self._show_progress(trainer, runs, rate)
+                progress_due, first = now + PROGRESS_EVERY_S, first or (now, trainer.steps)
             if trainer.is_done:
                 break
-            if now >= self._checkpoint_due or self.stopped:
-                stopping = self.stopped
-                self._checkpoint_due = now + 60 * self.pack.checkpoint_every
+            if now >= checkpoint_due or self._checkpoint_asked or self.stopped:
+                stopping, self._checkpoint_asked = self.stopped, False
                 self._checkpoint(trainer, runs, made_with)
                 if stopping:
                     return
+                # From its end: a checkpoint may take longer than the interval.
+                checkpoint_due = time.monotonic() + interval_s
         policy = trainer.algorithm.policy()
         for index in np.flatnonzero(trainer.roster.active).tolist():
             write_atomically(runs[index].folder / POLICY_FILE, policy.serialise(index))
@@ -129,6 +132,6 @@ class Session:
         print(
             f"step {trainer.steps:,}/{budget:,}"
             f"  return {f'{np.mean(means):.1f}' if means else '-'}"
-            f"  {steps_per_second * len(active):,.0f} steps/s"
+            f"  {f'{steps_per_second * len(active):,.0f}' if steps_per_second else '-'} steps/s"
             f"  {'-' if left is None else timedelta(seconds=round(left))} left"
         )
