@@ -74,6 +74,7 @@ def prepared(project, baseline, candidate, repo=None, **settings):
     return comparison, set_up(project.grid(), comparison, repo, project.folder.parent / "scratch")
 
 
+@pytest.mark.slow
 def test_a_revision_against_the_working_tree_which_stays_untouched(versions):
     before = contents(versions.folder)
     printed, saved, output = compare(versions, "mine@HEAD~1", "mine", "--pairs", "2")
