@@ -4,6 +4,7 @@ Rules run it by path, so that it also works in a conda environment that has no S
 """
 
 import argparse
+import gc
 import importlib.util
 import sys
 from pathlib import Path
@@ -50,6 +51,8 @@ def main() -> int:
 
             getattr(job, arguments.job)(arguments.source, arguments.output)
             return 0
+        # Nearly all that these jobs allocate is libraries, which the collector searches in vain.
+        gc.set_threshold(200_000)
         from seedbed.jobs import reports
 
         getattr(reports, arguments.job)(arguments.source, arguments.output)
