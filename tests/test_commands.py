@@ -11,6 +11,8 @@ import pytest
 
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
+from seedbed.external import workspace
+from seedbed.study.model import Reads
 from workspace import CHECKOUT, wait_until
 
 SCRIPT = """
@@ -271,3 +273,18 @@ def test_the_plugin_example_learns_packed_and_resumes_exactly(project):
     (project.folder / "gate").unlink()
     assert "resuming from step" in project.call(command)
     assert project.matches_undisturbed()
+
+
+def test_a_large_folder_is_linked_rather_than_copied(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(workspace, "MAX_ENTRIES", 10)
+    for index in range(24):
+        project.write(f"data/class{index % 3}/{index}.txt", str(index))
+    project.write("../shared.txt", "above")
+    private = workspace.Workspace(tmp_path / "project/results/runs/work", Reads())
+    private.build()
+    assert (private.cwd / "data/class2/5.txt").read_text() == "5"
+    assert (private.cwd / "../shared.txt").read_text() == "above"
+    assert sum(path.is_symlink() for path in (private.cwd / "data").iterdir()) >= 2
+    private.keep_only_new()
+    assert not list(private.root.iterdir())
+    assert len(list(project.folder.glob("data/*/*"))) == 24

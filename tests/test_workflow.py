@@ -154,11 +154,14 @@ def test_the_workflow_imports_as_a_module(project):
     project.write(
         "Snakefile",
         f"""
-        module benchmark:
+        module rl:
             snakefile: "{CHECKOUT}/workflow/Snakefile"
             config: {{"seeds": 2, "steps": "1e2", "envs": ["CartPole-v1"], "algorithms": ["dqn"]}}
 
-        use rule * from benchmark as rl_*
+        use rule * from rl as rl_*
+
+        onerror:
+            rl.study.on_error()
 
         rule paper:
             default_target: True
@@ -170,3 +173,5 @@ def test_the_workflow_imports_as_a_module(project):
     project.call([BIN / "snakemake", "--cores", "1"])
     assert "n = 2 seeds" in (project.folder / "table.tex").read_text()
     assert NOTHING in project.call([BIN / "snakemake", "--cores", "1"])
+    project.files()[0].write_text("{")
+    assert "1 of 2 runs finished" in project.call([BIN / "snakemake", "--cores", "1"], ok=False)

@@ -17,6 +17,7 @@ from seedbed.study.spec import RESULTS
 MAX_COPIED_FILE = 2**20
 MAX_COPIED_TOTAL = 64 * 2**20
 MAX_ENTRIES = 5_000
+OWN_RESULTS = ("runs", "reports", "logs", "launched", "profiling", "compare", ".jobs")
 OWN_FOLDERS = ("runs", "reports", "logs", ".jobs", "profiling", "compare")
 
 
@@ -28,7 +29,7 @@ class Workspace:
         self.cwd = root / (self.source.name or "root")
         self._reads = reads
         self._copies: dict[Path, int] = {}
-        self._copied_bytes = 0
+        self._copied_bytes = self._entries = 0
 
     def build(self) -> None:
         self.cwd.mkdir(parents=True)
@@ -36,34 +37,35 @@ class Workspace:
             for sibling in list(self.source.parent.iterdir())[:MAX_ENTRIES]:
                 if sibling.name != self.cwd.name:
                     (self.root / sibling.name).symlink_to(sibling)
-        pending, entries = deque([Path()]), 0
+        pending = deque(self.source.iterdir())
         while pending:
-            folder = pending.popleft()
-            for entry in (self.source / folder).iterdir():
-                relative, entries = folder / entry.name, entries + 1
-                if self._place(entry, relative, is_cheap=entries < MAX_ENTRIES or not folder.name):
-                    pending.append(relative)
+            pending += self._place(pending.popleft())
 
-    def _place(self, entry: Path, relative: Path, is_cheap: bool) -> bool:
-        """True if it is a folder whose entries are still to be placed."""
+    def _place(self, entry: Path) -> list[Path]:
+        """Returns the entries of a folder that was made anew, which are still to be placed."""
+        relative = entry.relative_to(self.source)
         target = self.cwd / relative
-        own = relative.parent == RESULTS and entry.name in OWN_FOLDERS
-        if own or entry.name in (".snakemake", "__pycache__") or not os.access(entry, os.R_OK):
-            return False
+        is_own = relative.parent == RESULTS and entry.name in OWN_RESULTS
+        if is_own or entry.name in (".snakemake", "__pycache__") or not os.access(entry, os.R_OK):
+            return []
         if entry.is_dir():
-            # A linked `runs/` at the top is as likely a place to write as a real one.
-            is_linked = entry.is_symlink() and relative.parent.name != ""
-            if is_cheap and not is_linked and not _is_tooling(entry):
-                target.mkdir()
-                return True
+            # A folder at the top, even a linked one, is the likeliest place for a script to write.
+            is_top = len(relative.parts) == 1
+            room = MAX_ENTRIES if is_top else MAX_ENTRIES - self._entries
+            if room > 0 and not _is_tooling(entry) and (is_top or not entry.is_symlink()):
+                inside = list(entry.iterdir())
+                if len(inside) <= room:
+                    self._entries += len(inside)
+                    target.mkdir()
+                    return inside
         elif is_log(entry, self._reads):
-            return False
+            return []
         elif entry.is_file() and self._is_small(entry):
             shutil.copy2(entry, target)
             self._copies[target] = target.stat().st_mtime_ns
-            return False
+            return []
         target.symlink_to(entry)
-        return False
+        return []
 
     def _is_small(self, file: Path) -> bool:
         size = file.stat().st_size

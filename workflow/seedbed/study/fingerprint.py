@@ -3,6 +3,7 @@
 import ast
 import builtins
 import hashlib
+import importlib.util
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -116,9 +117,10 @@ def _reachable(names: Iterable[str], roots: list[Path], only: str = "") -> dict[
 
 
 def _module_file(name: str) -> Path | None:
-    """Also sees editable installs, whose finders are not on `sys.path`."""
-    loaded = getattr(sys.modules.get(name), "__file__", None)
-    return Path(loaded) if loaded else find_module(name, sys.path)
+    """Wherever Python would import it from, which for an editable install is not on `sys.path`."""
+    top = importlib.util.find_spec(name.partition(".")[0])
+    places = [] if top is None else list(top.submodule_search_locations or [top.origin or ""])
+    return find_module(name, [Path(place).parent for place in places])
 
 
 def is_installed(module: str) -> bool:
