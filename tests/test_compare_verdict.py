@@ -1,5 +1,8 @@
 """The verdict, from timings that are given rather than measured."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -132,3 +135,29 @@ def test_labels_stay_text_in_markdown():
     assert r"\<b\>\*a\*\|" in markdown
     assert "@main" not in markdown
     assert markdown.startswith("**Cannot tell; about ")
+
+
+def recorded(name):
+    """The pairs of a comparison that docs/profiling.md shows."""
+    content = (Path(__file__).parent / "recorded" / f"{name}.json").read_text()
+    return [Pair(**pair) for pair in json.loads(content)]
+
+
+def test_a_recorded_gain_is_found_in_start_up_and_not_in_training():
+    pairs = recorded("shorter_startup")
+    result = judge(pairs)
+    assert (result.verdict, result.learning.identical) == ("faster", True)
+    assert (result.timers[0].phase, result.timers[0].differs) == ("start-up", True)
+    assert judge(pairs, "throughput").verdict == "cannot tell"
+
+
+def test_recorded_noise_that_hides_a_slowdown_does_not_pass_the_gate():
+    result = judge(recorded("noisy_planted"), "throughput", 0.05)
+    assert (result.verdict, result.gate) == ("cannot tell", "inconclusive")
+    assert result.ratios["throughput"].low < 1 / 1.1 < result.ratios["throughput"].high
+
+
+def test_a_recorded_planted_slowdown_is_found_in_its_phase():
+    result = judge(recorded("planted"), "throughput", 0.05)
+    assert (result.verdict, result.gate) == ("slower", "failed")
+    assert [change.timer for change in result.timers if change.differs] == ["learn/compute_grads"]

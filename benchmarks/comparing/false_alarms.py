@@ -1,6 +1,6 @@
 """How often `seedbed compare` calls a variant different from itself.
 
-    seedbed compare script script --pairs 400 --configfile study.yaml --output same
+    seedbed compare script script --pairs 160 --configfile study.yaml --output same
     python false_alarms.py same/comparison.json
 
 The pairs are cut into consecutive blocks, and each block is judged as a comparison of its own.

@@ -21,25 +21,6 @@ class SlowTraining(PPO):
         return super()._losses(*minibatch)
 
 
-class SlowGradients(PPO):
-    """`compute_grads` takes 10% longer, which is a few percent of training."""
-
-    def __init__(self, settings, pack):
-        super().__init__(settings, pack)
-        gradients = self.optimiser.gradients
-
-        def delayed(losses):
-            result, now = gradients(losses), perf_counter()
-            busy_until(now + SLOWDOWN * (now - self._began))
-            return result
-
-        self.optimiser.gradients = delayed
-
-    def _losses(self, *minibatch):
-        self._began = perf_counter()
-        return super()._losses(*minibatch)
-
-
 def busy_until(moment):
     while perf_counter() < moment:
         pass
