@@ -129,7 +129,9 @@ class Canvas:
         colour, marker = self.colours[label], "o" if whole.sum() == 1 else None
         panel.plot(x, rows[y].where(whole), marker=marker, markersize=4, **self.line(label))
         if not whole.all():
-            panel.plot(x, rows[y], color=colour, linestyle=":", linewidth=0.8)
+            # The mean of a minority would look like a sudden rise or collapse.
+            most = rows[y].where(rows.n > rows.n.max() / 2)
+            panel.plot(x, most, color=colour, linestyle=":", linewidth=0.8)
         low, high = (rows[end].astype(float).where(whole) for end in ("low", "high"))
         panel.fill_between(x, low, high, color=colour, alpha=opacity, linewidth=0)
         if marker:

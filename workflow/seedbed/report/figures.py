@@ -87,7 +87,7 @@ def learning_curves(canvas: Canvas, x: str) -> Figure:
     cells = bands.groupby(["algorithm", "env"], sort=False)
     note = f"Mean of {wording.seeds(cells.n.max())} with {wording.per_env_method(analysis)} bands."
     if (cells.n.nunique() > 1).any():
-        note += " Dotted where only some of the seeds have data."
+        note += " Dotted where some seeds have no data, and not drawn where half have none."
     if (smoothing := analysis.grid.study.report.smoothing) > 1:
         note += f" Each run is smoothed over {smoothing // 2 * 2 + 1} points."
     if analysis.summary.diverged.any():

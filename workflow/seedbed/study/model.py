@@ -129,7 +129,7 @@ class Columns(Section):
     """The seed column, if not `seed` or `run`."""
     step: Text | None = None
     """The column of env steps, if not `step`, `steps`, `timestep(s)` or `global_step`."""
-    returns: Text | None = Field(None, alias="return")
+    returns: Text | None = Field(default=None, alias="return")
     """The column of returns, if not `return`."""
     score: Text | None = None
     """The column of final scores, if not `score`."""
@@ -182,7 +182,7 @@ class AlgorithmEntry(Level):
     """A built-in algorithm or `module:Class`; the entry's key if unset."""
     command: str | list[Text] | None = None
     """A command with `{env}`, `{seed}`, `{steps}`, `{out}` and its `params` as placeholders."""
-    imports: Text | None = Field(None, alias="import")
+    imports: Text | None = Field(default=None, alias="import")
     """A table of results, or a pattern of run folders with `{env}` and `{seed}`."""
     envs: Annotated[dict[Text, Level], BeforeValidator(_mapping)] = {}
     """Settings of this algorithm on single envs."""
@@ -275,7 +275,7 @@ class Study(Level):
     seeds: list[Annotated[Whole, Field(le=MAX_SEED)]] = [1, 2, 3, 4, 5]
     """A number `n` for seeds 1 to `n`, or a list."""
     seeds_per_job: Count | Literal["auto"] = "auto"
-    """Seeds that one job trains together. It never changes a result."""
+    """Seeds that one job trains together. It changes no result but asynchronous A3C's."""
     score: Measure = "eval"
     """Mean return at the last evaluation (`eval`) or of the last 100 training episodes."""
     evaluation: Evaluation = Evaluation()

@@ -96,8 +96,8 @@ def make_packs(
             timeout=item.cell.timeout,
             checkpoint_every=study.checkpoint_every,
             measure=study.score,
-            **{"mem_mb": _memory(item, len(seeds), capacity)}
-            | item.cell.resources.model_dump(exclude_none=True),
+            mem_mb=item.cell.resources.mem_mb or _memory(item, len(seeds), capacity),
+            **item.cell.resources.model_dump(exclude_none=True, exclude={"mem_mb"}),
         )
         for item in work
         for seeds in item.groups()

@@ -56,14 +56,15 @@ def _with_short_forms(node: Any) -> Any:
 
 
 def _table(section: type[BaseModel], leave_out: set[str]) -> str:
-    continuous = getattr(section, "continuous_defaults", {})
+    others = {kind: getattr(section, f"{kind}_defaults", {}) for kind in ("continuous", "image")}
     lines = ["| Key | Default | Meaning |", "|---|---|---|"]
     for name, field in section.model_fields.items():
         if name not in leave_out:
             is_plain = isinstance(field.default, bool | int | float | str | list)
             default = f"`{as_text(field.default)}`" if is_plain and field.default != [] else ""
-            if name in continuous:
-                default += f"; continuous: `{as_text(continuous[name])}`"
+            for kind, defaults in others.items():
+                if name in defaults:
+                    default += f"; {kind}: `{as_text(defaults[name])}`"
             lines.append(f"| `{field.alias or name}` | {default} | {field.description} |")
     return "\n".join(lines)
 
