@@ -15,3 +15,7 @@ dependencies:
   - pydantic
   - ruamel.yaml
   - tensorboard
+  # For the profile target.
+  - line_profiler
+  - py-spy
+  - rich

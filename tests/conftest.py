@@ -8,6 +8,7 @@ limit_threads(1)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+
 from workspace import Project  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

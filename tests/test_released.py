@@ -4,12 +4,12 @@ import json
 import shutil
 
 import pytest
-from workspace import CHECKOUT
 
 import seedbed
 from seedbed.analysis.analyse import analyse
 from seedbed.study.packing import Capacity
 from seedbed.study.plan import make_plan
+from workspace import CHECKOUT
 
 RELEASES = pytest.mark.parametrize("release", sorted(CHECKOUT.glob("tests/released/format-*")))
 
