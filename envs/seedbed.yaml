@@ -2,9 +2,9 @@
 channels:
   - conda-forge
 dependencies:
-  - python =3.12
+  - python =3.11
   - pytorch-cpu =2.13
-  - gymnasium =1.3
+  - gymnasium =1.2.3
   - numba
   - numpy
   - scipy

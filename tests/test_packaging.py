@@ -51,5 +51,6 @@ def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
 @pytest.mark.skipif(not shutil.which("conda"), reason="conda is not on PATH")
 def test_jobs_run_in_the_conda_environment(project):
     project.study("envs: [CartPole-v1]\nalgorithms: [ppo]").snakemake(*QUICK, "--sdm", "conda")
-    assert json.loads(project.files()[0].read_text())["provenance"]["python"].startswith("3.12")
+    packages = json.loads(project.files()[0].read_text())["provenance"]["packages"]
+    assert packages["gymnasium"] == "1.2.3"
     assert (project.reports / "report.html").exists()
