@@ -5,5 +5,6 @@ seeds: 3
 steps: 1_000_000
 score: train
 evaluation: {points: 10, episodes: 5}
-envs: [Hopper-v4]
+envs:
+  Hopper-v4: {score_range: [0, 3500]}
 algorithms: [ppo]
