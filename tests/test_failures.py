@@ -20,7 +20,8 @@ evaluation: {points: 2, episodes: 2}
 statistics: {resamples: 200}
 algorithms: {ppo: {params: {num_steps: 10, num_envs: 1, num_minibatches: 1, update_epochs: 1}}}
 """
-GATED = COMMON + "envs: ['toy_envs:Gated-v0']\n"
+# Long enough that even on a busy machine it cannot finish while the gate is shut.
+GATED = COMMON.replace("600", "5000") + "envs: ['toy_envs:Gated-v0']\n"
 STUDY_FLAG = ("--configfile", "study.yaml")
 
 
