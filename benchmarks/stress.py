@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -87,7 +88,10 @@ def main() -> None:
             number = generator.choice([signal.SIGTERM, signal.SIGKILL])
             whom, process = generator.choice(["group", "all"]), start(rough)
             try:
-                process.wait(delay)
+                if process.wait(delay) or results(rough) != results(calm):
+                    sys.exit(f"a call failed or differs:\n{(rough / 'output.log').read_text()}")
+                print("the study ended before the next kill; starting it afresh")
+                shutil.rmtree(rough / "results")
             except subprocess.TimeoutExpired:
                 kill(process, number, whom)
                 landed += 1

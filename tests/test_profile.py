@@ -56,6 +56,12 @@ SCRIPT = """
             if not os.fork():
                 os.kill(os.getpid(), 9)
             os.wait()
+        elif how == "terminate":
+            for _ in range(20):
+                child = multiprocessing.Process(target=time.sleep, args=(60,))
+                child.start()
+                child.terminate()
+                child.join()
         elif how == "crash":
             raise ValueError("no such luck")
         RunLog().evaluation(100, [1.0])
@@ -330,3 +336,8 @@ def test_the_workflow_target_runs_on_slurm(cluster):  # noqa: F811
     [found] = cluster.folder.glob("results/profiling/*/profile.lprof")
     assert hits(found, "# square") == 67
     assert [job[2:] for job in submitted(cluster)] == [["lab", "7", "900M", "1"]]
+
+
+def test_a_child_ended_at_birth_does_not_repeat_its_parents_counts(project):
+    output = profile(with_script(project, "terminate"), profiler="line")
+    assert hits(output / "profile.lprof", "# marked") == 7

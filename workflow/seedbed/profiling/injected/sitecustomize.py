@@ -201,12 +201,25 @@ class Recording:
         self.forks = -1
         self.is_saved = False
         self._start()
+        # A child ended before it has started afresh would save its parent's counts as its own.
+        self._forking = threading.local()
         os.register_at_fork(after_in_child=self._start)
+        os.register_at_fork(
+            before=self._hold_sigterm,
+            after_in_parent=self._release_sigterm,
+            after_in_child=self._release_sigterm,
+        )
         atexit.register(self._save)
         # Children of multiprocessing skip atexit, and a Pool ends its workers with SIGTERM.
         self._exit, vars(os)["_exit"] = os._exit, self._save_and_exit
         if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
             signal.signal(signal.SIGTERM, self._on_sigterm)
+
+    def _hold_sigterm(self) -> None:
+        self._forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+    def _release_sigterm(self) -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._forking.mask)
 
     def _start(self) -> None:
         self.forks, self.is_saved = self.forks + 1, False
