@@ -51,6 +51,23 @@ def test_the_fused_network_equals_autograd(sizes, batch, activation):
 
 
 @networks
+def test_the_gradient_of_the_input_alone_where_some_rows_have_none(sizes, batch, activation):
+    network = MLP.create(sizes, activation, uniform, Streams([1, 2, 3]), CPU).detached()
+    x = noise(3, batch, sizes[0]).requires_grad_()
+    # None of the first seed's rows count, about half of the second's, and all of the third's.
+    counts = noise(3, batch, 1, seed=1) < torch.tensor([-9, 0, 9]).view(3, 1, 1)
+    fused = with_gradients(lambda: network(x) * counts, x)
+    assert_close(fused, with_gradients(lambda: network.in_torch(x) * counts, x), atol=2e-5, rtol=0)
+
+
+def test_a_target_moves_the_share_tau_of_the_way():
+    target, online = MLP([6, 5], "relu", noise(2, 35)), MLP([6, 5], "relu", noise(2, 35, seed=1))
+    expected = target.weights * (1 - 0.005) + online.weights * 0.005
+    target.move_towards(online, 0.005)
+    assert torch.equal(target.weights, expected)
+
+
+@networks
 def test_a_seeds_bits_do_not_depend_on_its_pack(sizes, batch, activation):
     def last_seed(seeds):
         network = MLP.create(sizes, activation, uniform, Streams(seeds), CPU)

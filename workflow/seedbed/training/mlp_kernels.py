@@ -10,7 +10,7 @@ import numpy as np
 from seedbed.training.jit import kernel
 from seedbed.training.state import Array
 
-LINEAR, TANH, RELU = 0, 1, 2
+TANH, RELU = 1, 2
 f32 = np.float32
 _SMALL_BATCH = 4
 
@@ -95,7 +95,7 @@ def backward(
     weights_grad: Array,
     x_grad: Array,
 ) -> None:
-    """Fills `weights_grad` and `x_grad`; one that has no rows is not computed."""
+    """Fills `weights_grad`, and `x_grad` unless that has no rows."""
     batch = x.shape[1]
     scratch = np.empty((2, batch * sizes.max()), np.float32)
     for seed in range(len(x)):
@@ -107,24 +107,60 @@ def backward(
             matrix = weights[seed, at:bias_at].reshape(fan_in, fan_out)
             flat = hidden[seed, filled - batch * fan_in : filled] if layer else x[seed].ravel()
             filled -= batch * fan_in
-            if len(weights_grad):
-                matrix_grad = weights_grad[seed, at:bias_at].reshape(fan_in, fan_out)
-                np.dot(flat.reshape(batch, fan_in).T, grad, matrix_grad)
-                bias_grad = weights_grad[seed, bias_at : bias_at + fan_out]
-                bias_grad[:] = 0
-                for b in range(batch):
-                    for j in range(fan_out):
-                        bias_grad[j] += grad[b, j]
+            matrix_grad = weights_grad[seed, at:bias_at].reshape(fan_in, fan_out)
+            np.dot(flat.reshape(batch, fan_in).T, grad, matrix_grad)
+            bias_grad = weights_grad[seed, bias_at : bias_at + fan_out]
+            bias_grad[:] = 0
+            for b in range(batch):
+                for j in range(fan_out):
+                    bias_grad[j] += grad[b, j]
             if layer == 0:
                 if len(x_grad):
                     np.dot(grad, matrix.T, x_grad[seed])
                 break
             below = scratch[layer % 2, : batch * fan_in]
             np.dot(grad, matrix.T, below.reshape(batch, fan_in))
-            if activation == TANH:
-                for i in range(len(below)):
-                    below[i] *= f32(1) - flat[i] * flat[i]
-            elif activation == RELU:
-                for i in range(len(below)):
-                    below[i] = below[i] if flat[i] > f32(0) else f32(0)
+            _through_activation(below, flat, activation)
             grad = below.reshape(batch, fan_in)
+
+
+@kernel()
+def backward_to_input(
+    weights: Array, sizes: Array, activation: int, hidden: Array, out_grad: Array, x_grad: Array
+) -> None:
+    """Fills `x_grad` alone, and skips rows without a gradient: for each of two critics, half."""
+    batch = out_grad.shape[1]
+    x_grad[:] = 0
+    for seed in range(len(weights)):
+        rows = np.flatnonzero((out_grad[seed] != 0).sum(1))
+        if not len(rows):
+            continue
+        grad, at, filled = out_grad[seed][rows], weights.shape[1], hidden.shape[1]
+        for layer in range(len(sizes) - 2, -1, -1):
+            fan_in, fan_out = sizes[layer], sizes[layer + 1]
+            at -= (fan_in + 1) * fan_out
+            grad = np.dot(grad, weights[seed, at : at + fan_in * fan_out].reshape(fan_in, -1).T)
+            filled -= batch * fan_in
+            for place, row in enumerate(rows):
+                if layer:
+                    outputs = hidden[seed, filled + row * fan_in :]
+                    _through_activation(grad[place], outputs, activation)
+                else:
+                    x_grad[seed, row] = grad[place]
+
+
+@kernel()
+def _through_activation(grad: Array, outputs: Array, activation: int) -> None:
+    if activation == TANH:
+        for i in range(len(grad)):
+            grad[i] *= f32(1) - outputs[i] * outputs[i]
+    else:
+        for i in range(len(grad)):
+            grad[i] = grad[i] if outputs[i] > f32(0) else f32(0)
+
+
+@kernel()
+def blend(target: Array, source: Array, tau: float) -> None:
+    for seed in range(len(target)):
+        for i in range(target.shape[1]):
+            target[seed, i] = target[seed, i] * f32(1 - tau) + source[seed, i] * f32(tau)

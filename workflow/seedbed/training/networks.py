@@ -91,9 +91,11 @@ class Network(PerSeed, ABC):
         source = other.weights.detach()
         if tau == 1:
             self.weights.copy_(source)
-        else:
+        elif source.is_cpu:
             # Not `lerp_`, whose vector body and scalar tail round differently.
-            self.weights.mul_(1 - tau).add_(source * tau)
+            mlp_kernels.blend(self.weights.numpy(), source.numpy(), float(tau))
+        else:
+            self.weights.lerp_(source, tau)
 
 
 class Columns(Network):
@@ -183,12 +185,11 @@ class _Fused(torch.autograd.Function):
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         wants_x, wants_weights, _ = ctx.needs_input_grad
         x_grad = np.empty_like(ctx.x if wants_x else ctx.x[:0])
-        weights_grad = np.empty_like(ctx.weights if wants_weights else ctx.weights[:0])
         layout = (ctx.network._sizes, _CODES[ctx.network.activation])
-        grads = (out_grad.contiguous().numpy(), weights_grad, x_grad)
-        mlp_kernels.backward(ctx.x, ctx.weights, *layout, ctx.hidden, *grads)
-        return (
-            torch.from_numpy(x_grad) if wants_x else None,
-            torch.from_numpy(weights_grad) if wants_weights else None,
-            None,
-        )
+        given = (ctx.weights, *layout, ctx.hidden, out_grad.contiguous().numpy())
+        if not wants_weights:
+            mlp_kernels.backward_to_input(*given, x_grad)
+            return torch.from_numpy(x_grad), None, None
+        weights_grad = np.empty_like(ctx.weights)
+        mlp_kernels.backward(ctx.x, *given, weights_grad, x_grad)
+        return torch.from_numpy(x_grad) if wants_x else None, torch.from_numpy(weights_grad), None
