@@ -103,6 +103,24 @@ def test_sigusr1_checkpoints_and_a_kill_leaves_no_process_or_lock(project):
     assert project.matches_undisturbed()
 
 
+@pytest.mark.parametrize("call", ["compare x x", "profile x", "profile x --profiler sampling"])
+def test_ending_a_side_run_leaves_no_process_or_folder(project, tmp_path, call):
+    mark, scratch = tmp_path / "pid", tmp_path / "scratch"
+    scratch.mkdir()
+    project.environment["TMPDIR"] = str(scratch)
+    project.write(
+        "x.py",
+        f"import os, time\nprint(os.getpid(), file=open({str(mark)!r}, 'w'))\ntime.sleep(300)",
+    )
+    project.study("{envs: [E], algorithms: {x: {command: python x.py}}}")
+    process = project.start([BIN / "seedbed", *call.split(), *STUDY_FLAG])
+    script = int(wait_until(lambda: mark.exists() and mark.read_text()))
+    process.terminate()
+    assert process.wait(60) == 128 + signal.SIGTERM
+    assert not psutil.pid_exists(script)
+    assert not list(scratch.glob("seedbed-*"))
+
+
 def test_a_stale_checkpoint_is_never_used(project):
     spec = project.study(GATED).grid().cells[0].spec
     run = Run.of(spec, 1)

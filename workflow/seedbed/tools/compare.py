@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 from seedbed.comparing import wording
@@ -16,6 +15,7 @@ from seedbed.runs.provenance import cpu_name
 from seedbed.study.grid import Grid
 from seedbed.study.spec import RESULTS
 from seedbed.trials.choosing import dated_name, make_empty
+from seedbed.trials.running import scratch_folder
 
 COMPARISONS = RESULTS / "compare"
 
@@ -31,8 +31,8 @@ def compare_variants(
     def save() -> None:
         write_atomically(folder / "comparison.json", comparison.model_dump_json(indent=1))
 
-    with tempfile.TemporaryDirectory(prefix="seedbed-", ignore_cleanup_errors=True) as scratch:
-        sides = set_up(grid, comparison, repo, Path(scratch).resolve())
+    with scratch_folder() as scratch:
+        sides = set_up(grid, comparison, repo, scratch)
         make_empty(folder)
         print("warming up", file=sys.stderr)
         for pair in run_pairs(grid, sides, comparison, folder / "output.log"):

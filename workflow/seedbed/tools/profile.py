@@ -1,6 +1,5 @@
 """`seedbed profile`: one cell under a profiler, with its results kept apart from the study's."""
 
-import tempfile
 from pathlib import Path
 
 from seedbed.errors import counted, listed
@@ -10,6 +9,7 @@ from seedbed.profiling.request import PROFILES, Request
 from seedbed.study.grid import Grid
 from seedbed.study.model import Profile
 from seedbed.trials.choosing import choose_cell, make_empty
+from seedbed.trials.running import scratch_folder
 
 PRESENTERS = {"cprofile": calls.present, "line": lines.present, "sampling": samples.present}
 
@@ -26,8 +26,8 @@ def profile_cell(grid: Grid, settings: Profile, output: Path | None) -> None:
 
 
 def run_request(request: Request, folder: Path) -> str:
-    with tempfile.TemporaryDirectory(prefix="seedbed-", ignore_cleanup_errors=True) as scratch:
-        recorded = record(request, Path(scratch).resolve(), folder / "output.log")
+    with scratch_folder() as scratch:
+        recorded = record(request, scratch, folder / "output.log")
         table = PRESENTERS[request.profiler](recorded, request, folder)
     summary = f"{_heading(request, recorded)}\n\n{table}\n"
     (folder / "summary.txt").write_text(summary, encoding="utf-8")

@@ -2,19 +2,36 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from seedbed import processes
 from seedbed.errors import SeedbedError
 from seedbed.files import last_lines
 from seedbed.runs.model import Metrics
 from seedbed.runs.store import Failure, read_metrics
 
 PACKAGE = Path(__file__).resolve().parents[1]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """For trials. Even after SIGTERM, neither the folder nor a running trial stays behind."""
+    processes.adopt_orphans()
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory(prefix="seedbed-", ignore_cleanup_errors=True) as folder:
+        try:
+            yield Path(folder).resolve()
+        finally:
+            processes.end_descendants()
+            signal.signal(signal.SIGTERM, before)
 
 
 @dataclass(frozen=True)
