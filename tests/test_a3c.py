@@ -11,7 +11,8 @@ import psutil
 import pytest
 
 from seedbed.errors import SeedbedError
-from seedbed.training.processes import WorkerDied
+from seedbed.training.processes import Worker, WorkerDied, stop
+from seedbed.training.recorder import Stopwatch
 from seedbed.training.streams import training_env_seed
 from small_tasks import finish, grid_for, outcome, trainer_for
 
@@ -45,6 +46,21 @@ def test_it_records_its_waits_and_its_workers_time():
     assert metrics.gauges["grad_staleness_max"] >= 2
     assert not metrics.exact
     assert not worker_pids()
+
+
+def test_a_workers_own_memory_counts_and_what_it_shares_does_not():
+    def hold(connection):
+        connection.send(len(ballast := b"x" * 200 * 2**20))
+        connection.recv()
+        del ballast
+
+    stopwatch = Stopwatch(1, 0)
+    alone = stopwatch.usage().peak_memory_mb
+    worker = Worker("holder", hold)
+    worker.receive()
+    together = stopwatch.usage().peak_memory_mb
+    stop([worker])
+    assert 200 <= together - alone < 250
 
 
 def test_in_order_a_gradient_misses_one_update_for_each_other_worker():

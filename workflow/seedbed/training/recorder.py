@@ -4,6 +4,7 @@ import math
 import resource
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 
 import psutil
@@ -27,12 +28,11 @@ class Stopwatch(PerSeed):
         return self._before[1] + (time.perf_counter() - self._wall_start) / self._pack_size
 
     def usage(self) -> Usage:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return Usage(
             wall_s=self._before[0] + time.perf_counter() - self._wall_start,
             share_s=self.share_s(),
             cpu_s=self._before[2] + _cpu_seconds() - self._cpu_start,
-            peak_memory_mb=peak / (2**20 if sys.platform == "darwin" else 2**10),
+            peak_memory_mb=_peak_bytes() / 2**20,
         )
 
     def seed_state(self, index: int, pack_size: int) -> Any:
@@ -46,6 +46,16 @@ class Stopwatch(PerSeed):
 def _cpu_seconds() -> float:
     own = psutil.Process()
     return float(sum(sum(process.cpu_times()[:4]) for process in [own, *own.children()]))
+
+
+def _peak_bytes() -> int:
+    """This process's peak, and what its workers now hold that they do not share with it."""
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    total = own * (1 if sys.platform == "darwin" else 1024)
+    for worker in psutil.Process().children():
+        with suppress(psutil.Error):
+            total += worker.memory_full_info().uss
+    return total
 
 
 class Recorder(PerSeed):
