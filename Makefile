@@ -11,11 +11,12 @@ run: $(VENV)/.run
 	$(VENV)/bin/snakemake --cores $(CORES)
 
 test: $(VENV)/.test
-	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 8 -m "not slow" $(ARGS)
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -m "not slow" $(ARGS)
 
 # What `make test` leaves out. Tests skip, and say so, where they lack SLURM, conda or LaTeX.
+# Many of them spend their time waiting, so four at once suit even two cores.
 test-slow: $(VENV)/.extras
-	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 8 -m slow $(ARGS)
+	$(VENV)/bin/pytest --numprocesses 4 --dist worksteal -m slow $(ARGS)
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .
