@@ -6,6 +6,7 @@ evaluation: {points: 2, episodes: 10}
 algorithms:
   ppo: {}
   slow-training: {uses: "variants:SlowTraining"}
+  slow-gradients: {uses: "variants:SlowGradients"}
   untimed: {uses: "variants:Untimed"}
   timed-50-times: {uses: "variants:TimedRepeatedly"}
   script:

@@ -21,6 +21,23 @@ class SlowTraining(PPO):
         return super()._losses(*minibatch)
 
 
+class SlowGradients(PPO):
+    """`compute_grads` takes 10% longer, and nothing else does."""
+
+    def __init__(self, settings, pack):
+        super().__init__(settings, pack)
+        self._gradients, self.optimiser.gradients = self.optimiser.gradients, self._slowly
+
+    def _losses(self, *minibatch):
+        self._since = perf_counter()
+        return super()._losses(*minibatch)
+
+    def _slowly(self, losses):
+        gradients, now = self._gradients(losses), perf_counter()
+        busy_until(now + SLOWDOWN * (now - self._since))
+        return gradients
+
+
 def busy_until(moment):
     while perf_counter() < moment:
         pass
