@@ -61,11 +61,11 @@ def failure_of(project, code, entry=""):
 
 
 def test_parallel_scripts_write_privately_and_find_their_files(script):
-    earlier = script.write("runs/log.csv", "step,return,other\n10,999,7\n")
+    earlier = script.write("runs/log.csv", "step,return,other\n50,999,7\n")
     script.study(STUDY.replace("seeds: 1", "seeds: 3")).tables_only()
     assert script.table("runs").score.tolist() == [200.5, 400.5, 600.5]
     assert script.table("curves").step.tolist() == [50, 100] * 3
-    assert earlier.read_text() == "step,return,other\n10,999,7\n"
+    assert earlier.read_text() == "step,return,other\n50,999,7\n"
     attempt = script.files()[0].parent / "attempt-1"
     assert [path.name for path in (attempt / "work").rglob("*.*")] == ["log.csv"]
     assert all(value > 0 for value in only_result(script)["usage"].values())

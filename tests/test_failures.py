@@ -193,7 +193,9 @@ def test_a_job_refuses_code_that_changed_after_planning(project):
 
 @pytest.mark.slow
 def test_verify_tells_matching_bits_from_others(project):
-    project.call(project.study(GATED + "seeds: 2").job())
+    (project.folder / "results").symlink_to(project.folder.parent)
+    project.write("my_envs.py", (CHECKOUT / "tests/toy_envs.py").read_text())
+    project.call(project.study(GATED.replace("toy_envs", "my_envs") + "seeds: 2").job())
     path, stored = project.files()[1], project.stored()
     assert "The bits match" in project.seedbed("verify", path.parent)
     assert project.stored() == stored

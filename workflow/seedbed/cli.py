@@ -110,7 +110,8 @@ def report(
 
     with explained():
         grid = open_study(configfile, directory, [*(config or []), *context.args])
-        report_so_far(grid, report_folder(grid.study.name))
+        if faults := report_so_far(grid, report_folder(grid.study.name)):
+            raise SeedbedError("\n".join(faults))
 
 
 @app.command()

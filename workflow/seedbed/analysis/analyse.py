@@ -1,6 +1,6 @@
 """From a grid to its whole analysis, with the notices that a reader needs beside the numbers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -30,6 +30,8 @@ def analyse(grid: Grid) -> Analysis:
     notices = [
         *grid.notices,
         *gathered.notices,
+        *_log_notices(runs),
+        *_budget_notices(cells),
         *_version_notices(gathered.provenance),
         *_run_notices(cells, across),
     ]
@@ -74,6 +76,30 @@ def _curves(runs: list[RunResult]) -> pd.DataFrame:
     return frame.assign(
         **{"step": steps.astype(int), "return": returns, "share_s": seconds.round(4)}
     )
+
+
+def _log_notices(runs: list[RunResult]) -> Iterator[str]:
+    alike: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for run in runs:
+        for notice in run.notices:
+            alike[run.algorithm, notice][f"seed {run.seed} on {run.env}"] = None
+    for (label, notice), which in alike.items():
+        yield f"{label}, {listed(which, 4)}: {notice}."
+
+
+def _budget_notices(cells: Cells) -> Iterator[str]:
+    unequal = {}
+    for env in cells.envs:
+        longest = {
+            label: steps
+            for label in cells.algorithms
+            if (steps := max((run.steps or 0 for run in cells.completed(label, env)), default=0))
+        }
+        if longest and max(longest.values()) > OVER_BUDGET * min(longest.values()):
+            unequal[env] = listed(f"{label} {steps:,}" for label, steps in longest.items())
+    if unequal:
+        where = listed((f"{env} ({taken})" for env, taken in unequal.items()), 3)
+        yield f"The algorithms are compared after different numbers of steps on {where}."
 
 
 def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:

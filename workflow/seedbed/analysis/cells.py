@@ -45,6 +45,9 @@ class Cells:
         runs = self.runs[label, env]
         return [run for run in runs if run.status in RESULT_STATUSES and run.score is not None]
 
+    def completed(self, label: str, env: str) -> list[RunResult]:
+        return [run for run in self.runs[label, env] if run.status == "completed"]
+
     def scores(self, label: str, env: str) -> Floats:
         return np.array([run.score for run in self.results(label, env)], float)
 

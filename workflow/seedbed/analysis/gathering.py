@@ -16,6 +16,7 @@ from seedbed.study.grid import Cell, Grid
 from seedbed.study.model import Measure
 
 RESULT_STATUSES = ("completed", "diverged")
+RECENT = 0.9
 
 
 @dataclass
@@ -36,6 +37,7 @@ class RunResult:
     diverged_at: int | None = None
     curves: dict[Measure, Curve] = field(default_factory=dict)
     job: Job | None = None
+    notices: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -52,22 +54,23 @@ def gather(grid: Grid) -> Gathered:
     gathered = Gathered()
     for cell in grid.cells:
         gathered.runs += [_stored(cell, seed, grid.measure, gathered) for seed in grid.study.seeds]
-    imported_labels = []
+    why_absent = {}
     for variant in grid.variants:
         if variant.imports:
-            imported_labels.append(variant.label)
+            why_absent[variant.label] = "the import has no run on this env"
             try:
                 imported = import_runs(variant.label, variant.imports, grid.study)
             except SeedbedError as error:
                 gathered.faults.append(str(error))
+                why_absent[variant.label] = str(error)
                 continue
             gathered.notices += imported.notices
-            gathered.runs += [_imported(variant.label, run) for run in imported.runs]
+            gathered.runs += [_imported(variant.label, run, grid.measure) for run in imported.runs]
     held = {(run.algorithm, run.env) for run in gathered.runs}
     gathered.runs += [
-        RunResult(label, env, None, "missing", reason="the import has no run on this env")
+        RunResult(label, env, None, "missing", reason=reason)
         for env in dict.fromkeys([*grid.study.envs, *(run.env for run in gathered.runs)])
-        for label in imported_labels
+        for label, reason in why_absent.items()
         if (label, env) not in held
     ]
     gathered.faults = list(dict.fromkeys(gathered.faults))
@@ -109,6 +112,7 @@ def _stored(cell: Cell, seed: int, measure: Measure, gathered: Gathered) -> RunR
         diverged_at=metrics.diverged_at,
         curves=_curves(metrics),
         job=job_of(metrics),
+        notices=_notices(metrics, metrics.steps, measure),
     )
 
 
@@ -121,14 +125,23 @@ def _why_no_score(cell: Cell, measure: Measure) -> str:
     )
 
 
-def _imported(label: str, run: ImportedRun) -> RunResult:
+def _imported(label: str, run: ImportedRun, measure: Measure) -> RunResult:
     result = RunResult(
         label, run.env, run.seed, run.status, score=run.score, path=str(run.path), reason=run.reason
     )
     if run.logs:
         result.steps, result.diverged_at = run.logs.last_step, run.logs.diverged_at
         result.curves = _curves(run.logs)
+        result.notices = _notices(run.logs, run.logs.last_step, measure)
     return result
+
+
+def _notices(source: Metrics | Logs, steps: int, measure: Measure) -> list[str]:
+    scored = [point.step for point in source.eval] if measure == "eval" else source.train.steps
+    if source.diverged_at is not None or not scored or scored[-1] >= RECENT * steps:
+        return source.notices
+    stale = f"its score is from about {round(scored[-1] / steps, 1):.0%} of its steps"
+    return [*source.notices, f"{stale}, since it has no later {measure} return"]
 
 
 def _curves(source: Metrics | Logs) -> dict[Measure, Curve]:

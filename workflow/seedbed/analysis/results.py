@@ -48,7 +48,7 @@ class Analysis:
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.planned.status.isin(RESULT_STATUSES).all())
+        return not self.faults and bool(self.planned.status.isin(RESULT_STATUSES).all())
 
     @property
     def completeness(self) -> str:
@@ -58,6 +58,7 @@ class Analysis:
             return f"All {runs} finished.{diverged}"
         finished = sum(counts.get(status, 0) for status in RESULT_STATUSES)
         rest = ", ".join(f"{counts[s]:,} {s}" for s in ("failed", "missing") if s in counts)
+        rest = rest or "an import cannot be read"
         return f"Incomplete: {finished:,} of {runs} finished ({rest}).{diverged}"
 
     def save(self, path: Path) -> None:

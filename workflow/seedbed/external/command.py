@@ -187,6 +187,7 @@ def _metrics(run: Run, attempt: Path, pack: Pack) -> Metrics:
         counters={"num_steps_sampled": logs.last_step, "num_agent_steps_sampled": logs.last_step},
         pack=PackRecord(seeds=[run.seed]),
         usage=receipt.usage,
+        notices=list(dict.fromkeys(logs.notices)),
         provenance=receipt.provenance,
         weights_digest=None,
     )

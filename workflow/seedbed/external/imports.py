@@ -8,16 +8,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seedbed.errors import SeedbedError, listed, suggest
-from seedbed.external.logs import Logs, lacks_measure
+from seedbed.errors import SeedbedError, listed
+from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
 from seedbed.external.readers import files_under, read_logs
 from seedbed.external.sb3 import is_evaluations, is_monitor
+from seedbed.external.spreadsheet import MAX_WHOLE
 from seedbed.external.table import FinalScore, read_table
 from seedbed.runs.model import final_score
 from seedbed.study.grid import Import
 from seedbed.study.model import Study
 
-PAST_BUDGET = 1.1
 SUMMARY_ROWS = {"total", "sum", "mean", "average", "median", "iqm", "overall", "all"}
 _FIELDS = r"(\{env\}|\{seed\}|\*|\?)"
 
@@ -50,27 +50,36 @@ def matches(source: Import) -> list[tuple[Path, str | None, int | None]]:
     pattern = Path(source.source).expanduser()
     if pattern.exists():
         return [(pattern, None, None)]
-    wildcard, expression = "", ""
-    for part in re.split(_FIELDS, str(pattern)):
-        name = part.strip("{}")
-        if part in ("{env}", "{seed}"):
-            group = f"(?P<{name}>{'[0-9]+' if name == 'seed' else '.+?'})"
-            expression += f"(?P={name})" if f"<{name}>" in expression else group
-            wildcard += "*"
-        else:
-            expression += {"*": "[^/]*", "?": "[^/]"}.get(part, re.escape(part))
-            wildcard += part if part in "*?" else glob.escape(part)
-    found = []
+    parts = re.split(_FIELDS, str(pattern))
     # An id such as ALE/Pong-v5 makes a folder of its own.
-    slashed = [str(pattern).replace("{env}", env) for env in source.steps if "/" in env]
-    wildcards = [wildcard, *(re.sub(r"\{seed\}", "*", text) for text in slashed)]
-    for path in sorted({hit for text in wildcards for hit in glob.glob(text)}):  # noqa: PTH207
-        if match := re.fullmatch(expression, path):
-            seed = match.groupdict().get("seed")
-            found.append((Path(path), match.groupdict().get("env"), int(seed) if seed else None))
+    envs = ["*", "*/*-v[0-9]*", *(glob.escape(env) for env in source.steps if "/" in env)]
+    hits = {hit for env in envs for hit in glob.glob(_wildcard(parts, env))}  # noqa: PTH207
+    found = []
+    for match in filter(None, map(_expression(parts).fullmatch, sorted(hits))):
+        seed = int(match["seed"]) if "{seed}" in parts else None
+        if seed and seed > MAX_WHOLE:
+            raise SeedbedError(f"the seed of {match[0]} is above the limit of {MAX_WHOLE:,}")
+        found.append((Path(match[0]), match.groupdict().get("env"), seed))
     if not found:
         raise SeedbedError(f"nothing matches '{source.source}' in {Path.cwd()}")
-    return found
+    holders = {parent for path, _, _ in found for parent in path.parents}
+    return [match for match in found if match[0] not in holders]
+
+
+def _wildcard(parts: list[str], env: str) -> str:
+    fields = {"{env}": env, "{seed}": "*", "*": "*", "?": "?"}
+    return "".join(fields.get(part) or glob.escape(part) for part in parts)
+
+
+def _expression(parts: list[str]) -> re.Pattern[str]:
+    fields = {"{env}": "(?P<env>.+?)", "{seed}": "(?P<seed>[0-9]+)", "*": "[^/]*", "?": "[^/]"}
+    text = ""
+    for part in parts:
+        text += fields.get(part) or re.escape(part)
+        if part in ("{env}", "{seed}"):
+            fields[part] = f"(?P={part[1:-1]})"
+    # A star before the seed must leave it all its digits.
+    return re.compile(text.replace("[^/]*(?P<seed>", "[^/]*?(?P<seed>"))
 
 
 def import_runs(label: str, source: Import, study: Study) -> Imported:
@@ -90,14 +99,18 @@ class _Importer:
         self.strangers: dict[str, None] = {}
         self.spellings: dict[str, str] = {}
         for key, env in study.envs.items():
-            self.spellings.setdefault(_spelling(env.id or key), key)
+            # Results under the plain id are not those of a changed env.
+            if not (env.kwargs or env.wrappers):
+                self.spellings.setdefault(_spelling(env.id or key), key)
         self.spellings |= {_spelling(key): key for key in study.envs}
 
     def load(self) -> Imported:
         attempts = self._from_table() if is_table(self.source) else self._from_folders()
         if self.strangers and not attempts:
-            hint = suggest(next(iter(self.study.envs)), self.strangers)
-            raise SeedbedError(f"none of its envs ({listed(self.strangers)}) is under envs. {hint}")
+            raise SeedbedError(
+                f"none of its envs ({listed(self.strangers)}) is under envs "
+                f"({listed(self.study.envs)})"
+            )
         if self.strangers:
             self._notice(f"left out, as they are not under envs: {listed(self.strangers, 30)}")
         longest: dict[str, int] = defaultdict(int)
@@ -201,17 +214,18 @@ class _Importer:
         return run
 
     def _fit_to_budget(self, run: ImportedRun, logs: Logs, budget: int) -> None:
-        for notice in logs.notices:
-            self._notice(f"seed {run.seed} on {run.env}: {notice}")
         logs.refuse_short(budget, self.source.reads.min_fraction)
         if logs.last_step > PAST_BUDGET * budget:
+            had_score = self.study.score in logs.measures
             logs.cut_at(budget)
             self._notice(
                 f"its runs on {run.env} go on past the study's {budget:,} steps and are cut there; "
                 "give it `steps` of its own to use more"
             )
+            if had_score and self.study.score not in logs.measures and logs.diverged_at is None:
+                raise SeedbedError(f"it has no {self.study.score} returns up to step {budget:,}")
         if not logs.measures and logs.diverged_at is None:
-            raise SeedbedError(f"it has no returns up to step {budget:,}")
+            raise SeedbedError("it has no returns")
 
 
 def _spelling(name: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from seedbed.errors import SeedbedError
@@ -12,6 +13,8 @@ from seedbed.runs.model import EvalPoint, Training
 from seedbed.study.model import Measure
 
 FROM_SCRATCH = 0.05
+MIN_ATTEMPT_ROWS = 10
+PAST_BUDGET = 1.1
 
 
 class Point(NamedTuple):
@@ -43,6 +46,13 @@ class Logs:
             if not math.isfinite(value) and (self.diverged_at is None or step < self.diverged_at):
                 self.diverged_at = step
 
+    def one_curve(self, files: Sequence[list[Point]]) -> list[Point]:
+        """`latest_attempt`, with a notice if that leaves points out."""
+        points = latest_attempt(files)
+        if len(points) < sum(map(len, files)):
+            self.notices.append("its steps start over, so its last attempt counts")
+        return points
+
     def set_returns(self, measure: Measure, points: list[Point], averaged: bool = False) -> None:
         """Several evaluation returns at one step are episodes of one evaluation."""
         self.watch(points)
@@ -72,7 +82,10 @@ class Logs:
         kept = sum(step <= budget for step in self.train.steps)
         columns = {n: getattr(self.train, n)[:kept] for n in ("steps", "returns", "wall_s")}
         self.train = self.train.model_copy(update=columns)
-        self.eval = [point for point in self.eval if point.step <= budget]
+        # An evaluation that waited for the end of a batch lies a little past its step.
+        near = [point.step for point in self.eval if point.step <= PAST_BUDGET * budget]
+        last = min(near, key=lambda step: abs(step - budget), default=0)
+        self.eval = [point for point in self.eval if point.step <= last]
         self.last_step = budget
         if self.diverged_at is not None and self.diverged_at > budget:
             self.diverged_at = None
@@ -85,15 +98,28 @@ class Logs:
             )
 
 
-def latest_attempt(attempts: Iterable[list[Point]]) -> list[Point]:
+def latest_attempt(files: Iterable[list[Point]]) -> list[Point]:
     """One curve from a run that was started again or resumed: later attempts replace earlier."""
     points: list[Point] = []
-    for attempt in filter(None, attempts):
+    for attempt in (attempt for file in files if file for attempt in _attempts(file)):
         start = min(point.step for point in attempt)
         if points and start <= FROM_SCRATCH * points[-1].step:
             points = []
         points = [point for point in points if point.step < start] + attempt
     return points
+
+
+def _attempts(points: list[Point]) -> list[list[Point]]:
+    """Split where a log starts over. Rows that are merely out of order are one attempt."""
+    starts = [i + 1 for i, (a, b) in enumerate(pairwise(points)) if b.step < a.step]
+    parts = [points[a:b] for a, b in pairwise([0, *starts, len(points)])]
+    steps = [{point.step for point in part} for part in parts]
+    repeats = len(set().union(*steps)) < sum(map(len, steps))
+    are_long = all(len(part) >= MIN_ATTEMPT_ROWS for part in parts)
+    is_mostly_rising = len(starts) <= max(1, len(set().union(*steps)) // 4)
+    if starts and ((repeats and is_mostly_rising) or are_long):
+        return parts
+    return [sorted(points, key=lambda point: point.step)]
 
 
 def is_loss(name: str) -> bool:

@@ -87,6 +87,8 @@ def _only_run(path: Path, reads: Reads, measure: Measure) -> Logs:
     runs = list(read_table(path, reads, measure).values())
     if len(runs) != 1:
         raise SeedbedError(f"{path} holds {len(runs)} runs where one is expected")
+    if isinstance(runs[0], SeedbedError):
+        raise runs[0]
     if not isinstance(runs[0], Logs):
         raise SeedbedError(f"{path} has no step column; name yours under `reads.columns`")
     return runs[0]

@@ -1,5 +1,6 @@
 """Returns from Stable-Baselines3's `monitor.csv` and `evaluations.npz`."""
 
+import re
 import zipfile
 from collections.abc import Sequence
 from itertools import accumulate
@@ -10,6 +11,9 @@ import numpy as np
 from seedbed.errors import SeedbedError, listed
 from seedbed.external.logs import Logs, Point, is_loss
 from seedbed.external.spreadsheet import read_sheet
+
+_EVALUATION = re.compile(r"(?<![A-Za-z])(eval|EVAL)|Eval")
+_RANKED = re.compile(r"(.*?)(\d+)([^\d/]*)")
 
 
 def is_monitor(path: Path) -> bool:
@@ -26,7 +30,7 @@ def read_sb3(files: Sequence[Path]) -> Logs:
     evaluations = list(filter(is_evaluations, files))
     if not monitors and not evaluations:
         raise SeedbedError("it wrote neither a monitor.csv nor an evaluations.npz")
-    if len({path.parent for path in monitors}) > 1 or len(evaluations) > 1:
+    if not _are_of_one_env(monitors) or len(evaluations) > 1:
         raise SeedbedError(
             f"it holds logs of several runs ({listed([*evaluations, *monitors], 4)}); "
             "choose with `reads.file`"
@@ -44,7 +48,16 @@ def _of_training(monitors: list[Path]) -> list[Path]:
     """Leaves out those of evaluation envs, as far as their names tell."""
     shared = set.intersection(*(set(path.parts) for path in monitors)) if monitors else set()
     own_parts = {path: {path.name, *(set(path.parts) - shared)} for path in monitors}
-    return [path for path in monitors if not any("eval" in part for part in own_parts[path])]
+    return [path for path in monitors if not any(map(_EVALUATION.search, own_parts[path]))]
+
+
+def _are_of_one_env(monitors: list[Path]) -> bool:
+    """The files of a vectorised env's copies differ in nothing but their rank."""
+    if len(monitors) < 2:
+        return True
+    ranked = [match for path in monitors if (match := _RANKED.fullmatch(str(path)))]
+    is_alike = len(ranked) == len(monitors) and len({(x[1], x[3]) for x in ranked}) == 1
+    return is_alike and max(int(match[2]) for match in ranked) <= len(monitors)
 
 
 def _episodes(path: Path, envs: int) -> list[Point]:

@@ -14,6 +14,8 @@ from seedbed.study.loading import read_text
 
 MAX_MB = 200
 HEADER_WITHIN = 50
+MAX_WHOLE = 2**53 - 1
+"""Larger whole numbers would be rounded, and two seeds could become one."""
 EMPTY = {"", "na", "n/a", "#n/a", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}"}
 _SPACES = re.compile(r"(?<=\d)[\s'_\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 
@@ -60,6 +62,8 @@ class Sheet:
                 raise self.error(row, column, "is not a number")
             if whole and value is not None and not (value >= 0 and value.is_integer()):
                 raise self.error(row, column, "is not a whole number from 0 up")
+            if whole and value is not None and value > MAX_WHOLE:
+                raise self.error(row, column, f"is above the limit of {MAX_WHOLE:,}")
             numbers.append(value)
         return numbers
 

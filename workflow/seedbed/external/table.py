@@ -1,24 +1,28 @@
 """Runs in a table: one final score per row, or curves of returns against steps."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise
+from itertools import pairwise
 from pathlib import Path
 
+from seedbed import log
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.external.logs import Logs, Point, is_loss, latest_attempt, sounds_averaged
-from seedbed.external.spreadsheet import Sheet, read_sheet
+from seedbed.external.spreadsheet import read_sheet
+from seedbed.runs.model import LAST_EPISODES
 from seedbed.study.model import Measure, Reads
 
 NAMES = {
     "env": ["env", "env_id", "environment", "game", "task"],
-    "seed": ["seed", "run"],
+    "seed": ["seed", "run", "trial"],
     "step": ["step", "steps", "timestep", "timesteps", "global_step"],
     "returns": ["return"],
     "score": ["score"],
 }
-MIN_ATTEMPT_ROWS = 10
+OWN_CURVES = ["algorithm", "env", "seed", "measure", "step", "return", "share_s"]
+FAILED = ("failed", "crashed", "killed")
 Key = tuple[str | None, int | None]
 """A run's env and seed; None where the table has no such column."""
 
@@ -30,19 +34,38 @@ class FinalScore:
     measure: Measure
 
 
+Runs = dict[Key, Logs | FinalScore | SeedbedError]
+"""An error stands for a run that the table calls failed."""
+
+
 def value_names(reads: Reads) -> list[str]:
     named = [name for name in (reads.columns.returns, reads.columns.score) if name]
     return named or NAMES["returns"] + NAMES["score"]
 
 
-def read_table(path: Path, reads: Reads, measure: Measure) -> dict[Key, Logs | FinalScore]:
-    """`measure` is what the values are taken for unless `reads` or a `measure` column says."""
-    return _Table(read_sheet(path, value_names(reads)), reads, reads.measure or measure).runs()
+def read_table(path: Path, reads: Reads, measure: Measure) -> Runs:
+    """`measure` is the study's. The values are taken for it unless `reads` or a column says."""
+    return _Table(path, reads, measure).runs()
+
+
+def starts_over_after(line: int, path: Path, reads: Reads) -> bool:
+    """Whether the rows below this line are a run of their own, as far as their steps tell."""
+    try:
+        table = _Table(path, reads, "eval")
+    except SeedbedError:
+        return False
+    placed = [
+        (at, x) for at, x in zip(table.sheet.lines, table.steps, strict=True) if x is not None
+    ]
+    above, below = [x for at, x in placed if at <= line], [x for at, x in placed if at > line]
+    return bool(above and below) and (below[0] < above[-1] or below[0] <= above[0])
 
 
 class _Table:
-    def __init__(self, sheet: Sheet, reads: Reads, measure: Measure) -> None:
-        self.sheet, self.reads, self.measure = sheet, reads, measure
+    def __init__(self, path: Path, reads: Reads, score: Measure) -> None:
+        self.sheet = sheet = read_sheet(path, value_names(reads))
+        self.reads, self.score, self.measure = reads, score, reads.measure or score
+        self.is_own_log = path.name == log.FILE_NAME
         self._keep_wanted_rows()
         self.step = self._column("step")
         roles = ["score", "returns"] if self.step is None else ["returns", "score"]
@@ -54,6 +77,9 @@ class _Table:
         self.values = sheet.numbers(value, reads.decimal)
         self.measure_column = sheet.find(["measure"])
         self.status_column = sheet.find(["status"])
+        self.steps = self._whole_numbers(self.step)
+        used = {self.step, value, self.measure_column, self._column("env"), self._column("seed")}
+        self.unused = [column for column in range(len(sheet.header)) if column not in used]
 
     def _no_column(self, name: str) -> SeedbedError:
         hint = suggest(name, self.sheet.header)
@@ -78,7 +104,7 @@ class _Table:
             sheet.lines, sheet.rows = [sheet.lines[r] for r in kept], [sheet.rows[r] for r in kept]
         if not sheet.rows:
             raise SeedbedError(f"{sheet.path} has no rows below its header")
-        for name in ("algorithm", "algo", "agent"):
+        for name in ("algorithm", "algo", "agent", "method"):
             column = sheet.find([name])
             held = sorted({row[column] for row in sheet.rows} - {""}) if column is not None else []
             if len(held) > 1:
@@ -97,7 +123,7 @@ class _Table:
                 raise self.sheet.error(row, column, "is empty; every row needs one")
         return [None if number is None else int(number) for number in numbers]
 
-    def runs(self) -> dict[Key, Logs | FinalScore]:
+    def runs(self) -> Runs:
         env_column, seed_column = self._column("env"), self._column("seed")
         rows_of: dict[Key, list[int]] = defaultdict(list)
         for row, seed in enumerate(self._whole_numbers(seed_column)):
@@ -108,13 +134,12 @@ class _Table:
                 rows_of[env, seed].append(row)
         if self.step is None:
             return {key: self._final_score(key, rows) for key, rows in rows_of.items()}
-        steps = self._whole_numbers(self.step)
         losses = [
             [_leniently(cells[column]) for cells in self.sheet.rows]
-            for column, name in enumerate(self.sheet.header)
-            if is_loss(name) and column != self.value
+            for column in self.unused
+            if is_loss(self.sheet.header[column])
         ]
-        return {key: self._curves(rows, steps, losses) for key, rows in rows_of.items()}
+        return {key: self._curves(rows, losses) for key, rows in rows_of.items()}
 
     def _measure_of(self, row: int) -> Measure:
         if self.measure_column is None:
@@ -132,7 +157,7 @@ class _Table:
         column = self.status_column
         return "" if column is None else self.sheet.rows[row][column].casefold()
 
-    def _final_score(self, key: Key, rows: list[int]) -> FinalScore:
+    def _final_score(self, key: Key, rows: list[int]) -> FinalScore | SeedbedError:
         rows = [row for row in rows if self._measure_of(row) == self.measure] or rows
         for row in rows[1:]:
             if key[1] is None or repr(self.values[row]) != repr(self.values[rows[0]]):
@@ -143,63 +168,89 @@ class _Table:
                     "curves, add a step column or name it under `reads.columns`."
                 )
         status, value = self._status_of(rows[0]), self.values[rows[0]]
-        by_status = {"diverged": math.nan, "failed": None, "crashed": None}
-        return FinalScore(by_status.get(status, value), self._measure_of(rows[0]))
+        if status in (*FAILED, "running"):
+            return SeedbedError(f"its status is '{status}'")
+        return FinalScore(math.nan if status == "diverged" else value, self._measure_of(rows[0]))
 
-    def _curves(
-        self, rows: list[int], steps: list[int | None], losses: list[list[float | None]]
-    ) -> Logs:
+    def _curves(self, rows: list[int], losses: list[list[float | None]]) -> Logs | SeedbedError:
+        if (status := self._status_of(rows[-1])) in FAILED:
+            return SeedbedError(f"its status is '{status}'")
         logs = Logs()
-
-        def points(values: list[float | None], rows: list[int]) -> list[Point]:
-            pairs = ((steps[row], values[row]) for row in rows)
-            logged = [Point(s, value) for s, value in pairs if s is not None and value is not None]
-            attempts = _attempts(logged)
-            if len(attempts) > 1 and values is self.values:
-                logs.notices.append("its steps start over, so its last attempt counts")
-            return latest_attempt(attempts)
-
-        averaged = self.reads.averaged
-        if averaged is None:
-            averaged = sounds_averaged(self.sheet.header[self.value])
         for measure in dict.fromkeys(map(self._measure_of, rows)):
             own = [row for row in rows if self._measure_of(row) == measure]
-            logs.set_returns(measure, _without_placeholders(points(self.values, own)), averaged)
-        for loss in losses:
-            logged = points(loss, rows)
-            # Before the first update there is no loss, for which some loggers write NaN.
-            logs.watch(list(dropwhile(lambda point: math.isnan(point.value), logged)) or logged)
+            returns = self._logged(logs.one_curve([self._points(self.values, own)]))
+            logs.set_returns(measure, returns, self._is_averaged())
         if not logs.notices:
-            logs.reach(max(steps[row] or 0 for row in rows))
+            logs.reach(self._last_step_with_a_number(rows))
+        self._watch_losses(logs, [latest_attempt([self._points(loss, rows)]) for loss in losses])
         if any(self._status_of(row) == "diverged" for row in rows):
             logs.diverged_at = logs.last_step
+        logs.notices += [*self._pooled(rows), *self._maybe_averaged(logs)]
         return logs
+
+    def _points(self, values: list[float | None], rows: list[int]) -> list[Point]:
+        pairs = ((self.steps[row], values[row]) for row in rows)
+        return [Point(step, x) for step, x in pairs if step is not None and x is not None]
+
+    def _logged(self, points: list[Point]) -> list[Point]:
+        return points if self.is_own_log else _without_placeholders(points)
+
+    def _watch_losses(self, logs: Logs, losses: list[list[Point]]) -> None:
+        logged = list(map(self._logged, losses))
+        # A loss that is NaN throughout may belong to another algorithm or phase, if there is one.
+        for points in logged if any(logged) or self.reads.where else losses:
+            logs.watch(points)
+
+    def _last_step_with_a_number(self, rows: list[int]) -> int:
+        """A table that was made from a wider one goes on with empty rows after a run's end."""
+        for row in sorted(rows, key=lambda row: -(self.steps[row] or 0)):
+            others = (_leniently(self.sheet.rows[row][column]) for column in self.unused)
+            if any(number is not None and math.isfinite(number) for number in others):
+                return self.steps[row] or 0
+        return 0
+
+    def _is_averaged(self) -> bool:
+        if self.reads.averaged is not None:
+            return self.reads.averaged
+        return self.sheet.header == OWN_CURVES or sounds_averaged(self.sheet.header[self.value])
+
+    def _maybe_averaged(self, logs: Logs) -> Iterator[str]:
+        scored = logs.train.steps[-LAST_EPISODES:] if self.score == "train" else []
+        is_settled = self.is_own_log or logs.train.averaged or self.reads.averaged is not None
+        if scored and not is_settled and scored[0] < scored[-1] / 2:
+            yield (
+                "its score is the mean of rows from over half of the run, as they are taken for "
+                "single episodes; if they are running means, set `reads.averaged: true`"
+            )
+
+    def _pooled(self, rows: list[int]) -> Iterator[str]:
+        """Rows at one step are episodes, unless they are runs that another column tells apart."""
+        rows = [row for row in rows if self.values[row] is not None]
+        places = [(self._measure_of(row), self.steps[row]) for row in rows]
+        most = max(Counter(places).values(), default=0)
+        for column in self.unused if most > 1 else []:
+            name, cells = self.sheet.header[column], [self.sheet.rows[row][column] for row in rows]
+            is_key = len(set(cells)) == most and len(set(zip(places, cells, strict=True))) == len(
+                rows
+            )
+            if is_key and "episode" not in name.casefold():
+                yield (
+                    f"rows that differ in '{name}' are read as one run; if they are several, name "
+                    "it as `reads.columns.seed`, or choose one with `reads.where`"
+                )
 
 
 def _leniently(text: str) -> float | None:
-    """For losses, where all that matters is whether they are finite."""
+    """For columns in which all that matters is whether a number is finite."""
     try:
         return float(text.replace(",", ""))
     except ValueError:
         return None
 
 
-def _attempts(points: list[Point]) -> list[list[Point]]:
-    """Split where a log starts over. Rows that are merely out of order are one attempt."""
-    starts = [i + 1 for i, (a, b) in enumerate(pairwise(points)) if b.step < a.step]
-    parts = [points[a:b] for a, b in pairwise([0, *starts, len(points)])]
-    steps = [{point.step for point in part} for part in parts]
-    repeats = len(set().union(*steps)) < sum(map(len, steps))
-    are_long = all(len(part) >= MIN_ATTEMPT_ROWS for part in parts)
-    is_mostly_rising = len(starts) <= max(1, len(set().union(*steps)) // 4)
-    if starts and ((repeats and is_mostly_rising) or are_long):
-        return parts
-    return [sorted(points, key=lambda point: point.step)]
-
-
 def _without_placeholders(points: list[Point]) -> list[Point]:
-    """Some loggers write NaN for "nothing yet". It means divergence only if it comes to stay."""
+    """Some loggers write NaN for "nothing now". It means divergence only if it comes to stay."""
     logged = [i for i, point in enumerate(points) if not math.isnan(point.value)]
-    has_gaps = bool(logged) and logged[-1] - logged[0] >= len(logged)
-    tail = points[logged[-1] + 1 :] if logged and not has_gaps else []
-    return [points[i] for i in logged] + tail
+    longest_gap = max((after - before - 1 for before, after in pairwise(logged)), default=0)
+    tail = points[logged[-1] + 1 :] if logged else []
+    return [points[i] for i in logged] + (tail if len(tail) > 2 * longest_gap else [])

@@ -54,16 +54,17 @@ def read_events(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
     for tag in filter(is_loss, by_tag):
         logs.watch(latest_attempt(by_tag[tag].values()))
     if len(began) == 1:
-        logs.reach(max(row[1] for rows in scalars.values() for row in rows))
+        # Each tag's last step, since an earlier attempt in the same file may have gone further.
+        logs.reach(max(points[-1].step for files in by_tag.values() for points in files.values()))
     for tag, held in found.items():
         if held in logs.measures:
             continue
-        if len(folders := sorted({path.parent.name for path in by_tag[tag]})) > 1:
+        if len(folders := sorted({path.parent for path in by_tag[tag]})) > 1:
             raise SeedbedError(
-                f"'{tag}' was logged in several folders ({listed(folders)}); "
+                f"'{tag}' was logged in several folders ({listed(folders, 4)}); "
                 "choose one with `reads.file`"
             )
-        points = latest_attempt(by_tag[tag].values())
+        points = logs.one_curve(list(by_tag[tag].values()))
         if tag == BY_EPISODE_INDEX and [p.step for p in points] == list(range(len(points))):
             points = [point._replace(step=logs.last_step) for point in points]
         averaged = sounds_averaged(tag) if reads.averaged is None else reads.averaged

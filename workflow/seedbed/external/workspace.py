@@ -11,6 +11,7 @@ from collections import deque
 from pathlib import Path
 
 from seedbed.external.readers import TABLE_SUFFIXES, is_log
+from seedbed.external.table import starts_over_after
 from seedbed.study.model import Reads
 from seedbed.study.spec import RESULTS
 
@@ -18,7 +19,6 @@ MAX_COPIED_FILE = 2**20
 MAX_COPIED_TOTAL = 64 * 2**20
 MAX_ENTRIES = 5_000
 OWN_RESULTS = ("runs", "reports", "logs", "launched", "profiling", "compare", ".jobs")
-OWN_FOLDERS = ("runs", "reports", "logs", ".jobs", "profiling", "compare")
 
 
 class Workspace:
@@ -91,7 +91,9 @@ class Workspace:
         """A script that appends to its table must not be credited with an earlier run's rows."""
         original = self.source / table.relative_to(self.cwd)
         before, after = original.read_bytes() if original.exists() else b"", table.read_bytes()
-        if before and after.startswith(before) and after != before:
+        # One that writes it anew, with the same seed and more steps, also begins with those rows.
+        is_longer = before and after.startswith(before)
+        if is_longer and starts_over_after(len(before.splitlines()), table, self._reads):
             header = b"" if before.startswith(b"{") else before.splitlines(keepends=True)[0]
             table.write_bytes(header + after[len(before) :])
 

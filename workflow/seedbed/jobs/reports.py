@@ -48,8 +48,11 @@ def partial(plan: Path, folder: Path) -> None:
     report_so_far(frozen.read_grid(plan), folder)
 
 
-def report_so_far(grid: Grid, folder: Path) -> None:
-    """From whichever runs exist. It leaves no stamp, so the workflow will build it again."""
+def report_so_far(grid: Grid, folder: Path) -> list[str]:
+    """From whichever runs exist. It leaves no stamp, so the workflow will build it again.
+
+    Returns the faults that the user has to mend.
+    """
     from seedbed.report.figures import write_figures
     from seedbed.report.page import write_page
 
@@ -70,3 +73,4 @@ def report_so_far(grid: Grid, folder: Path) -> None:
         if run.log:
             print(f"    Log: {run.log}")
     print(f"\n{analysis.completeness} Report: {files.page.absolute()}")
+    return analysis.faults

@@ -32,13 +32,18 @@ def _ranking(analysis: Analysis) -> Iterator[str]:
         return
     rest = listed((f"{r.algorithm} {wording.with_interval(r.estimate, r, 2)}" for r in others), 3)
     yield f"Over {where}, the normalised IQM is {best.algorithm} {value}, then {rest}."
-    if close := [row.algorithm for row in others if not best.low > row.high]:
-        why = "there is no interval" if pd.isna(best.low) else "the intervals do not separate"
-        yield (
-            f"By the IQM there are not enough seeds to tell {best.algorithm} from "
-            f"{listed(close)}: {why}."
-        )
-    else:
+    unknown = [row.algorithm for row in others if pd.isna(best.low) or pd.isna(row.high)]
+    close = [row.algorithm for row in others if best.low <= row.high]
+    for labels, why in (
+        (close, "the intervals do not separate"),
+        (unknown, "there is no interval"),
+    ):
+        if labels:
+            yield (
+                f"By the IQM there are not enough seeds to tell {best.algorithm} from "
+                f"{listed(labels)}: {why}."
+            )
+    if not (close or unknown):
         yield f"The interval of {best.algorithm} lies above those of all the others."
 
 
@@ -72,6 +77,11 @@ def by_env(analysis: Analysis) -> dict[str, str]:
         value = wording.with_interval(best.mean, best)
         lead = "has the highest mean," if pairs.difference.gt(0).all() and len(pairs) else "scores"
         sentences = [f"{best.algorithm} {lead} {value}."]
+        if best.diverged and not getattr(analysis.grid.study.envs.get(env), "score_range", None):
+            sentences.append(
+                f"That counts {counted(best.diverged, 'diverged run')} at the lowest score seen "
+                "here, which may flatter it: give the env a score_range."
+            )
         for verdict, phrase in (("better", "It is better than"), ("tie", "All its seeds tie with")):
             if others := pairs.other[pairs.verdict == verdict].tolist():
                 sentences.append(f"{phrase} {listed(others)}.")

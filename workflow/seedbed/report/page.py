@@ -67,7 +67,8 @@ def _aggregates(analysis: Analysis) -> list[list[str]]:
     rows = [["Algorithm", *wording.METRIC_NAMES.values(), "n"]]
     for label, metrics in analysis.aggregates.groupby("algorithm", sort=False):
         values = [wording.with_interval(row.estimate, row, 3) for row in metrics.itertuples()]
-        rows.append([label, *values, str(metrics.n.min())])
+        notes = "; ".join(dict.fromkeys(filter(None, metrics.note)))
+        rows.append([label, *values, f"{metrics.n.min()}{f' ({notes})' if notes else ''}"])
     return rows
 
 

@@ -31,7 +31,10 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathord{o} pi rho "
     "varsigma sigma tau upsilon phi chi psi omega"
 )
-_LATEX |= {chr(0x3B1 + index): f"$\\{name}$" for index, name in enumerate(_GREEK.split())}
+_SYMBOLS = {chr(0x3B1 + index): name for index, name in enumerate(_GREEK.split())}
+_SYMBOLS |= {symbol: _SYMBOLS[symbol.lower()].title() for symbol in "ΓΔΘΛΞΠΣΦΨΩ"}
+_SYMBOLS |= {"≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "∞": "infty", "√": "surd"}
+_LATEX |= {symbol: f"$\\{name}$" for symbol, name in _SYMBOLS.items()} | {"\N{MINUS SIGN}": "$-$"}
 
 
 def write_tables(analysis: Analysis, folder: Path) -> None:

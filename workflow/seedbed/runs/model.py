@@ -78,6 +78,8 @@ class Metrics(Record):
     resumes: list[Resume] = []
     exact: bool = True
     """False if the bits may differ from those of another attempt."""
+    notices: list[str] = []
+    """What was doubtful in a command's logs."""
     provenance: dict[str, Any]
     weights_digest: str | None
 

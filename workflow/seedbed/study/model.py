@@ -126,7 +126,7 @@ class Columns(Section):
     env: Text | None = None
     """The env column, if not `env`, `env_id`, `environment`, `game` or `task`."""
     seed: Text | None = None
-    """The seed column, if not `seed` or `run`."""
+    """The seed column, if not `seed`, `run` or `trial`."""
     step: Text | None = None
     """The column of env steps, if not `step`, `steps`, `timestep(s)` or `global_step`."""
     returns: Text | None = Field(default=None, alias="return")

@@ -64,7 +64,9 @@ def _view(grid: Grid) -> tuple[Group, bool]:
     totals = Counter(states.values())
     counts = ", ".join(f"{totals[state]:,} {state}" for state in STATES)
     lines = [f"Failed: seed {listed(seeds)} of {text}" for text, seeds in failures.items()]
-    lines = [*lines[:MAX_FAILURES_SHOWN], f"Study {grid.study.name}: {counts}."]
+    if len(lines) > MAX_FAILURES_SHOWN:
+        lines[MAX_FAILURES_SHOWN:] = [f"and {len(lines) - MAX_FAILURES_SHOWN:,} more"]
+    lines.append(f"Study {grid.study.name}: {counts}.")
     texts = (Text(line, no_wrap=True, overflow="ignore") for line in lines)
     return Group(table, *texts), not (totals["running"] or totals["missing"])
 

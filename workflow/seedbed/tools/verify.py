@@ -18,7 +18,8 @@ ALWAYS_DIFFERENT = {"started", "slurm_job_id", "attempt", "command"}
 
 
 def verify_run(path: Path) -> bool:
-    path = (path / "metrics.json" if path.is_dir() else path).resolve()
+    # Not resolved, as results/ may be a link to scratch space.
+    path = Path(os.path.abspath(path / "metrics.json" if path.is_dir() else path))  # noqa: PTH100
     stored = read_metrics(path)
     # The user's own scripts and modules are named relative to the folder that holds results/.
     if len(path.parents) > 6 and path.parents[5].name == "results":
