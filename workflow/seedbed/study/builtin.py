@@ -174,6 +174,11 @@ class ReplaySettings(Settings):
     gradient_steps: Count = 1
     """Updates per round."""
 
+    def caveat(self, steps: int) -> str | None:
+        if steps > self.learning_starts:
+            return None
+        return f"learns nothing in {steps:,} steps, as learning_starts is {self.learning_starts:,}"
+
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         # An image's frames are bytes, and each is kept once.
         new_frames = shape.observation_size // shape.stacked // 4 + 100

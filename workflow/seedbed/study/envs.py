@@ -1,6 +1,8 @@
 """Making an env as a study describes it, and finding out what it looks like before a job starts."""
 
+import copy
 import importlib
+import inspect
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +24,8 @@ GymEnv = gymnasium.Env[Any, Any]
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
 BATCHED = {"CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"}
 ATARI = "Atari"
+_registered_by: dict[str, str] = {}
+"""For the ids that a `module:Id` has brought in so far, that module."""
 
 
 def load_object(name: str) -> Any:
@@ -38,22 +42,27 @@ def load_object(name: str) -> Any:
     return getattr(module, attribute)
 
 
-def _wrapper_class(name: str) -> Any:
+def _wrapper_path(name: str) -> str:
     if name == ATARI:
-        return load_object("seedbed.training.envs.atari:Atari")
+        return "seedbed.training.envs.atari:Atari"
     if ":" in name:
-        return load_object(name)
-    if "." in name:
-        return load_object(":".join(name.rsplit(".", 1)))
-    return load_object(f"gymnasium.wrappers:{name}")
+        return name
+    return ":".join(name.rsplit(".", 1)) if "." in name else f"gymnasium.wrappers:{name}"
 
 
 def _register(env_id: str) -> str:
     """Import the module that registers the env, and return the id it is registered under."""
     module, _, name = env_id.rpartition(":")
     allow_local_imports()
-    if module or name.startswith("ALE/") or "NoFrameskip" in name:
-        importlib.import_module(module or "ale_py")
+    if module:
+        before = set(gymnasium.registry)
+        importlib.import_module(module)
+        _registered_by.update(dict.fromkeys(gymnasium.registry.keys() - before, module))
+    elif name.startswith("ALE/") or "NoFrameskip" in name:
+        importlib.import_module("ale_py")
+    elif name in _registered_by:
+        # Its job would not import the other entry's module.
+        raise SeedbedError(f"write '{_registered_by[name]}:{name}', as that module registers it")
     return name
 
 
@@ -64,10 +73,23 @@ def make_env(
     innermost: Callable[[GymEnv], GymEnv] = lambda env: env,
 ) -> GymEnv:
     """The env with its wrappers; `innermost` goes beneath them."""
+    # An env may keep or change its arguments, which must reach neither the spec nor other copies.
+    kwargs, wrappers = copy.deepcopy((kwargs, wrappers))
     env = innermost(gymnasium.make(_register(env_id), **{"disable_env_checker": True, **kwargs}))
     for wrapper in wrappers:
-        env = _wrapper_class(wrapper.uses)(env, **wrapper.kwargs)
+        wrap = load_object(_wrapper_path(wrapper.uses))
+        env = wrap(env, **_with_tuples(wrap, wrapper.kwargs))
     return env
+
+
+def _with_tuples(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """YAML has only lists, and wrappers such as ResizeObservation insist on a tuple."""
+    parameters = inspect.signature(function).parameters.values()
+    asked = {given.name for given in parameters if "tuple" in str(given.annotation).lower()}
+    return {
+        name: tuple(value) if name in asked and isinstance(value, list) else value
+        for name, value in kwargs.items()
+    }
 
 
 def image_of(space: spaces.Space[Any]) -> Image | None:
@@ -137,9 +159,8 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
             "NormalizeObservation keeps statistics that evaluation and the saved policy would "
             "lack. Use the parameter `normalize_observations: true` instead."
         )
-    modules = {type(layer).__module__ for layer in layers} | {env_id.rpartition(":")[0]}
-    modules |= {wrapper.uses.partition(":")[0] for wrapper in wrappers if ":" in wrapper.uses}
-    own = [name for name in modules if name and not name.startswith(("gymnasium", "seedbed."))]
+    modules = {type(layer).__module__ for layer in layers} | _makers(env_id, wrappers)
+    own = [name for name in modules if name.partition(".")[0] not in ("", "gymnasium", "seedbed")]
     code = {
         name: fingerprint
         for module in own
@@ -148,6 +169,15 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
     }
     can_batch = env_id in BATCHED and not (kwargs or wrappers or own)
     return EnvFacts(shape, type(env.action_space).__name__, can_batch, code, kwargs, wrappers)
+
+
+def _makers(env_id: str, wrappers: Sequence[Wrapper]) -> set[str]:
+    """The modules that register, build and wrap the env; a function there leaves no layer."""
+    module, _, name = env_id.rpartition(":")
+    entry = gymnasium.spec(name).entry_point
+    builder = entry if isinstance(entry, str) else getattr(entry, "__module__", "")
+    paths = [module, builder, *(_wrapper_path(wrapper.uses) for wrapper in wrappers)]
+    return {path.partition(":")[0] for path in paths}
 
 
 def layers_of(env: GymEnv) -> list[GymEnv]:

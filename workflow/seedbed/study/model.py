@@ -275,7 +275,7 @@ class Study(Level):
     seeds: list[Annotated[Whole, Field(le=MAX_SEED)]] = [1, 2, 3, 4, 5]
     """A number `n` for seeds 1 to `n`, or a list."""
     seeds_per_job: Count | Literal["auto"] = "auto"
-    """Seeds that one job trains together. It changes no result but asynchronous A3C's."""
+    """Seeds that one job trains together. It changes no result that is `exact`."""
     score: Measure = "eval"
     """Mean return at the last evaluation (`eval`) or of the last 100 training episodes."""
     evaluation: Evaluation = Evaluation()

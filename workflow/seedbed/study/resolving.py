@@ -195,6 +195,8 @@ class _Resolver:
             code=dict(sorted((code | facts.code).items())),
             **common,
         )
+        if caveat := settings.caveat(spec.steps):
+            self.notices.append(f"{variant.label} {caveat}.")
         seed_mb = 4e-6 * settings.floats_per_seed(facts.shape, spec.steps)
         if not batched:
             envs = settings.num_envs * (settings.worker_processes + 1) + 10

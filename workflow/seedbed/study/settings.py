@@ -81,6 +81,10 @@ class Settings(Section):
         """What the algorithm needs and the env lacks, apart from the kind of its actions."""
         return None
 
+    def caveat(self, steps: int) -> str | None:
+        """What a reader should know about a run of this length."""
+        return None
+
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         """Roughly how many 32-bit numbers a seed keeps in memory; packs are sized from it."""
         return 0

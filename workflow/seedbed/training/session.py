@@ -61,7 +61,8 @@ class Session:
         if step:
             try:
                 trainer.restore([checkpoints.load(run) for run in runs])
-            except (NotCheckpointable, KeyError, ValueError, AttributeError) as error:
+            except Exception as error:
+                # Otherwise every later attempt would fail on the same files.
                 print(f"seeds {seeds}: the checkpoints do not fit ({error!r}); starting over")
                 trainer.close()
                 return self._trainer(runs, 0)
@@ -89,7 +90,8 @@ class Session:
                 break
             if now >= checkpoint_due or self._checkpoint_asked or self.stopped:
                 stopping, self._checkpoint_asked = self.stopped, False
-                self._checkpoint(trainer, runs, made_with)
+                if trainer.steps:
+                    self._checkpoint(trainer, runs, made_with)
                 if stopping:
                     return
                 # From its end: a checkpoint may take longer than the interval.

@@ -1,5 +1,7 @@
 """Taking one seed's state out of a pack and putting it into another, for checkpoints."""
 
+import inspect
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,8 +59,9 @@ def _take(value: Any, index: int, pack_size: int, name: str) -> Any:
 
 
 def _is_fixed(value: Any) -> bool:
-    is_function = callable(value) and not isinstance(value, torch.nn.Module)
-    return is_function or isinstance(value, Fixed | torch.device)
+    """Not every callable: an object with `__call__`, such as a noise process, may hold state."""
+    is_function = inspect.isroutine(value) or hasattr(value, "__wrapped__")
+    return is_function or isinstance(value, Fixed | torch.device | type | partial)
 
 
 def _put(value: Any, index: int, state: Any) -> Any:
@@ -69,9 +72,11 @@ def _put(value: Any, index: int, state: Any) -> Any:
     elif isinstance(value, np.ndarray):
         value[index] = state
     elif isinstance(value, dict):
-        return {key: _put(value[key], index, item) for key, item in state.items()}
+        return {key: _put(value.get(key), index, item) for key, item in state.items()}
     elif isinstance(value, list | tuple):
-        items = [_put(item, index, saved) for item, saved in zip(value, state, strict=True)]
+        # A list of numbers may have grown or shrunk since the constructor.
+        now = [*value, *[None] * len(state)]
+        items = [_put(item, index, saved) for item, saved in zip(now, state, strict=False)]
         return items if isinstance(value, list) else tuple(items)
     elif not _is_fixed(value):
         if not isinstance(state, _PLAIN):

@@ -1,5 +1,6 @@
 """A pack in training: the algorithm with its envs, evaluation and records. It touches no file."""
 
+import pickle
 import random
 import time
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import torch
 
 from seedbed.algorithms import Pack, algorithm_class
 from seedbed.errors import SeedbedError
+from seedbed.runs import provenance
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
 from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
@@ -112,22 +114,22 @@ class Trainer:
 
     def seed_state(self, index: int) -> Any:
         parts = [part.seed_state(index, len(self.roster.seeds)) for part in self._parts()]
-        return parts, self.telemetry.snapshot(), self._due
+        return parts, self.telemetry.snapshot(), self._due, provenance.cpu_name()
 
     def restore(self, states: Sequence[Any]) -> None:
         """From one state per seed, all saved at the same step."""
-        for index, (parts, _, _) in enumerate(states):
+        for index, (parts, _, _, cpu) in enumerate(states):
             for part, state in zip(self._parts(), parts, strict=True):
                 part.load_seed_state(index, state)
-            exact = index not in self.sampler.restarted
+            exact = index not in self.sampler.restarted and cpu == provenance.cpu_name()
             self.recorder.resumes[index].append(Resume(step=self.steps, exact=exact))
         self.telemetry.restore(states[-1][1])
         # Seeds saved at one step may lie on either side of an evaluation.
-        self._due = list(max((due for _, _, due in states), key=len))
+        self._due = list(max((due for _, _, due, _ in states), key=len))
         for points in self.recorder.evaluations:
             points[:] = [point for point in points if point.step < self._due[0]]
 
-    def metrics(self, index: int, provenance: dict[str, Any]) -> Metrics:
+    def metrics(self, index: int, facts: dict[str, Any]) -> Metrics:
         """Of a seed that has finished, or has just diverged."""
         completed, seeds = bool(self.roster.active[index]), self.roster.seeds
         resumes, losses = self.recorder.resumes[index], self.recorder.loss_columns(index)
@@ -145,9 +147,10 @@ class Trainer:
             usage=self.stopwatch.usage(),
             resumes=resumes,
             exact=self.algorithm.is_exact
+            and self.spec.device == "cpu"
             and all(resume.exact for resume in resumes)
             and self._shared_streams == _shared_streams(),
-            provenance=provenance,
+            provenance=facts,
             weights_digest=self.algorithm.policy().digest(index) if completed else None,
             **self.telemetry.snapshot(),
         )
@@ -157,6 +160,7 @@ class Trainer:
         self.sampler.envs.close()
 
 
-def _shared_streams() -> tuple[Any, bytes]:
+def _shared_streams() -> tuple[Any, ...]:
     """Code that draws from these makes a seed depend on its pack mates."""
-    return random.getstate(), torch.get_rng_state().numpy().tobytes()
+    numpy = pickle.dumps(np.random.get_state(legacy=False))
+    return random.getstate(), numpy, torch.get_rng_state().numpy().tobytes()

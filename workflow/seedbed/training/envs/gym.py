@@ -5,6 +5,7 @@ import io
 import pickle
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -19,6 +20,16 @@ from seedbed.training.state import Array
 
 MAX_REPLAYED_STEPS = 200_000
 _use_global_stream = np.random.set_bit_generator  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _keeping_global_stream() -> Iterator[None]:
+    """Each copy swaps in a stream of its own, which the algorithm must not go on drawing from."""
+    outer = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        _use_global_stream(outer)
 
 
 class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -133,6 +144,7 @@ class _Copy:
 
 
 class GymEnvs(Envs):
+    @_keeping_global_stream()
     def __init__(self, spec: Spec, copies: int) -> None:
         super().__init__()
         self._copies = [_Copy(spec) for _ in range(copies)]
@@ -141,6 +153,7 @@ class GymEnvs(Envs):
         env_spec = self._copies[0].env.spec
         self.time_limit = env_spec.max_episode_steps if env_spec else None
 
+    @_keeping_global_stream()
     def reset(self, copy: int, seed: int | None = None) -> Array:
         try:
             return self._copies[copy].reset(seed)
@@ -148,6 +161,7 @@ class GymEnvs(Envs):
             self.errors[copy] = traceback.format_exc()
             return np.zeros(self._width, self.spaces.observation_type)
 
+    @_keeping_global_stream()
     def step(self, actions: Array, running: Array) -> Outcome:
         outcome = Outcome.blank(len(self._copies), self._width, self.spaces.observation_type)
         observations, rewards, scores, terminated, truncated = outcome
@@ -163,10 +177,13 @@ class GymEnvs(Envs):
         own, buffer = self._copies[copy], io.BytesIO()
         try:
             _WholeStatePickler(buffer).dump(own)
+            # A wrapper that forwards `__getattr__` can be pickled, but not unpickled.
+            pickle.loads(buffer.getvalue())
         except Exception:
             return (own.seed, own.start, list(own.actions)), own.fingerprint()
         return buffer.getvalue()
 
+    @_keeping_global_stream()
     def restore(self, copy: int, state: Any) -> bool:
         own = self._copies[copy]
         if isinstance(state, bytes):
