@@ -197,7 +197,7 @@ def _missing_extra(error: Exception) -> str | None:
     if isinstance(error, gymnasium.error.DependencyNotInstalled | ModuleNotFoundError):
         for package, extra in {"mujoco": "mujoco", "box2d": "box2d", "ale_py": "atari"}.items():
             if package in str(error).lower():
-                return f"needs the '{extra}' extra. In Seedbed's checkout: pip install '.[{extra}]'"
+                return f"needs the '{extra}' extra. In the checkout: pip install -e '.[{extra}]'"
     return None
 
 
