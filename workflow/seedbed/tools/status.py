@@ -37,7 +37,7 @@ def _progress(runs: list[Run]) -> str:
 
 def _view(grid: Grid) -> tuple[Group, bool]:
     """And whether no run is running or waiting to."""
-    table = Table("algorithm", "env", *STATES, "", box=None)
+    table = Table("algorithm", "env", *STATES, "", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
     states: dict[tuple[str, int], str] = {}
