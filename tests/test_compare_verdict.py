@@ -138,7 +138,7 @@ def test_labels_stay_text_in_markdown():
 
 
 def recorded(name):
-    """The pairs of a comparison that docs/profiling.md shows."""
+    """The pairs of a real comparison, of variants that docs/profiling.md describes."""
     content = (Path(__file__).parent / "recorded" / f"{name}.json").read_text()
     return [Pair(**pair) for pair in json.loads(content)]
 
@@ -161,3 +161,29 @@ def test_a_recorded_planted_slowdown_is_found_in_its_phase():
     result = judge(recorded("planted"), "throughput", 0.05)
     assert (result.verdict, result.gate) == ("slower", "failed")
     assert [change.timer for change in result.timers if change.differs] == ["learn/compute_grads"]
+
+
+def outstanding(pairs):
+    return {x.timer: x.against_others for x in judge(pairs).timers if x.against_others}
+
+
+@pytest.mark.parametrize("name", ["planted", "noisy_planted", "slow_gradients"])
+def test_the_slowed_timer_alone_stands_out_however_the_machine_drifted(name):
+    assert list(outstanding(recorded(name))) == ["learn/compute_grads"]
+
+
+def test_a_phase_that_is_a_tenth_slower_is_measured_as_that():
+    ratio = outstanding(recorded("slow_gradients"))["learn/compute_grads"]
+    assert 1.05 < ratio.low < 1.1 < ratio.high < 1.15
+
+
+def test_a_machine_that_slows_all_timers_makes_none_stand_out():
+    generator = np.random.default_rng(0)
+
+    def side(slowness):
+        speeds = slowness * np.exp(0.2 * generator.standard_normal((8, 1)))
+        seconds = speeds * np.exp(0.03 * generator.standard_normal((8, 6))) * np.arange(1, 7)
+        return [trial(row.sum(), timers=dict(zip("abcdef", row, strict=True))) for row in seconds]
+
+    alarms = sum(bool(outstanding(paired(side(1), side(1.3)))) for _ in range(200))
+    assert alarms <= stats.binom.ppf(0.999, 200, 0.05)

@@ -3,19 +3,19 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from scipy.special import nctdtr, stdtr, stdtrit
+from scipy.special import nctdtr, stdtrit
 
-from seedbed.analysis.intervals import Floats, mean_intervals
-from seedbed.analysis.significance import ALPHA, POWER, holm
-from seedbed.comparing.model import Estimate, Judgement, Learning, Metric, Pair, TimerChange
+from seedbed.analysis.intervals import Floats
+from seedbed.analysis.significance import ALPHA, POWER
+from seedbed.comparing.attribution import timer_changes
+from seedbed.comparing.model import Estimate, Judgement, Learning, Metric, Pair
+from seedbed.comparing.paired import SMALLEST_OF_INTEREST, paired_difference, paired_ratio
 from seedbed.errors import SeedbedError, counted
-from seedbed.telemetry.phases import phase_of
 
 FIELDS: dict[Metric, str] = {"wall": "wall_s", "cpu": "cpu_s", "throughput": "throughput"}
-SMALLEST_OF_INTEREST = 0.01
 MAX_PAIRS = 10_000
 SAME_WORK = 0.01
 
@@ -32,7 +32,7 @@ def judge(pairs: Sequence[Pair], metric: Metric = "wall", limit: float | None = 
             f"runs diverged in {len(pairs) - len(usable)} of {counted(len(pairs), 'pair')}, "
             "which leaves too few to time"
         )
-    ratios = {name: _ratio(*values(usable, name)) for name in FIELDS}
+    ratios = {name: paired_ratio(*values(usable, name)) for name in FIELDS}
     slowdown, low, high = as_time(ratios[metric], metric)
     verdict: Literal["faster", "slower", "cannot tell"]
     verdict = "slower" if low > 1 else "faster" if high < 1 else "cannot tell"
@@ -51,7 +51,7 @@ def judge(pairs: Sequence[Pair], metric: Metric = "wall", limit: float | None = 
         detectable=detectable,
         gate=gate,
         ratios=ratios,
-        timers=_timer_changes(usable),
+        timers=timer_changes(usable),
         learning=_learning(pairs),
     )
 
@@ -70,25 +70,6 @@ def as_time(ratio: Estimate, metric: Metric) -> tuple[float, float, float]:
     return ratio.estimate, low, high
 
 
-def _difference(baseline: Floats, candidate: Floats) -> Estimate:
-    estimate, low, high = (float(x[0]) for x in mean_intervals((candidate - baseline)[:, None]))
-    return Estimate(
-        baseline=baseline.mean(),
-        candidate=candidate.mean(),
-        estimate=estimate,
-        low=None if math.isnan(low) else low,
-        high=None if math.isnan(high) else high,
-        n=len(baseline),
-    )
-
-
-def _ratio(baseline: Floats, candidate: Floats) -> Estimate:
-    """On logarithms, so that swapping the variants gives exactly the reciprocal."""
-    logs = _difference(np.log(baseline), np.log(candidate)).model_dump(exclude={"n"})
-    ratios: dict[str, Any] = {key: x if x is None else math.exp(x) for key, x in logs.items()}
-    return Estimate(**ratios, n=len(baseline))
-
-
 def _more_pairs(differences: Floats, effect: float) -> int | None:
     if not np.ptp(differences):
         return None
@@ -104,38 +85,6 @@ def _more_pairs(differences: Floats, effect: float) -> int | None:
     return first + 1 if first < len(totals) else None
 
 
-def _paired_p(differences: Floats) -> float:
-    if not np.ptp(differences):
-        return math.nan
-    t = differences.mean() * math.sqrt(len(differences)) / differences.std(ddof=1)
-    return float(2 * stdtr(len(differences) - 1, -abs(t)))
-
-
-def _timer_changes(pairs: Sequence[Pair]) -> list[TimerChange]:
-    sides = [[pair.baseline for pair in pairs], [pair.candidate for pair in pairs]]
-    trials = [*sides[0], *sides[1]]
-    if not all(trial.timers for trial in trials):
-        return []
-    parallel = {path for trial in trials for path in trial.parallel}
-    seconds = {
-        path: np.array([[trial.timers.get(path, 0.0) for trial in side] for side in sides])
-        for path in dict.fromkeys(path for trial in trials for path in trial.timers)
-    }
-    adjusted = holm(np.array([_paired_p(both[1] - both[0]) for both in seconds.values()]))
-    changes = [
-        TimerChange(
-            **_difference(*both).model_dump(),
-            timer=path,
-            phase=phase_of(path),
-            is_parallel=path in parallel,
-            p_holm=None if math.isnan(p) else p,
-            differs=bool(p <= ALPHA),
-        )
-        for (path, both), p in zip(seconds.items(), adjusted, strict=True)
-    ]
-    return sorted(changes, key=lambda change: -abs(change.estimate))
-
-
 def _learning(pairs: Sequence[Pair]) -> Learning:
     scores = [
         both
@@ -145,7 +94,7 @@ def _learning(pairs: Sequence[Pair]) -> Learning:
     ]
     return Learning(
         identical=all(pair.baseline.bits == pair.candidate.bits for pair in pairs),
-        score=_difference(*np.array(scores, float).T) if scores else None,
+        score=paired_difference(*np.array(scores, float).T) if scores else None,
     )
 
 

@@ -76,6 +76,8 @@ class TimerChange(Estimate):
     is_parallel: bool
     p_holm: float | None
     differs: bool
+    against_others: Estimate | None = None
+    """Its ratio over the other timers' median ratio, if by that it stands out."""
 
 
 class Learning(BaseModel):

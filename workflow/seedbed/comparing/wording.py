@@ -2,7 +2,7 @@
 
 from seedbed.comparing.judging import MAX_PAIRS, as_time
 from seedbed.comparing.model import Comparison, Estimate, Judgement, Metric, TimerChange
-from seedbed.errors import counted
+from seedbed.errors import counted, listed
 from seedbed.profiling.showing import columns
 from seedbed.report.tables import markdown_text
 from seedbed.telemetry.phases import ROOT
@@ -47,10 +47,19 @@ def _attribution(result: Judgement) -> str:
     if not result.timers:
         return "A command has no timers to attribute a difference to."
     if not (found := [change for change in result.timers if change.differs]):
-        return "No single timer differs beyond noise."
+        return "No single timer differs beyond noise in seconds."
     named = [f"{timer_name(x)} ({x.phase}, {x.estimate:+.3f} s)" for x in found[:3]]
     rest = f" and {len(found) - 3} smaller" if len(found) > 3 else ""
     return f"Timers that differ: {', '.join(named)}{rest}."
+
+
+def _outstanding(result: Judgement) -> str:
+    named = [
+        f"{timer_name(change)} {_interval(change.against_others, '+.1%', shift=1)}"
+        for change in result.timers
+        if change.against_others
+    ]
+    return f"Relative to the other timers of the same runs: {listed(named, 3)}." if named else ""
 
 
 def _learning(comparison: Comparison, result: Judgement) -> str:
@@ -118,6 +127,7 @@ def _blocks(comparison: Comparison, result: Judgement) -> list[Block]:
         ratios,
         timers if result.timers else "",
         _attribution(result),
+        _outstanding(result),
         _learning(comparison, result),
         *comparison.notices,
         method(comparison, result),
