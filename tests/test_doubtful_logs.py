@@ -174,6 +174,12 @@ def test_a_pattern_takes_whole_seeds_and_whole_env_ids(project, envs):
     assert analysis.runs.seed.tolist() == results(analysis) == [1, 11, 20]
 
 
+@pytest.mark.parametrize("inner", ["A-v1.csv", "A-v1/log.csv"])
+def test_what_lies_inside_a_runs_folder_is_not_taken_for_an_env(project, inner):
+    project.write(f"logs/A-v1/{inner}", "step,return\n10,1\n")
+    assert report(project, "logs/{env}").runs.env.tolist() == ["A-v1"]
+
+
 @pytest.mark.parametrize(
     ("added", "kept"), [("30,3\n", "10,1\n20,2\n30,3\n"), ("10,7\n20,8\n", "10,7\n20,8\n")]
 )

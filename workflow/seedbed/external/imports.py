@@ -20,6 +20,7 @@ from seedbed.study.model import Study
 
 SUMMARY_ROWS = {"total", "sum", "mean", "average", "median", "iqm", "overall", "all"}
 _FIELDS = r"(\{env\}|\{seed\}|\*|\?)"
+_WITH_NAMESPACE = re.compile(r"(?!.*-v\d.*/)[^/]+/[^/]+-v\d+")
 
 
 @dataclass
@@ -56,10 +57,13 @@ def matches(source: Import) -> list[tuple[Path, str | None, int | None]]:
     hits = {hit for env in envs for hit in glob.glob(_wildcard(parts, env))}  # noqa: PTH207
     found = []
     for match in filter(None, map(_expression(parts).fullmatch, sorted(hits))):
+        env = match.groupdict().get("env")
+        if env and "/" in env and env not in source.steps and not _WITH_NAMESPACE.fullmatch(env):
+            continue
         seed = int(match["seed"]) if "{seed}" in parts else None
         if seed and seed > MAX_WHOLE:
             raise SeedbedError(f"the seed of {match[0]} is above the limit of {MAX_WHOLE:,}")
-        found.append((Path(match[0]), match.groupdict().get("env"), seed))
+        found.append((Path(match[0]), env, seed))
     if not found:
         raise SeedbedError(f"nothing matches '{source.source}' in {Path.cwd()}")
     holders = {parent for path, _, _ in found for parent in path.parents}

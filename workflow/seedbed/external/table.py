@@ -230,10 +230,8 @@ class _Table:
         most = max(Counter(places).values(), default=0)
         for column in self.unused if most > 1 else []:
             name, cells = self.sheet.header[column], [self.sheet.rows[row][column] for row in rows]
-            is_key = len(set(cells)) == most and len(set(zip(places, cells, strict=True))) == len(
-                rows
-            )
-            if is_key and "episode" not in name.casefold():
+            tells_apart = len(set(zip(places, cells, strict=True))) == len(rows)
+            if tells_apart and len(set(cells)) == most and "episode" not in name.casefold():
                 yield (
                     f"rows that differ in '{name}' are read as one run; if they are several, name "
                     "it as `reads.columns.seed`, or choose one with `reads.where`"

@@ -61,6 +61,10 @@ class Session:
         if step:
             try:
                 trainer.restore([checkpoints.load(run) for run in runs])
+            except (MemoryError, OSError):
+                # These may pass, and the checkpoints are then still good.
+                trainer.close()
+                raise
             except Exception as error:
                 # Otherwise every later attempt would fail on the same files.
                 print(f"seeds {seeds}: the checkpoints do not fit ({error!r}); starting over")
