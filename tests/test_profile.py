@@ -21,7 +21,7 @@ from test_slurm import cluster, submitted  # noqa: F401
 from workspace import BIN
 
 SCRIPT = """
-    import multiprocessing, os, subprocess, sys, threading, time
+    import multiprocessing, os, signal, subprocess, sys, threading, time
     from seedbed.log import RunLog
     from helpers import Maths
 
@@ -35,6 +35,12 @@ SCRIPT = """
     def burn():
         while time.process_time() < 0.8:
             pass
+
+    def miss_sigterm():
+        # Sent to another thread, it leaves this one waiting, as when it comes a moment too early.
+        threading.Timer(0.5, lambda: signal.pthread_kill(threading.get_ident(), 15)).start()
+        marked(60)
+        multiprocessing.Semaphore(0).acquire()
 
     if __name__ == "__main__":
         how = sys.argv[1]
@@ -62,6 +68,11 @@ SCRIPT = """
                 child.start()
                 child.terminate()
                 child.join()
+        elif how == "missed":
+            child = multiprocessing.Process(target=miss_sigterm)
+            child.start()
+            child.join(30)
+            child.kill()
         elif how == "crash":
             raise ValueError("no such luck")
         RunLog().evaluation(100, [1.0])
@@ -304,6 +315,11 @@ def test_a_plug_ins_bare_profile_and_env_workers(project):
     project.seedbed("profile", "mine", "--configfile=study.yaml", "--profiler=line", "--output=out")
     assert hits(project.folder / "out" / "profile.lprof", "# iterate") == 2
     assert hits(project.folder / "out" / "processes" / "envs.lprof", "# slow") == 32
+
+
+def test_a_child_that_misses_its_sigterm_still_saves_and_ends(project):
+    output = profile(with_script(project, "missed"), profiler="line")
+    assert hits(output / "profile.lprof", "# marked") == 67
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ starts, and with its measurements when it ends.
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import builtins
 import importlib.machinery
@@ -16,6 +17,7 @@ import runpy
 import signal
 import sys
 import threading
+import time
 import types
 from collections.abc import Iterator
 from inspect import CO_OPTIMIZED, unwrap
@@ -200,6 +202,7 @@ class Recording:
         self.script = sys.argv[0]
         self.forks = -1
         self.is_saved = False
+        self._wakeup = -1
         self._start()
         # A child ended before it has started afresh would save its parent's counts as its own.
         self._forking = threading.local()
@@ -224,7 +227,27 @@ class Recording:
     def _start(self) -> None:
         self.forks, self.is_saved = self.forks + 1, False
         self._write({"is_complete": False})
+        self._watch_for_sigterm()
         self.probe.start()
+
+    def _watch_for_sigterm(self) -> None:
+        """Python can miss a signal that comes as it starts to wait, and a Pool sends only one."""
+        reader, writer = os.pipe()
+        os.set_blocking(writer, False)
+        before = signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        if before not in (-1, self._wakeup):
+            signal.set_wakeup_fd(before)
+        self._wakeup = writer
+        _thread.start_new_thread(self._repeat_sigterm, (reader, threading.get_ident()))
+
+    def _repeat_sigterm(self, reader: int, main_thread: int) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        while received := os.read(reader, 64):
+            while signal.SIGTERM in received and not self.is_saved:
+                time.sleep(0.1)
+                if signal.getsignal(signal.SIGTERM) != self._on_sigterm:
+                    break
+                signal.pthread_kill(main_thread, signal.SIGTERM)
 
     def _write(self, content: dict[str, Any]) -> None:
         own = {"script": self.script, "program": self.program, "forks": self.forks}
