@@ -90,7 +90,7 @@ def _work(pack: Pack, runs: list[Run], log: Path | None, supervisor: int) -> Non
     # In a group of its own it outlives a kill of the job's group just long enough to clean up.
     os.setpgid(0, 0)
     processes.adopt_orphans()
-    threading.Thread(target=_end_with, args=(supervisor,), daemon=True).start()
+    _end_with(supervisor)
     faulthandler.enable()
     allow_local_imports()
     train = _commands(pack) if pack.spec.algorithm == COMMAND else _built_in(pack, log)
@@ -178,7 +178,20 @@ def _stop_on_signals() -> None:
 
 
 def _end_with(supervisor: int) -> None:
-    while os.getppid() == supervisor:
-        time.sleep(0.2)
-    processes.end_descendants()
-    os._exit(1)
+    orphaned, main_thread = threading.Event(), threading.get_ident()
+
+    def watch() -> None:
+        while os.getppid() == supervisor:
+            time.sleep(0.2)
+        orphaned.set()
+        signal.pthread_kill(main_thread, signal.SIGURG)
+        processes.end_descendants()
+        os._exit(1)
+
+    def stand_still(*_: Any) -> None:
+        # Or the main thread would record the end of its children as the run's failure.
+        while orphaned.is_set():
+            time.sleep(1)
+
+    signal.signal(signal.SIGURG, stand_still)
+    threading.Thread(target=watch, daemon=True).start()
