@@ -16,6 +16,9 @@ dependencies:
   - ruamel.yaml
   - tensorboard
   # For the profile target.
-  - line_profiler
   - py-spy
   - rich
+  - pip
+  - pip:
+      # conda-forge's builds are too old.
+      - line-profiler>=5.1

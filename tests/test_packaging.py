@@ -54,3 +54,5 @@ def test_jobs_run_in_the_conda_environment(project):
     packages = json.loads(project.files()[0].read_text())["provenance"]["packages"]
     assert packages["gymnasium"] == "1.2.3"
     assert (project.reports / "report.html").exists()
+    asked = "profile={steps: 600, functions: [seedbed.algorithms.ppo.PPO.iterate]}"
+    assert "PPO.iterate" in project.snakemake("profile", "--config", asked, "--sdm", "conda")
