@@ -144,6 +144,20 @@ def test_a_tensorboard_log_that_starts_over_in_one_file(project):
     assert "its steps start over" in said(analysis)
 
 
+@pytest.mark.parametrize("damage", [b"\xff" * 8, None], ids=["overwritten", "cut off"])
+@pytest.mark.parametrize(("share", "expected"), [(0.955, 95), (0.5, "failed"), (0, "failed")])
+def test_a_damaged_event_file_is_named(project, damage, share, expected):
+    write_events("logs/A/1", [("eval/mean_reward", t, t) for t in range(1, 101)])
+    assert "damaged" not in said(report(project, "logs/{env}/{seed}"))
+    (path,) = (project.folder / "logs/A/1").iterdir()
+    content = path.read_bytes()
+    at = int(share * len(content)) + 1
+    path.write_bytes(content[:at] + (damage + content[at + 8 :] if damage else b""))
+    analysis = report(project, "logs/{env}/{seed}", "steps: 100")
+    assert results(analysis) == [expected]
+    assert f"{path.name} is damaged or cut off" in said(analysis)
+
+
 def test_tensorboard_folders_of_one_name_are_not_one_run(project):
     for seed in (1, 2):
         write_events(f"logs/A/seed{seed}/PPO_1", [("eval/mean_reward", 10, seed)])

@@ -92,10 +92,11 @@ class Logs:
 
     def refuse_short(self, budget: int, min_fraction: float) -> None:
         if self.diverged_at is None and self.last_step < min_fraction * budget:
-            raise SeedbedError(
+            reason = (
                 f"its logs end at step {self.last_step:,} of {budget:,} "
                 f"(`reads.min_fraction` asks for {min_fraction:.0%})"
             )
+            raise SeedbedError("; ".join([reason, *dict.fromkeys(self.notices)]))
 
 
 def latest_attempt(files: Iterable[list[Point]]) -> list[Point]:

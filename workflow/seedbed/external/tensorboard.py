@@ -16,14 +16,19 @@ KNOWN_TAGS: dict[str, Measure] = {
 }
 # CleanRL evaluates once, at the end, and logs each episode under its index instead of a step.
 BY_EPISODE_INDEX = "eval/episodic_return"
+RECORD_FRAME_BYTES = 16  # a length and two checksums
 
 
-def _scalars(path: Path) -> Iterator[tuple[str, int, float, float]]:
+def _scalars(path: Path, logs: Logs) -> Iterator[tuple[str, int, float, float]]:
     """Every one: unlike EventAccumulator, the file loader does not thin them."""
-    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+    from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
+    from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.util.tensor_util import make_ndarray
 
-    for event in LegacyEventFileLoader(str(path)).Load():
+    size, read = path.stat().st_size, 0
+    for record in RawEventFileLoader(str(path)).Load():
+        read += len(record) + RECORD_FRAME_BYTES
+        event = Event.FromString(record)
         for value in event.summary.value:
             if value.HasField("simple_value"):
                 yield value.tag, event.step, value.simple_value, event.wall_time
@@ -31,10 +36,14 @@ def _scalars(path: Path) -> Iterator[tuple[str, int, float, float]]:
                 array = make_ndarray(value.tensor)
                 if array.size == 1 and array.dtype.kind in "fiu":
                     yield value.tag, event.step, float(array.item()), event.wall_time
+    # The loader takes the first bad record for the file's end.
+    if read < size:
+        logs.notices.append(f"{path.name} is damaged or cut off after byte {read:,} of {size:,}")
 
 
 def read_events(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
-    scalars = {path: list(_scalars(path)) for path in files}
+    logs = Logs()
+    scalars = {path: list(_scalars(path, logs)) for path in files}
     began = {path: rows[0][3] for path, rows in scalars.items() if rows}
     by_tag: dict[str, dict[Path, list[Point]]] = defaultdict(lambda: defaultdict(list))
     first = min(began.values(), default=0)
@@ -44,13 +53,14 @@ def read_events(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
 
     wanted = {reads.tag: reads.measure or KNOWN_TAGS.get(reads.tag, measure)} if reads.tag else {}
     found = {tag: held for tag, held in (wanted or KNOWN_TAGS).items() if tag in by_tag}
+    if not found and logs.notices:
+        raise SeedbedError(f"none of its returns can be read: {listed(logs.notices, 2)}")
     if not found:
         raise SeedbedError(
             f"it logged no returns under {' or '.join(wanted or KNOWN_TAGS)}. "
             f"It wrote {'the tags ' + listed(by_tag, 40) if by_tag else 'no scalars'}. "
             "Choose one with `reads.tag`. (CleanRL's scripts log returns with Gymnasium 0.29 only.)"
         )
-    logs = Logs()
     for tag in filter(is_loss, by_tag):
         logs.watch(latest_attempt(by_tag[tag].values()))
     if len(began) == 1:
