@@ -12,6 +12,7 @@ import pytest
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
 from seedbed.external import workspace
+from seedbed.runs.store import Run
 from seedbed.study.model import Reads
 from workspace import CHECKOUT, wait_until
 
@@ -157,12 +158,24 @@ def test_the_wrong_score_is_explained_and_costs_no_training(project):
     assert analyse(project.study(STUDY + "score: train").grid()).runs.score.tolist() == [2.5]
 
 
+OTHER_READS = STUDY + "    reads: {columns: {return: other}}"
+
+
 def test_other_reads_use_the_logs_that_are_there(script):
     script.call(script.job())
-    output = script.study(STUDY + "    reads: {columns: {return: other}}").call(script.job())
+    output = script.study(OTHER_READS).call(script.job())
     assert "read from the earlier attempt" in output
     assert len(script.files("attempt-*")) == 1
     assert analyse(script.grid()).runs.score.tolist() == [7]
+
+
+@pytest.mark.parametrize("deleted", [STUDY, OTHER_READS], ids=["first", "second"])
+def test_a_deleted_run_is_trained_again_whatever_logs_other_reads_left(script, deleted):
+    for study in (STUDY, OTHER_READS):
+        script.study(study).call(script.job())
+    for _ in range(2):
+        shutil.rmtree(Run.of(script.study(deleted).grid().specs[0], 1).folder)
+        assert "its output goes to" in script.call(script.job())
 
 
 DAEMON = """

@@ -45,6 +45,7 @@ def run_command(run: Run, pack: Pack) -> None:
     for attempt in _attempts_read_otherwise(run):
         with contextlib.suppress(SeedbedError):
             run.publish(_metrics(run, attempt, pack))
+            (attempt / _reuse_mark(run)).touch()
             print(f"seed {run.seed}: read from the earlier attempt in {attempt}")
             return
     taken = [int(path.name.partition("-")[2]) for path in run.folder.glob("attempt-*[0-9]")]
@@ -59,9 +60,17 @@ def run_command(run: Run, pack: Pack) -> None:
         run.fail(str(error), detail, log if log.exists() else None)
 
 
+def _reuse_mark(run: Run) -> str:
+    return f"read-as-{run.spec.digest}"
+
+
 def _attempts_read_otherwise(run: Run) -> list[Path]:
+    cells, attempts = run.folder.parent.parent, f"*/{run.folder.name}/attempt-*"
+    if any(cells.glob(f"{attempts}/{_reuse_mark(run)}")):
+        # The run has had a result, so it was deleted in order to be trained again.
+        return []
     work = run.spec.but(reads=None).digest
-    receipts = run.folder.parent.parent.glob(f"*/{run.folder.name}/attempt-*/{_RECEIPT}")
+    receipts = cells.glob(f"{attempts}/{_RECEIPT}")
     return [
         path.parent
         for path in sorted(receipts, key=lambda path: -path.stat().st_mtime)
