@@ -61,7 +61,10 @@ def launch_command(arguments: Sequence[str]) -> None:
     write_atomically(path, text.getvalue())
     print(f"The equivalent study is {path}.")
     if study.steps == UNKNOWN_STEPS:
-        print("Without --steps, a run that stops early cannot be told from a whole one.")
+        print(
+            "Without --steps, a run that stops early cannot be told from a whole one. "
+            "Adding it later trains the runs again."
+        )
     limit = "--jobs" if any(word.startswith("--profile") for word in for_snakemake) else "--cores"
     become_snakemake(["--configfile", str(path), limit, str(options.workers), *for_snakemake])
 
