@@ -12,7 +12,8 @@ import pytest
 
 from seedbed.analysis.analyse import analyse
 from seedbed.jobs.reports import report_so_far
-from seedbed.report import findings, tables
+from seedbed.report import figures, findings, tables
+from seedbed.report.canvas import Canvas
 
 HOSTILE = ["a_b & 50%", "=HYPERLINK(1)", "$x$ <script>alert(1)</script>", "[a|b] \\c{ #~^", "_λ*"]
 
@@ -135,6 +136,31 @@ def test_efficiency_ends_at_the_final_iqm_on_envs_with_different_budgets(project
     analysis = analysis_of(project, {"a": table})
     assert analysis.efficiency.fraction.max() == 1
     assert analysis.efficiency.estimate.iloc[-1] == pytest.approx(analysis.aggregates.estimate[0])
+
+
+def curves_of(project, *runs):
+    """The figure's footnote, the corners of its band, and the panel's limits."""
+    analysis = analysis_of(project, {"a": curve_table(*(enumerate(run, 1) for run in runs))})
+    figure = figures.learning_curves(Canvas(analysis), "step")
+    (panel,) = figure.axes
+    corners = np.concatenate([path.vertices for path in panel.collections[0].get_paths()])
+    return " ".join(figure.texts[0].get_text().split()), corners, panel.get_ylim()
+
+
+def test_an_interval_between_two_ties_is_drawn(project):
+    note, corners, _ = curves_of(project, [0, 49, 100], [0, 50, 100], [0, 51, 100])
+    half = 4.302653 / 3**0.5
+    expected = np.array([(1, 0), (2, 50 - half), (2, 50 + half), (3, 100)])
+    assert np.unique(corners, axis=0) == pytest.approx(expected)
+    assert "A band closes" in note
+    assert "beyond" not in note
+
+
+def test_a_band_that_the_panel_cuts_off_is_said_to_be(project):
+    note, corners, (_, top) = curves_of(project, [0, 10], [4, 20])
+    assert corners[:, 1].max() > top
+    assert "beyond their panel" in note
+    assert "closes" not in note
 
 
 @pytest.fixture

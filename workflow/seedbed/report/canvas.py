@@ -132,7 +132,10 @@ class Canvas:
             # The mean of a minority would look like a sudden rise or collapse.
             most = rows[y].where(rows.n > rows.n.max() / 2)
             panel.plot(x, most, color=colour, linestyle=":", linewidth=0.8)
-        low, high = (rows[end].astype(float).where(whole) for end in ("low", "high"))
+        # A hole where seeds tie would also take away the band on either side of it.
+        low, high = (
+            rows[end].astype(float).fillna(rows[y]).where(whole) for end in ("low", "high")
+        )
         panel.fill_between(x, low, high, color=colour, alpha=opacity, linewidth=0)
         if marker:
             panel.vlines(x, low, high, color=colour, alpha=0.5)
@@ -152,6 +155,12 @@ class Canvas:
         panel.set_yticks(range(len(names)), list(map(wrapped, names)))
         panel.set_ylim(len(names) - 0.4, -0.6)
         panel.grid(False, axis="y")
+
+
+def band_caveats(rows: pd.DataFrame) -> str:
+    """What `Canvas.band` draws where these rows have no interval."""
+    is_tied = rows.low.isna() & (rows.n > 1)
+    return " A band closes where there is no spread to estimate it from." if is_tied.any() else ""
 
 
 def count_steps(panel: Axes) -> None:

@@ -16,7 +16,15 @@ from seedbed.errors import counted, listed
 from seedbed.files import write_atomically
 from seedbed.layout import sensitivity_figure
 from seedbed.report import captions, wording
-from seedbed.report.canvas import STYLE, Canvas, count_steps, label_inches, row_inches, wrapped
+from seedbed.report.canvas import (
+    STYLE,
+    Canvas,
+    band_caveats,
+    count_steps,
+    label_inches,
+    row_inches,
+    wrapped,
+)
 from seedbed.report.performance_figures import throughput, time_breakdown
 from seedbed.study.commands import as_text
 
@@ -86,6 +94,10 @@ def learning_curves(canvas: Canvas, x: str) -> Figure:
     )
     cells = bands.groupby(["algorithm", "env"], sort=False)
     note = f"Mean of {wording.seeds(cells.n.max())} with {wording.per_env_method(analysis)} bands."
+    note += band_caveats(bands)
+    limits = {env: _height_limits(rows["mean"]) for env, rows in bands.groupby("env")}
+    if any(_overflows(rows, *limits[env]) for (_, env), rows in cells):
+        note += " Some bands go on beyond their panel."
     if (cells.n.nunique() > 1).any():
         note += " Dotted where some seeds have no data, and not drawn where half have none."
     if (smoothing := analysis.grid.study.report.smoothing) > 1:
@@ -99,17 +111,24 @@ def learning_curves(canvas: Canvas, x: str) -> Figure:
     for (label, env), rows in cells:
         canvas.band(panel_of[env], label, rows[x], rows, "mean")
     for env, panel in panel_of.items():
-        # With two seeds a t band is many times the height of the curves.
-        means = bands["mean"][bands.env == env]
-        reach = (means.max() - means.min()) * 0.75 or np.inf
-        bottom, top = panel.get_ylim()
-        panel.set_ylim(max(bottom, means.min() - reach), min(top, means.max() + reach))
+        panel.set_ylim(*np.clip(panel.get_ylim(), *limits[env]))
         panel.set_xlim(left=0)
         if x == "step":
             count_steps(panel)
     measure = "Evaluation return" if analysis.grid.measure == "eval" else "Training return"
     canvas.name_axes(axes, "Env steps" if x == "step" else "Wall time per seed (s)", measure)
     return figure
+
+
+def _height_limits(means: pd.Series) -> tuple[float, float]:
+    """With two seeds a t band is many times the height of the curves, and would flatten them."""
+    reach = (means.max() - means.min()) * 0.75 or np.inf
+    return means.min() - reach, means.max() + reach
+
+
+def _overflows(band: pd.DataFrame, bottom: float, top: float) -> bool:
+    drawn = band[band.n == band.n.max()]
+    return bool((drawn.low < bottom).any() or (drawn.high > top).any())
 
 
 def final_scores(canvas: Canvas) -> Figure:
@@ -174,7 +193,7 @@ def aggregates(canvas: Canvas) -> Figure:
 def _one_panel_of_bands(canvas: Canvas, table: str, x: str, names: tuple[str, str]) -> Figure:
     frame = getattr(canvas.analysis, table)
     labels = _present(canvas.analysis.algorithms, frame.algorithm)
-    note = _across_note(canvas.analysis, frame.n)
+    note = _across_note(canvas.analysis, frame.n) + band_caveats(frame)
     figure, axes = canvas.panels([""], (5.6, 3.2), note, labels)
     for label, rows in frame.groupby("algorithm", sort=False):
         canvas.band(axes[0], label, rows[x], rows, "estimate")
