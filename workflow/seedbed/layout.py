@@ -28,6 +28,7 @@ TABLES = (
     "phases",
     "timers",
 )
+CURVE_COLUMNS = ["algorithm", "env", "seed", "measure", "step", "return", "share_s"]
 FIGURES = (
     "learning_curves",
     "learning_curves_wall_time",

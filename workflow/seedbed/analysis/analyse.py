@@ -13,13 +13,14 @@ from seedbed.analysis.gathering import RunResult, gather
 from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
+from seedbed.external.logs import PAST_BUDGET
+from seedbed.layout import CURVE_COLUMNS
 from seedbed.runs import provenance
 from seedbed.study.grid import Grid
 from seedbed.study.model import UNKNOWN_STEPS
 
 RUNS = ["algorithm", "env", "seed", "status", "steps", "score", "wall_s", "path"]
 RUNS += ["pack_size", "share_s", "reason", "log", "detail"]
-OVER_BUDGET = 1.1
 
 
 def analyse(grid: Grid) -> Analysis:
@@ -70,12 +71,11 @@ def _runs(runs: list[RunResult]) -> pd.DataFrame:
 def _curves(runs: list[RunResult]) -> pd.DataFrame:
     held = [(run, measure, curve) for run in runs for measure, curve in run.curves.items()]
     keys = [(run.algorithm, run.env, run.seed, measure) for run, measure, _ in held]
-    frame = pd.DataFrame(keys, columns=["algorithm", "env", "seed", "measure"])
+    frame = pd.DataFrame(keys, columns=CURVE_COLUMNS[:4])
     frame = frame.loc[frame.index.repeat([len(curve.steps) for _, _, curve in held])]
     steps, returns, seconds = np.hstack([np.empty((3, 0)), *(curve for _, _, curve in held)])
-    return frame.assign(
-        **{"step": steps.astype(int), "return": returns, "share_s": seconds.round(4)}
-    )
+    points = steps.astype(int), returns, seconds.round(4)
+    return frame.assign(**dict(zip(CURVE_COLUMNS[4:], points, strict=True)))
 
 
 def _log_notices(runs: list[RunResult]) -> Iterator[str]:
@@ -95,7 +95,7 @@ def _budget_notices(cells: Cells) -> Iterator[str]:
             for label in cells.algorithms
             if (steps := max((run.steps or 0 for run in cells.completed(label, env)), default=0))
         }
-        if longest and max(longest.values()) > OVER_BUDGET * min(longest.values()):
+        if longest and max(longest.values()) > PAST_BUDGET * min(longest.values()):
             unequal[env] = listed(f"{label} {steps:,}" for label, steps in longest.items())
     if unequal:
         where = listed((f"{env} ({taken})" for env, taken in unequal.items()), 3)
@@ -119,7 +119,7 @@ def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:
 def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     for cell in cells.grid.cells:
         steps = max((run.steps or 0 for run in cells.results(cell.label, cell.env)), default=0)
-        if cell.spec and UNKNOWN_STEPS < cell.spec.steps < steps / OVER_BUDGET:
+        if cell.spec and UNKNOWN_STEPS < cell.spec.steps < steps / PAST_BUDGET:
             yield (
                 f"{cell.label} took {steps:,} steps on {cell.env}, well over its budget of "
                 f"{cell.spec.steps:,}."

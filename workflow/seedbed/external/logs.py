@@ -15,6 +15,7 @@ from seedbed.study.model import Measure
 FROM_SCRATCH = 0.05
 MIN_ATTEMPT_ROWS = 10
 PAST_BUDGET = 1.1
+STARTS_OVER = "its steps start over, so its last attempt counts"
 
 
 class Point(NamedTuple):
@@ -50,7 +51,7 @@ class Logs:
         """`latest_attempt`, with a notice if that leaves points out."""
         points = latest_attempt(files)
         if len(points) < sum(map(len, files)):
-            self.notices.append("its steps start over, so its last attempt counts")
+            self.notices.append(STARTS_OVER)
         return points
 
     def set_returns(self, measure: Measure, points: list[Point], averaged: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Runs in a table: one final score per row, or curves of returns against steps."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,9 +9,10 @@ from pathlib import Path
 
 from seedbed import log
 from seedbed.errors import SeedbedError, listed, suggest
-from seedbed.external.logs import Logs, Point, is_loss, latest_attempt, sounds_averaged
+from seedbed.external.doubts import maybe_running_means, maybe_several_runs
+from seedbed.external.logs import STARTS_OVER, Logs, Point, is_loss, latest_attempt, sounds_averaged
 from seedbed.external.spreadsheet import read_sheet
-from seedbed.runs.model import LAST_EPISODES
+from seedbed.layout import CURVE_COLUMNS
 from seedbed.study.model import Measure, Reads
 
 NAMES = {
@@ -21,7 +22,6 @@ NAMES = {
     "returns": ["return"],
     "score": ["score"],
 }
-OWN_CURVES = ["algorithm", "env", "seed", "measure", "step", "return", "share_s"]
 FAILED = ("failed", "crashed", "killed")
 Key = tuple[str | None, int | None]
 """A run's env and seed; None where the table has no such column."""
@@ -180,12 +180,12 @@ class _Table:
             own = [row for row in rows if self._measure_of(row) == measure]
             returns = self._logged(logs.one_curve([self._points(self.values, own)]))
             logs.set_returns(measure, returns, self._is_averaged())
-        if not logs.notices:
+        if STARTS_OVER not in logs.notices:
             logs.reach(self._last_step_with_a_number(rows))
         self._watch_losses(logs, [latest_attempt([self._points(loss, rows)]) for loss in losses])
         if any(self._status_of(row) == "diverged" for row in rows):
             logs.diverged_at = logs.last_step
-        logs.notices += [*self._pooled(rows), *self._maybe_averaged(logs)]
+        logs.notices += self._doubts(logs, rows)
         return logs
 
     def _points(self, values: list[float | None], rows: list[int]) -> list[Point]:
@@ -212,30 +212,15 @@ class _Table:
     def _is_averaged(self) -> bool:
         if self.reads.averaged is not None:
             return self.reads.averaged
-        return self.sheet.header == OWN_CURVES or sounds_averaged(self.sheet.header[self.value])
+        return self.sheet.header == CURVE_COLUMNS or sounds_averaged(self.sheet.header[self.value])
 
-    def _maybe_averaged(self, logs: Logs) -> Iterator[str]:
-        scored = logs.train.steps[-LAST_EPISODES:] if self.score == "train" else []
-        is_settled = self.is_own_log or logs.train.averaged or self.reads.averaged is not None
-        if scored and not is_settled and scored[0] < scored[-1] / 2:
-            yield (
-                "its score is the mean of rows from over half of the run, as they are taken for "
-                "single episodes; if they are running means, set `reads.averaged: true`"
-            )
-
-    def _pooled(self, rows: list[int]) -> Iterator[str]:
-        """Rows at one step are episodes, unless they are runs that another column tells apart."""
-        rows = [row for row in rows if self.values[row] is not None]
+    def _doubts(self, logs: Logs, rows: list[int]) -> Iterator[str]:
+        sheet, rows = self.sheet, [row for row in rows if self.values[row] is not None]
         places = [(self._measure_of(row), self.steps[row]) for row in rows]
-        most = max(Counter(places).values(), default=0)
-        for column in self.unused if most > 1 else []:
-            name, cells = self.sheet.header[column], [self.sheet.rows[row][column] for row in rows]
-            tells_apart = len(set(zip(places, cells, strict=True))) == len(rows)
-            if tells_apart and len(set(cells)) == most and "episode" not in name.casefold():
-                yield (
-                    f"rows that differ in '{name}' are read as one run; if they are several, name "
-                    "it as `reads.columns.seed`, or choose one with `reads.where`"
-                )
+        others = ((sheet.header[c], [sheet.rows[row][c] for row in rows]) for c in self.unused)
+        yield from maybe_several_runs(places, others)
+        if self.score == "train" and not self.is_own_log and self.reads.averaged is None:
+            yield from maybe_running_means(logs.train)
 
 
 def _leniently(text: str) -> float | None:
