@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import shlex
 import shutil
 import subprocess
@@ -133,6 +134,7 @@ def _supervise(
     arguments: list[str], cwd: Path, environment: dict[str, str], log: Path, timeout: float | None
 ) -> Usage:
     began, peak, pause = time.monotonic(), 0, 0.01
+    cpu_before = _cpu_of_ended_children()
     with log.open("wb") as output:
         try:
             process = subprocess.Popen(
@@ -152,14 +154,23 @@ def _supervise(
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SeedbedError(f"the command {processes.describe_exit(process.returncode)}")
-    # The kernel knows the largest single process exactly; samples catch the sum of several.
-    largest = resources.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    # Those that the command never waited for, such as a fork server's, count once they are reaped.
+    processes.end_descendants(GRACE_S)
+    # The kernel knows the largest single process exactly; samples catch the sum of several. Its
+    # figure starts from this process's size, though, so up to there it says nothing.
+    if resources.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        peak = max(peak, resources.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
     return Usage(
         wall_s=wall_s,
         share_s=wall_s,
-        cpu_s=resources.ru_utime + resources.ru_stime,
-        peak_memory_mb=max(peak, largest) / 2**20,
+        cpu_s=_cpu_of_ended_children() - cpu_before,
+        peak_memory_mb=peak / 2**20,
     )
+
+
+def _cpu_of_ended_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _has_ended(pid: int) -> bool:

@@ -44,15 +44,18 @@ class Stopwatch(PerSeed):
 
 
 def _cpu_seconds() -> float:
-    own = psutil.Process()
-    return float(sum(sum(process.cpu_times()[:4]) for process in [own, *own.children()]))
+    own, total = psutil.Process(), 0.0
+    for process in [own, *own.children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def _peak_bytes() -> int:
     """This process's peak, and what its workers now hold that they do not share with it."""
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     total = own * (1 if sys.platform == "darwin" else 1024)
-    for worker in psutil.Process().children():
+    for worker in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             total += worker.memory_full_info().uss
     return total
