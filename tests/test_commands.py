@@ -11,7 +11,7 @@ import pytest
 
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
-from seedbed.external import workspace
+from seedbed.external import mirror, workspace
 from seedbed.runs.store import Run
 from seedbed.study.model import Reads
 from workspace import CHECKOUT, wait_until
@@ -178,6 +178,35 @@ def test_a_deleted_run_is_trained_again_whatever_logs_other_reads_left(script, d
         assert "its output goes to" in script.call(script.job())
 
 
+WORKERS = """
+    import multiprocessing, os, sys, time
+    from seedbed.log import RunLog
+
+    def burn():
+        while time.process_time() < 0.5:
+            pass
+
+    if __name__ == "__main__":
+        for _ in range(2):
+            worker = multiprocessing.get_context("forkserver").Process(target=burn)
+            worker.start()
+            worker.join()
+        RunLog().evaluation(100, [1])
+"""
+
+
+def test_cpu_time_includes_the_workers_of_a_fork_server(project):
+    project.write("train.py", WORKERS)
+    project.study(STUDY).call(project.job())
+    assert only_result(project)["usage"]["cpu_s"] >= 2 * 0.5
+
+
+def test_a_small_command_is_not_charged_with_seedbeds_memory(project):
+    project.write("train.sh", "sleep 0.2; printf 'step,return\\n100,1' > t.csv")
+    project.study(STUDY.replace("python train.py", "sh train.sh")).call(project.job())
+    assert 0 < only_result(project)["usage"]["peak_memory_mb"] < 15
+
+
 DAEMON = """
     import os, subprocess, time
     child = subprocess.check_output("setsid sleep 600 > /dev/null & echo $!", shell=True, text=True)
@@ -289,7 +318,7 @@ def test_the_plugin_example_learns_packed_and_resumes_exactly(project):
 
 
 def test_a_large_folder_is_linked_rather_than_copied(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(workspace, "MAX_ENTRIES", 10)
+    monkeypatch.setattr(mirror, "MAX_ENTRIES", 10)
     for index in range(24):
         project.write(f"data/class{index % 3}/{index}.txt", str(index))
     project.write("../shared.txt", "above")

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import venv
 
 import pytest
 
@@ -71,7 +72,8 @@ def contents(folder):
 def prepared(project, baseline, candidate, repo=None, **settings):
     settings = validated(Settings, {"baseline": baseline, "candidate": candidate} | settings)
     comparison = Comparison(settings=settings, hardware="")
-    return comparison, set_up(project.grid(), comparison, repo, project.folder.parent / "scratch")
+    scratch = project.folder.parent / "scratch"
+    return comparison, set_up(project.grid(), project.study_file, comparison, repo, scratch)
 
 
 @pytest.mark.slow
@@ -103,12 +105,64 @@ def test_code_outside_git_is_pointed_out(versions):
     assert comparison.notices == ["Not in git, so taken from the working tree: extra.py."]
 
 
-def test_an_editable_install_is_taken_from_the_revision(versions, monkeypatch):
-    versions.write("src/library.py", "")
+def test_a_changed_study_file_is_pointed_out(versions):
     commit(versions.folder)
-    monkeypatch.setattr("sys.path", ["", str(versions.folder / "src")])
-    _, (side, _) = prepared(versions, "mine@HEAD", "mine")
-    assert side.site.environment["PYTHONPATH"].split(":")[0] == str(side.site.cwd / "src")
+    versions.study(versions.study_file.read_text().replace("steps: 100", "steps: 90"))
+    comparison, _ = prepared(versions, "mine@HEAD", "mine")
+    assert "study.yaml differs at HEAD; both sides use today's." in comparison.notices
+
+
+FINDER = """
+    import sys
+    from importlib.machinery import PathFinder
+
+    class Finder:
+        def find_spec(name, path, target):
+            return PathFinder.find_spec(name, [{folder!r}]) if name == "agent" else None
+
+    sys.meta_path.append(Finder)
+"""
+
+
+def scores(project, sides):
+    return [side.time([1], project.folder.parent / "log").scores[0] for side in sides]
+
+
+@pytest.mark.parametrize(
+    ("by_finder", "mark"), [(False, "__init__.py"), (True, "__init__.py"), (True, "namespace")]
+)
+def test_an_editable_install_in_the_commands_venv_follows_the_revision(versions, by_finder, mark):
+    """These are the two ways in which setuptools installs one."""
+    venv.create(versions.folder / ".venv")
+    [installed] = versions.folder.glob(".venv/lib/*/site-packages")
+    folder = str(versions.folder / "lib")
+    versions.write(installed / "finder.py", FINDER.format(folder=folder))
+    versions.write(installed / "agent.pth", "import finder" if by_finder else folder)
+    versions.write(".gitignore", ".venv")
+    versions.write(f"lib/agent/{mark}", "")
+    versions.write("lib/agent/skill.py", "SCORE = 1")
+    script = "from agent.skill import *; open('t.csv', 'w').write(f'step,return\\n100,{SCORE}')"
+    versions.write("train.py", script)
+    versions.study("{envs: [E], steps: 100, algorithms: {x: {command: .venv/bin/python train.py}}}")
+    commit(versions.folder)
+    versions.write("lib/agent/skill.py", "SCORE = 22")
+    assert scores(versions, prepared(versions, "x@HEAD", "x")[1]) == [1, 22]
+
+
+def test_an_untracked_folder_in_a_tracked_one_is_not_written_to(versions):
+    versions.write("exp/README", "")
+    versions.write("version.py", "BONUS = open('exp/saved/model', 'w').write('four')")
+    commit(versions.folder)
+    model = versions.write("exp/saved/model", "precious")
+    assert scores(versions, prepared(versions, "mine@HEAD", "mine")[1]) == [4, 4]
+    assert model.read_text() == "precious"
+
+
+def test_a_study_in_an_untracked_folder_runs_the_revisions_code(versions, monkeypatch):
+    versions.write("study/data.bin", "")
+    versions.study(versions.study_file.read_text().replace(" train.py", " ../train.py"))
+    monkeypatch.chdir("study")
+    assert scores(versions, prepared(versions, "mine@HEAD", "mine")[1]) == [2, 3]
 
 
 @pytest.mark.parametrize(

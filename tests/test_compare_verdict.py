@@ -66,6 +66,28 @@ def test_the_gate_fails_only_on_a_clear_slowdown_past_its_limit(metric, factors,
     assert judge(paired(BEFORE, BEFORE * factors), metric, 0.05).gate == gate
 
 
+def outcome(pairs, limit):
+    settings = Settings(baseline="a", candidate="b", env="E", steps=1000, fail_if_slower=limit)
+    comparison = Comparison(settings=settings, hardware="", pairs=pairs)
+    return wording.as_text(comparison, judge(pairs, "wall", limit)).splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("share", "gate"), [(0.99, "Gate failed: 9.9% slower"), (0.9, "Gate passed")]
+)
+def test_taking_fewer_steps_does_not_pass_for_speed(share, gate):
+    short = [trial(x, steps=900, throughput=900 / x) for x in BEFORE * NOISE * share]
+    said = outcome(paired(BEFORE, short), 0.05)
+    assert "It took fewer steps" in said
+    assert gate in said
+
+
+def test_a_candidate_that_alone_diverges_does_not_pass():
+    fast = [trial(x, diverged=int(i < 2)) for i, x in enumerate(BEFORE * NOISE * 0.8)]
+    said = outcome(paired(BEFORE, fast), 0.05)
+    assert "It diverged in 2 runs, the baseline in 0. Gate not failed" in said
+
+
 def test_equal_variants_are_called_different_at_the_nominal_rate():
     generator = np.random.default_rng(0)
     timings = np.exp(0.05 * generator.standard_t(3, (600, 2, 6)))

@@ -203,6 +203,7 @@ def compare(
 ) -> None:
     """Time two algorithms, or two revisions of one, in interleaved pairs on the same seeds."""
     from seedbed.comparing.model import Settings
+    from seedbed.layout import default_study
     from seedbed.study.loading import validated
     from seedbed.tools.compare import compare_variants
 
@@ -210,5 +211,7 @@ def compare(
     how = {"pack_size": pack_size, "pairs": pairs, "metric": metric}
     with explained():
         settings = validated(Settings, what | how | {"fail_if_slower": fail_if_slower})
+        configfile = configfile and configfile.absolute()
         grid = open_study(configfile, directory, [*(config or []), *context.args])
-        raise typer.Exit(0 if compare_variants(grid, settings, repo, output) else 1)
+        study_file = configfile or default_study()
+        raise typer.Exit(0 if compare_variants(grid, study_file, settings, repo, output) else 1)

@@ -11,7 +11,7 @@ from scipy.special import nctdtr, stdtrit
 from seedbed.analysis.intervals import Floats
 from seedbed.analysis.significance import ALPHA, POWER
 from seedbed.comparing.attribution import timer_changes
-from seedbed.comparing.model import Estimate, Judgement, Learning, Metric, Pair
+from seedbed.comparing.model import Estimate, Gate, Judgement, Learning, Metric, Pair
 from seedbed.comparing.paired import SMALLEST_OF_INTEREST, paired_difference, paired_ratio
 from seedbed.errors import SeedbedError, counted
 
@@ -41,19 +41,41 @@ def judge(pairs: Sequence[Pair], metric: Metric = "wall", limit: float | None = 
         effect = max(abs(math.log(slowdown)), math.log1p(SMALLEST_OF_INTEREST))
         baseline, candidate = np.log(values(usable, metric))
         detectable, more = math.expm1(effect), _more_pairs(candidate - baseline, effect)
-    gate: Literal["passed", "inconclusive", "failed"] | None = None
-    if limit is not None:
-        is_over = verdict == "slower" and slowdown > 1 + limit
-        gate = "failed" if is_over else "passed" if high <= 1 + limit else "inconclusive"
     return Judgement(
         verdict=verdict,
         more_pairs=more,
         detectable=detectable,
-        gate=gate,
+        gate=None if limit is None else _gate(pairs, ratios, metric, limit),
         ratios=ratios,
         timers=timer_changes(usable),
         learning=_learning(pairs),
     )
+
+
+def _gate(
+    pairs: Sequence[Pair], ratios: dict[Metric, Estimate], metric: Metric, limit: float
+) -> Gate:
+    slowdowns = [as_time(ratios[name], name) for name in gated_metrics(pairs, metric)]
+    if any(low > 1 and slowdown > 1 + limit for slowdown, low, _ in slowdowns):
+        return "failed"
+    before, after = diverged_runs(pairs)
+    is_under = all(high <= 1 + limit for _, _, high in slowdowns)
+    return "passed" if is_under and after <= before else "inconclusive"
+
+
+def gated_metrics(pairs: Sequence[Pair], metric: Metric) -> set[Metric]:
+    """A candidate must not pass by taking fewer steps."""
+    before, after = mean_steps(pairs)
+    return {metric, "throughput"} if after < (1 - SAME_WORK) * before else {metric}
+
+
+def mean_steps(pairs: Sequence[Pair]) -> tuple[float, float]:
+    before, after = np.mean([(x.baseline.steps, x.candidate.steps) for x in timed(pairs)], axis=0)
+    return before, after
+
+
+def diverged_runs(pairs: Sequence[Pair]) -> tuple[int, int]:
+    return sum(x.baseline.diverged for x in pairs), sum(x.candidate.diverged for x in pairs)
 
 
 def values(pairs: Sequence[Pair], metric: Metric) -> Floats:
@@ -102,14 +124,12 @@ def notices(pairs: Sequence[Pair]) -> Iterator[str]:
     """What a reader needs to know about these pairs, beside the verdict."""
     usable = timed(pairs)
     if len(usable) < len(pairs):
+        baseline, candidate = diverged_runs(pairs)
         yield (
-            f"Diverged: {counted(sum(pair.baseline.diverged for pair in pairs), 'run')} of the "
-            f"baseline and {sum(pair.candidate.diverged for pair in pairs)} of the candidate. "
-            "Their pairs are left out of the times, and their seeds out of the scores."
+            f"Diverged: {counted(baseline, 'run')} of the baseline and {candidate} of the "
+            "candidate. Their pairs are left out of the times, and their seeds out of the scores."
         )
-    before, after = np.mean(
-        [(pair.baseline.steps, pair.candidate.steps) for pair in usable], axis=0
-    )
+    before, after = mean_steps(pairs)
     if abs(after - before) > SAME_WORK * before:
         yield (
             f"The baseline took {before:,.0f} steps and the candidate {after:,.0f}, so only "

@@ -9,6 +9,7 @@ from seedbed.study.model import MAX_RUNS
 from seedbed.study.values import Count
 
 Metric = Literal["wall", "cpu", "throughput"]
+Gate = Literal["passed", "inconclusive", "failed"]
 
 
 def _share(given: Any) -> Any:
@@ -91,7 +92,7 @@ class Judgement(BaseModel):
     more_pairs: int | None
     """To detect `detectable` with 80% power; None after a verdict, or if it is out of reach."""
     detectable: float | None
-    gate: Literal["passed", "inconclusive", "failed"] | None
+    gate: Gate | None
     ratios: dict[Metric, Estimate]
     timers: list[TimerChange]
     """The largest differences first."""

@@ -1,17 +1,27 @@
 """Copies of a repository at given revisions. Its working tree, index and refs are only read."""
 
 import contextlib
+import json
 import os
 import shutil
 import subprocess
-import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from seedbed.comparing.injected import sitecustomize
 from seedbed.errors import SeedbedError, listed
-from seedbed.study.spec import RESULTS
+from seedbed.external.mirror import Mirror
 from seedbed.trials.running import PACKAGE, Site
 
 IN_A_CLONE = Path("workflow/seedbed")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    folder: Path
+    borrowed: list[Path]
+    """What it has from the working tree for want of a version, relative to the folder."""
+    site: Site
 
 
 class Repository:
@@ -48,7 +58,7 @@ class Repository:
         except SeedbedError:
             raise SeedbedError(f"there is no revision '{revision}' in {self.root}") from None
 
-    def site(self, commit: str | None, scratch: Path) -> Site:
+    def check_out(self, commit: str | None, scratch: Path) -> Checkout:
         """Without a commit it copies the working tree, so that later edits cannot reach a run."""
         copy = scratch / self.root.name
         copy.mkdir(parents=True)
@@ -58,7 +68,7 @@ class Repository:
             self._git("checkout-index", "--all", f"--prefix={copy}/", index=index)
         else:
             self._copy_tracked(copy)
-        self._link_untracked(copy)
+        borrowed = self._borrow_untracked(copy)
 
         def moved(path: Path) -> Path:
             return copy / path.relative_to(self.root) if self._holds(path) else path
@@ -68,16 +78,12 @@ class Repository:
         if not (site.package / "trials").is_dir():
             raise SeedbedError("that revision of Seedbed is older than `seedbed compare`")
         site.cwd.mkdir(parents=True, exist_ok=True)
-        # An editable install would otherwise lead back to the working tree.
-        editable = [path for entry in sys.path[1:] if self._holds(path := Path(entry).resolve())]
-        return site.importing_first([moved(path) for path in editable])
+        redirect = {sitecustomize.VARIABLE: json.dumps([str(self.root), str(copy)])}
+        site = replace(site, environment=redirect)
+        return Checkout(copy, borrowed, site.importing_first([Path(sitecustomize.__file__).parent]))
 
     def _holds(self, path: Path) -> bool:
-        """False for an environment that merely lies in the repository's folder."""
-        is_installed = "site-packages" in path.parts or path.is_relative_to(
-            sys.base_prefix + "/lib"
-        )
-        return path.is_relative_to(self.root) and not is_installed
+        return sitecustomize.belongs_to(self.root, path)
 
     def _copy_tracked(self, copy: Path) -> None:
         for path in dict.fromkeys(self._paths("--cached")):
@@ -86,27 +92,39 @@ class Repository:
             if source.is_file() or source.is_symlink():
                 shutil.copy(source, target, follow_symlinks=False)
 
-    def _link_untracked(self, copy: Path) -> None:
-        """Data, built extensions and submodules have no version here, so all sides share them."""
+    def _borrow_untracked(self, copy: Path) -> list[Path]:
+        """Data, built extensions and submodules have no version here, so both sides get today's."""
         entries = self._git("ls-files", "-z", "--stage").split("\0")
         submodules = [Path(x.partition("\t")[2]) for x in entries if x.startswith("160000")]
         for path in submodules:
             with contextlib.suppress(OSError):
                 (copy / path).rmdir()
-        results = Path.cwd() / RESULTS
-        for path in [*self._untracked, *submodules]:
-            source, target = self.root / path, copy / path
-            is_output = path.name in ("__pycache__", ".snakemake") or source.is_relative_to(results)
-            if not is_output and not os.path.lexists(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.symlink_to(source)
+        paths = [
+            path for path in [*self._untracked, *submodules] if not os.path.lexists(copy / path)
+        ]
+        for path in paths:
+            (copy / path).parent.mkdir(parents=True, exist_ok=True)
+        Mirror(self.root, copy).place(self.root / path for path in paths)
+        return paths
 
-    def shared_code(self, files: list[Path]) -> list[str]:
+    def shared_code(self, checkout: Checkout, names: list[str]) -> list[str]:
         """Of the files that a revision's run uses, those that are the working tree's after all."""
-        shared = [file.relative_to(self.root) for file in files if self._holds(file)]
+        files = [(checkout.site.cwd / name).resolve() for name in names]
+        copied = [
+            x.relative_to(checkout.folder) for x in files if x.is_relative_to(checkout.folder)
+        ]
+        shared = [x.relative_to(self.root) for x in files if self._holds(x)]
         if escaped := set(shared) & set(self._paths("--cached")):
             raise SeedbedError(
                 f"it would run {listed(sorted(escaped))} from the working tree, not from the "
-                "revision. Name it by a relative path, or put its folder on PYTHONPATH."
+                "revision. Name it by a relative path."
             )
+        shared += [x for x in copied if any(map(x.is_relative_to, checkout.borrowed))]
         return list(map(str, shared))
+
+    def differs(self, checkout: Checkout, file: Path) -> bool:
+        """Whether the checkout has this file of the working tree with other content."""
+        if not self._holds(file := file.resolve()):
+            return False
+        old = checkout.folder / file.relative_to(self.root)
+        return old.is_file() and old.read_bytes() != file.read_bytes()

@@ -48,7 +48,9 @@ def split_name(name: str, grid: Grid) -> tuple[str, str | None]:
     return label, name[len(label) + 1 :]
 
 
-def set_up(grid: Grid, comparison: Comparison, repo: Path | None, scratch: Path) -> list[Side]:
+def set_up(
+    grid: Grid, study_file: Path, comparison: Comparison, repo: Path | None, scratch: Path
+) -> list[Side]:
     """It also enters the env, the budget, the commits and notices into `comparison`."""
     settings = comparison.settings
     names = [settings.baseline, settings.candidate]
@@ -67,18 +69,24 @@ def set_up(grid: Grid, comparison: Comparison, repo: Path | None, scratch: Path)
 
     sides, shared = [], []
     for role, name, cell, revision in zip(ROLES, names, cells, revisions, strict=True):
+        caveats = []
         try:
             site = Site(Path.cwd())
             if repository:
                 if revision is not None:
                     comparison.commits[role] = repository.commit(revision)
-                site = repository.site(comparison.commits.get(role), scratch / role / "code")
+                checkout = repository.check_out(
+                    comparison.commits.get(role), scratch / role / "code"
+                )
+                site = checkout.site
+                if repository.differs(checkout, study_file):
+                    caveats = [f"{study_file.name} differs at {revision}; both sides use today's."]
             resolved = site.resolve(study_of(grid, cell, settings.steps), scratch / role / "study")
             if repository and revision is not None:
-                files = [(site.cwd / file).resolve() for file in resolved["code"]]
-                shared += repository.shared_code(files)
+                shared += repository.shared_code(checkout, resolved["code"])
         except SeedbedError as error:
-            raise SeedbedError(f"{name}: {error}") from None
+            raise SeedbedError("\n".join([f"{name}: {error}", *caveats])) from None
+        comparison.notices += [x for x in caveats if x not in comparison.notices]
         sides.append(Side(name, site, resolved["pack"], scratch / role))
     if shared:
         files_named = listed(dict.fromkeys(shared))

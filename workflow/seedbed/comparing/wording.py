@@ -1,6 +1,6 @@
 """A comparison in words and tables, for the terminal and for a pull request."""
 
-from seedbed.comparing.judging import MAX_PAIRS, as_time
+from seedbed.comparing.judging import MAX_PAIRS, as_time, diverged_runs, gated_metrics
 from seedbed.comparing.model import Comparison, Estimate, Judgement, Metric, TimerChange
 from seedbed.errors import counted, listed
 from seedbed.profiling.showing import columns
@@ -77,7 +77,8 @@ def _learning(comparison: Comparison, result: Judgement) -> str:
 def _gate(comparison: Comparison, result: Judgement) -> str:
     settings = comparison.settings
     limit = f"{100 * (settings.fail_if_slower or 0):g}%"
-    slowdown = as_time(result.ratios[settings.metric], settings.metric)[0] - 1
+    gated = gated_metrics(comparison.pairs, settings.metric)
+    slowdown = max(as_time(result.ratios[metric], metric)[0] for metric in gated) - 1
     return {
         "failed": f"Gate failed: {slowdown:.1%} slower, and the limit is {limit}.",
         "passed": f"Gate passed: a slowdown of more than {limit} is ruled out.",
@@ -136,7 +137,14 @@ def _blocks(comparison: Comparison, result: Judgement) -> list[Block]:
 
 
 def _outcome(comparison: Comparison, result: Judgement) -> str:
-    return f"{verdict(comparison, result)} {_gate(comparison, result)}".strip()
+    sentences = [verdict(comparison, result)]
+    if len(gated_metrics(comparison.pairs, comparison.settings.metric)) > 1:
+        throughput = _interval(result.ratios["throughput"], "+.1%", shift=1)
+        sentences.append(f"It took fewer steps: throughput {throughput}.")
+    before, after = diverged_runs(comparison.pairs)
+    if after > before:
+        sentences.append(f"It diverged in {counted(after, 'run')}, the baseline in {before}.")
+    return " ".join([*sentences, _gate(comparison, result)]).strip()
 
 
 def as_text(comparison: Comparison, result: Judgement) -> str:

@@ -21,7 +21,7 @@ COMPARISONS = RESULTS / "compare"
 
 
 def compare_variants(
-    grid: Grid, settings: Settings, repo: Path | None, output: Path | None
+    grid: Grid, study_file: Path, settings: Settings, repo: Path | None, output: Path | None
 ) -> bool:
     """False if the gate fails."""
     hardware = f"{cpu_name()}, {counted(os.cpu_count() or 1, 'CPU')}"
@@ -32,7 +32,7 @@ def compare_variants(
         write_atomically(folder / "comparison.json", comparison.model_dump_json(indent=1))
 
     with scratch_folder() as scratch:
-        sides = set_up(grid, comparison, repo, scratch)
+        sides = set_up(grid, study_file, comparison, repo, scratch)
         make_empty(folder)
         print("warming up", file=sys.stderr)
         for pair in run_pairs(grid, sides, comparison, folder / "output.log"):

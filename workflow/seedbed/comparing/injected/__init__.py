@@ -1,0 +1,1 @@
+"""This folder goes on a trial's PYTHONPATH, so it holds one module only."""
