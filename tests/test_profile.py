@@ -1,8 +1,10 @@
 """`seedbed profile`, on real runs. Hit and call counts are exact, so they are what is checked."""
 
 import json
+import os
 import pstats
 import re
+import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,6 +13,7 @@ from line_profiler import LineStats
 
 from seedbed.errors import SeedbedError
 from seedbed.profiling.flames import flame_graph
+from seedbed.profiling.names import full_name
 from seedbed.profiling.request import Request
 from seedbed.study.loading import validated
 from seedbed.study.model import Profile
@@ -18,7 +21,7 @@ from seedbed.tools.profile import profile_cell
 from seedbed.trials.choosing import choose_cell, first_seeds
 from test_slurm import PROFILE as ON_SLURM
 from test_slurm import cluster, submitted  # noqa: F401
-from workspace import BIN
+from workspace import BIN, wait_until
 
 SCRIPT = """
     import multiprocessing, os, signal, subprocess, sys, threading, time
@@ -49,9 +52,11 @@ SCRIPT = """
             with multiprocessing.get_context(how).Pool(2) as pool:
                 pool.map(marked, [10, 20, 30])
         elif how == "thread":
-            thread = threading.Thread(target=marked, args=(60,))
-            thread.start()
-            thread.join()
+            for n in (10, 20, 30):
+                thread = threading.Thread(target=marked, args=(n,))
+                thread.start()
+                thread.join()
+                time.sleep(0.05)  # so that the next one gets its id
         elif how == "subprocess":
             subprocess.run([sys.executable, "-c", "import train; train.marked(60)"], check=True)
         elif how == "burn":
@@ -74,7 +79,11 @@ SCRIPT = """
             child.join(30)
             child.kill()
         elif how == "crash":
+            print("about to")
             raise ValueError("no such luck")
+        elif how == "hang":
+            print("waiting", file=open(sys.argv[2], "w"), flush=True)
+            time.sleep(600)
         RunLog().evaluation(100, [1.0])
 """
 HELPERS = """
@@ -223,9 +232,51 @@ def test_a_killed_process_is_reported_as_left_out(project):
     assert "Left out: 1" in (profile(with_script(project, "kill")) / "summary.txt").read_text()
 
 
-def test_a_crash_is_reported_with_its_cause(project):
+def test_a_crash_is_reported_with_its_cause_and_keeps_profile_and_output(project):
     with pytest.raises(SeedbedError, match="no such luck"):
         profile(with_script(project, "crash"), functions=["train"])
+    assert hits(project.folder / "out/profile.lprof", "# marked") == 7
+    assert "did not finish" in (project.folder / "out/summary.txt").read_text()
+
+
+def test_a_commands_output_is_kept(project):
+    with_script(project, "plain").write("train.py", SCRIPT + "        print('all', 'done')")
+    assert "all done" in (profile(project) / "output.log").read_text()
+
+
+@pytest.mark.slow
+def test_ctrl_c_keeps_the_profile_so_far(project):
+    mark = project.folder.parent / "mark"
+    with_script(project, f"hang {mark}")
+    options = ["--configfile=study.yaml", "--profiler=line", "--output=out"]
+    process = project.start([BIN / "seedbed", "profile", "mine", *options])
+    wait_until(mark.exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.wait(60) == 2
+    assert hits(project.folder / "out/profile.lprof", "# marked") == 7
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("scripts/go.py", "go"),
+        ("./scripts/go.py:work", "go.work"),
+        ("scripts.go.work", "go.work"),
+        ("work", "go.work"),
+        ("src/agent/__init__.py", "agent"),
+        ("src/agent/net.py:Net", "agent.net.Net"),
+        ("Net.forward", "agent.net.Net.forward"),
+        ("elsewhere.update", "elsewhere.update"),
+    ],
+)
+def test_own_functions_go_by_path_or_bare_name_too(project, given, meant):
+    project.write("scripts/go.py", "import agent.net\ndef work(): ...\ndef act(): ...")
+    project.write("src/agent/__init__.py", "def act(): ...")
+    project.write("src/agent/net.py", "class Net:\n  def forward(self): ...")
+    [spec] = with_script(project, "", "scripts/go.py").grid().specs
+    assert full_name(given, spec) == meant
+    with pytest.raises(SeedbedError, match="'act' could be any of"):
+        full_name("act", spec)
 
 
 def test_a_command_that_cannot_be_reached_is_an_error(project):

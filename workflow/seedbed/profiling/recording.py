@@ -3,11 +3,15 @@
 import json
 import re
 import shutil
+import signal
 import sysconfig
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from seedbed.errors import SeedbedError
 from seedbed.profiling.injected import sitecustomize
@@ -26,6 +30,8 @@ class Recorded:
     processes: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     """By name, each with its `pid`. Env workers share a name, as each evaluation starts its own."""
     killed: int = 0
+    failure: SeedbedError | None = None
+    """Why there are no runs. What the processes measured until then is still worth having."""
 
     @property
     def folder(self) -> Path:
@@ -51,7 +57,13 @@ def record(request: Request, scratch: Path, log: Path) -> Recorded:
         environment={sitecustomize.VARIABLE: json.dumps(settings)},
         launcher=_py_spy(recorded.stacks) if request.profiler == "sampling" else (),
     ).importing_first([Path(sitecustomize.__file__).parent])
-    recorded.runs = site.train(request.pack.model_dump(mode="json"), scratch / "runs", log)
+    before = signal.signal(signal.SIGINT, _interrupt_trial)
+    try:
+        recorded.runs = site.train(request.pack.model_dump(mode="json"), scratch / "runs", log)
+    except SeedbedError as error:
+        recorded.failure = error
+    finally:
+        signal.signal(signal.SIGINT, before)
     # The job forks once for its trainer. For a command that fork only starts and watches it.
     first_fork = 2 if request.pack.spec.command else 1
     for path in sorted(recorded.folder.glob("*.json"), key=lambda path: int(path.stem)):
@@ -64,11 +76,19 @@ def record(request: Request, scratch: Path, log: Path) -> Recorded:
         else:
             recorded.killed += 1
     if not recorded.processes:
-        raise SeedbedError(
+        raise recorded.failure or SeedbedError(
             "the run finished, but none of its processes could be profiled. A command has to run "
             "Python 3.9 or newer, without -E, -I or -S, and leave PYTHONPATH's entries in place."
         )
     return recorded
+
+
+def _interrupt_trial(number: int, _: object) -> None:
+    """Ctrl-C ends the run but keeps its profile. A second one ends all."""
+    signal.signal(number, signal.default_int_handler)
+    for trial in psutil.Process().children():
+        with suppress(psutil.Error):
+            trial.send_signal(number)
 
 
 def _name(process: dict[str, Any], is_job: bool) -> str:

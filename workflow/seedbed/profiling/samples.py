@@ -14,7 +14,7 @@ from seedbed.profiling.request import Request
 from seedbed.profiling.showing import busiest, columns, short_path
 
 # A stack starts with its process's ancestors, whose command lines may hold any character.
-_LINE = re.compile(r'^.*process (\d+):".*";(.+) (\d+)$', re.MULTILINE)
+_LINE = re.compile(r'^.*process (\d+):".*";(.+\)) (\d+)$', re.MULTILINE)
 _FRAME = re.compile(r"(.*?) \((.*?)(:\d+)?\)")
 _FORK = re.compile(r"(BaseProcess\.)?_bootstrap \(.*multiprocessing/process\.py")
 

@@ -141,12 +141,18 @@ def fingerprint_module(module: str) -> dict[str, str]:
     return {MODULE + name: fingerprint_file(file) for name, file in found.items()}
 
 
+def local_roots() -> list[Path]:
+    """An editable install in a command's own environment cannot be seen, but is usually in src."""
+    return [Path.cwd(), Path.cwd() / "src"]
+
+
 def fingerprint_scripts(scripts: Iterable[Path], modules: Iterable[str] = ()) -> dict[str, str]:
     """Files, and modules run with `-m`, with all the local modules that they import."""
-    files = set(_reachable(modules, [Path.cwd()]).values())
+    roots = local_roots()
+    files = set(_reachable(modules, roots).values())
     for script in scripts:
         files.add(script)
-        files |= set(_reachable(_imported_names(script, ""), [script.parent, Path.cwd()]).values())
+        files |= set(_reachable(_imported_names(script, ""), [script.parent, *roots]).values())
     return {_portable(file): fingerprint_file(file) for file in files}
 
 

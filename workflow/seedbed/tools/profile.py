@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from seedbed.errors import counted, listed
+from seedbed.errors import SeedbedError, counted, listed
 from seedbed.profiling import calls, lines, samples
 from seedbed.profiling.recording import Recorded, record
 from seedbed.profiling.request import PROFILES, Request
@@ -20,29 +20,37 @@ def profile_cell(grid: Grid, settings: Profile, output: Path | None) -> None:
     folder = output or PROFILES / request.new_name()
     make_empty(folder)
     print(f"Profiling; the run's output goes to {folder / 'output.log'}", flush=True)
-    print(run_request(request, folder))
+    run_request(request, folder)
     saved = sorted(path.name for path in folder.iterdir())
     print(f"Saved in {folder}: {listed(saved)}")
 
 
-def run_request(request: Request, folder: Path) -> str:
+def run_request(request: Request, folder: Path) -> None:
     with scratch_folder() as scratch:
         recorded = record(request, scratch, folder / "output.log")
-        table = PRESENTERS[request.profiler](recorded, request, folder)
+        try:
+            table = PRESENTERS[request.profiler](recorded, request, folder)
+        except SeedbedError as error:
+            raise recorded.failure or error from None
     summary = f"{_heading(request, recorded)}\n\n{table}\n"
     (folder / "summary.txt").write_text(summary, encoding="utf-8")
-    return summary
+    print(summary, flush=True)
+    if recorded.failure:
+        raise SeedbedError(f"{recorded.failure}\nThe profile up to there is in {folder}.")
 
 
 def _heading(request: Request, recorded: Recorded) -> str:
     pack, runs = request.pack, recorded.runs
-    seconds = sum(run.usage.share_s or 0 for run in runs)
+    extent = "a run that did not finish"
+    if runs:
+        seconds, steps = sum(run.usage.share_s or 0 for run in runs), max(x.steps for x in runs)
+        extent = f"{counted(len(runs), 'seed')} of {steps:,} steps in {seconds:.1f} s"
+        extent += ", profiler included"
     names = [
         f"{name} (x{len(x)})" if len(x) > 1 else name for name, x in recorded.processes.items()
     ]
     sentences = [
-        f"{pack.label} on {pack.spec.env}: {counted(len(runs), 'seed')} of "
-        f"{max(run.steps for run in runs):,} steps in {seconds:.1f} s, profiler included.",
+        f"{pack.label} on {pack.spec.env}: {extent}.",
         f"Processes, merged below: {listed(names, 20)}.",
     ]
     if diverged := [run.seed for run in runs if run.status == "diverged"]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -63,6 +64,9 @@ class Site:
     def train(self, pack: dict[str, Any], scratch: Path, log: Path) -> list[Metrics]:
         """`scratch` must be new, or its finished runs would pass for this trial's."""
         self._call("trial", pack, scratch, scratch, log)
+        for output in sorted(scratch.glob("cell/*/attempt-*/output.log")):
+            with output.open("rb") as own, log.open("ab") as kept:
+                shutil.copyfileobj(own, kept)
         return [_result(scratch / "cell" / f"seed-{seed}", log) for seed in pack["seeds"]]
 
     def _call(self, job: str, given: Any, scratch: Path, output: Path, log: Path) -> None:

@@ -137,6 +137,8 @@ class LineProbe(Probe):
 
     def _enable_in_thread(self, *_: object) -> None:
         sys.setprofile(None)
+        # A thread that has the id of an ended one would count as enabled already.
+        self.profiler.disable()
         self.profiler.enable()
 
     def _concerns(self, module: str) -> bool:
