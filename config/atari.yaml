@@ -22,4 +22,4 @@ algorithms:
     params: {num_workers: 16}
     resources: {threads: 17, mem_mb: 8000}
   dqn:
-    resources: {threads: 1, mem_mb: 20_000, runtime: 48h}
+    resources: {threads: 1, mem_mb: 12_000, runtime: 48h}

@@ -9,6 +9,7 @@ import pytest
 
 from seedbed.errors import SeedbedError
 from seedbed.study.loading import load_study
+from seedbed.study.packing import PROCESS_MB
 from seedbed.study.resolving import resolve
 from seedbed.training.envs.gym import GymEnvs
 from small_tasks import finish, grid_for, outcome, trainer_for
@@ -76,6 +77,12 @@ def test_continuous_control_does_not_apply_to_images():
         grid_for("sac", "CarRacing-v3")
 
 
+def test_an_old_atari_id_is_found_in_a_fresh_process(project):
+    pytest.importorskip("ale_py")
+    project.study("{envs: [Pong-v4], algorithms: [a2c]}")
+    assert "a2c.Pong-v4" in project.snakemake("--dry-run")
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ale_py", None)
     with pytest.raises(SeedbedError, match="needs the 'atari' extra"):
@@ -96,4 +103,5 @@ def test_a_shipped_study_applies_throughout_and_fits_its_memory(name, package):
     grid = resolve(load_study([CONFIG / f"{name}.yaml"]))
     assert not grid.notices
     assert all(env.score_range for env in grid.study.envs.values())
-    assert all(cell.seed_mb < cell.resources.mem_mb for cell in grid.cells)
+    for cell in grid.cells:
+        assert PROCESS_MB + cell.workers_mb + cell.seed_mb < cell.resources.mem_mb

@@ -12,8 +12,10 @@ import pytest
 from line_profiler import LineStats
 
 from seedbed.errors import SeedbedError
+from seedbed.profiling import samples
 from seedbed.profiling.flames import flame_graph
 from seedbed.profiling.names import full_name
+from seedbed.profiling.recording import Recorded
 from seedbed.profiling.request import Request
 from seedbed.study.loading import validated
 from seedbed.study.model import Profile
@@ -220,6 +222,15 @@ def test_sampling_sees_the_busy_child(project):
     busiest = burner["samples"][burner["weights"].index(max(burner["weights"]))]
     assert speedscope["shared"]["frames"][busiest[-1]]["name"].startswith("burn (train.py")
     assert "burn (train.py" in "".join(ElementTree.parse(output / "flame.svg").getroot().itertext())
+
+
+def test_a_sample_without_a_frame_is_not_taken_for_a_function(tmp_path):
+    recorded = Recorded(tmp_path, processes={"main": [{"pid": 1}]})
+    recorded.stacks.write_text(
+        'process 1:"python a.py";work (a.py:3) 5\n'
+        'process 1:"python a.py";process 2:"python -c import x; main(5)" 7\n'
+    )
+    assert samples.stacks_by_process(recorded) == {"main": {("work (a.py:3)",): 5}}
 
 
 def test_flame_widths_follow_samples_and_names_stay_text():

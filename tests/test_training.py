@@ -12,6 +12,7 @@ from seedbed.study.loading import load_study
 from seedbed.study.resolving import resolve
 from seedbed.training.batches import estimate_advantages
 from seedbed.training.envs import factory
+from seedbed.training.envs.factory import TWIN_STEPS, TWINS
 from seedbed.training.envs.workers import WorkerEnvs
 from seedbed.training.evaluation import evaluate
 from seedbed.training.networks import MLP
@@ -98,7 +99,7 @@ def test_counted_steps_are_real_steps(algorithm):
     assert set(metrics.train.returns) == set(metrics.train.lengths) == {3}
     in_evaluation = sum(sum(point.lengths) for point in metrics.eval)
     assert metrics.counters["num_steps_sampled"] == metrics.steps
-    assert metrics.steps == Counting.steps_taken - in_evaluation
+    assert metrics.steps == Counting.steps_taken - in_evaluation - TWINS * TWIN_STEPS
 
 
 @pytest.mark.parametrize("backend", ["auto", "gymnasium"])

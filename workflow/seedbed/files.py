@@ -3,17 +3,26 @@
 import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedRandom
 from pathlib import Path
 from typing import IO
 
 
 def write_atomically(path: Path, content: bytes | str, *, overwrite: bool = True) -> None:
+    with writing_atomically(path, overwrite=overwrite) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def writing_atomically(path: Path, *, overwrite: bool = True) -> Iterator[BufferedRandom]:
     """Without `overwrite`, an existing file stays and FileExistsError is raised."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     try:
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+        with draft.open("w+b") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if overwrite:

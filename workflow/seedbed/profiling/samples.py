@@ -20,7 +20,7 @@ _FORK = re.compile(r"(BaseProcess\.)?_bootstrap \(.*multiprocessing/process\.py"
 
 
 def present(recorded: Recorded, request: Request, folder: Path) -> str:
-    each = _read(recorded)
+    each = stacks_by_process(recorded)
     if not each:
         raise SeedbedError(f"py-spy took no sample. It said:\n{last_lines(folder / 'output.log')}")
     stacks = {(name, *stack): n for name, own in each.items() for stack, n in own.items()}
@@ -43,7 +43,7 @@ def present(recorded: Recorded, request: Request, folder: Path) -> str:
     return f"{columns(rows)}\n\n{total:,} samples of running threads; waiting does not count."
 
 
-def _read(recorded: Recorded) -> dict[str, Counter[Stack]]:
+def stacks_by_process(recorded: Recorded) -> dict[str, Counter[Stack]]:
     @cache
     def tidy(frame: str) -> str:
         parts = _FRAME.fullmatch(frame)

@@ -5,14 +5,24 @@ import json
 import pickle
 from typing import Any
 
-from seedbed.files import write_atomically
+from seedbed.files import writing_atomically
 from seedbed.runs.store import Run
 
 
 def save(run: Run, step: int, made_with: dict[str, Any], state: Any) -> None:
-    body = pickle.dumps(state, pickle.HIGHEST_PROTOCOL)
-    header = _identity(run, made_with) | {"step": step, "sha256": hashlib.sha256(body).hexdigest()}
-    write_atomically(run.checkpoint_path, json.dumps(header).encode() + b"\n" + body)
+    """Straight into the file, since a replay buffer may not fit into memory twice."""
+
+    def header(sha256: str) -> bytes:
+        fields = _identity(run, made_with) | {"step": step, "sha256": sha256}
+        return json.dumps(fields).encode() + b"\n"
+
+    with writing_atomically(run.checkpoint_path) as file:
+        start = file.write(header(hashlib.sha256().hexdigest()))
+        pickle.dump(state, file, pickle.HIGHEST_PROTOCOL)
+        file.seek(start)
+        final = header(hashlib.file_digest(file, "sha256").hexdigest())
+        file.seek(0)
+        file.write(final)
 
 
 def _identity(run: Run, made_with: dict[str, Any]) -> dict[str, Any]:

@@ -46,6 +46,14 @@ class OnPolicySettings(Settings):
             raise ValueError("norm_adv needs a rollout of num_envs x num_steps of at least 2")
         return self
 
+    def handicap(self, shape: EnvShape) -> str | None:
+        if not shape.bounded or 0.1 <= shape.reach <= 5:
+            return None
+        return (
+            f"it explores around 0 with a deviation of 1, but actions reach {shape.reach:g}. "
+            "Wrap the env in {uses: RescaleAction, kwargs: {min_action: -1, max_action: 1}}"
+        )
+
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         observation = shape.observation_size // (4 if shape.image else 1)
         rollout = 4 * self.rollout_size * (observation + shape.action_size + 4)
@@ -180,11 +188,12 @@ class ReplaySettings(Settings):
         return f"learns nothing in {steps:,} steps, as learning_starts is {self.learning_starts:,}"
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
-        # An image's frames are bytes, and each is kept once.
-        new_frames = shape.observation_size // shape.stacked // 4 + 100
+        # An image's frames are bytes, and each is kept once. A checkpoint lists them all.
+        new_frames = shape.observation_size // shape.stacked // 4 + 200
         observations = new_frames if shape.image else 2 * shape.observation_size
-        # A checkpoint copies the buffer.
-        buffer = 2 * min(self.buffer_size, steps) * (observations + shape.action_size + 2)
+        # A resume copies the buffer, except for frames.
+        copies = 1 if shape.image else 2
+        buffer = copies * min(self.buffer_size, steps) * (observations + shape.action_size + 2)
         return buffer + 3 * network_floats(shape, self.hidden_sizes, self.batch_size)
 
 

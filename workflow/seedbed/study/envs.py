@@ -1,7 +1,7 @@
 """Making an env as a study describes it, and finding out what it looks like before a job starts."""
 
 import copy
-import importlib
+import importlib.util
 import inspect
 import math
 import warnings
@@ -63,7 +63,16 @@ def _register(env_id: str) -> str:
     elif name in _registered_by:
         # Its job would not import the other entry's module.
         raise SeedbedError(f"write '{_registered_by[name]}:{name}', as that module registers it")
+    elif name not in gymnasium.registry and importlib.util.find_spec("ale_py"):
+        importlib.import_module("ale_py")  # for its old ids, such as Pong-v4
     return name
+
+
+class _FreshObservations(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """An env may fill the same array at every step, while a wrapper keeps the earlier ones."""
+
+    def observation(self, observation: Any) -> Any:
+        return copy.deepcopy(observation)
 
 
 def make_env(
@@ -76,6 +85,8 @@ def make_env(
     # An env may keep or change its arguments, which must reach neither the spec nor other copies.
     kwargs, wrappers = copy.deepcopy((kwargs, wrappers))
     env = innermost(gymnasium.make(_register(env_id), **{"disable_env_checker": True, **kwargs}))
+    if wrappers:
+        env = _FreshObservations(env)
     for wrapper in wrappers:
         wrap = load_object(_wrapper_path(wrapper.uses))
         env = wrap(env, **_with_tuples(wrap, wrapper.kwargs))
@@ -111,8 +122,9 @@ def shape_of(env: GymEnv) -> EnvShape:
     if isinstance(actions, spaces.Discrete):
         return EnvShape("discrete", int(actions.n), size, image, stacked=stacked)
     if isinstance(actions, spaces.Box):
-        bounded = actions.is_bounded()
-        return EnvShape("continuous", spaces.flatdim(actions), size, image, bounded, stacked)
+        reach = float(np.abs(np.array([actions.low, actions.high], float)).max())
+        reach = reach if actions.is_bounded() else math.inf
+        return EnvShape("continuous", spaces.flatdim(actions), size, image, reach, stacked)
     return EnvShape(None, 0, size)
 
 

@@ -24,6 +24,8 @@ class Cell(BaseModel):
     timeout: float | None = None
     seed_mb: float = 0
     """Estimated memory for each seed in a pack."""
+    workers_mb: float = 0
+    """And for the algorithm's worker processes, whatever the pack's size."""
 
 
 class Variant(BaseModel):

@@ -105,7 +105,7 @@ def make_packs(
 
 
 def _memory(item: _Work, size: int, capacity: Capacity) -> int:
-    needed = math.ceil(PROCESS_MB + size * item.cell.seed_mb)
+    needed = math.ceil(PROCESS_MB + item.cell.workers_mb + size * item.cell.seed_mb)
     # Locally a generous request would only keep cores idle.
     return max(needed, DEFAULT_MEM_MB) if capacity.is_cluster else needed
 
@@ -115,7 +115,11 @@ def _largest_pack(item: _Work, capacity: Capacity) -> int:
         return 1
     share = (capacity.mem_mb or 0) * item.threads // capacity.cores
     budget = item.cell.resources.mem_mb or share or DEFAULT_MEM_MB
-    fitting = int((min(budget, capacity.mem_mb or budget) - PROCESS_MB) / max(item.cell.seed_mb, 1))
+    spare = min(budget, capacity.mem_mb or budget) - PROCESS_MB
+    # A cluster's default is no limit: the request grows by what the workers need.
+    if item.cell.resources.mem_mb or not capacity.is_cluster:
+        spare -= math.ceil(item.cell.workers_mb)
+    fitting = int(spare / max(item.cell.seed_mb, 1))
     on_cluster_cpu = capacity.is_cluster and item.spec.device == "cpu"
     return max(1, min(fitting, MAX_CLUSTER_PACK if on_cluster_cpu else MAX_LOCAL_PACK))
 

@@ -22,6 +22,7 @@ from seedbed.study.spec import COMMAND, Spec
 MAX_CELLS = 5_000
 GYMNASIUM_ENV_MB = 0.5
 IMAGE_ENV_MB = 5
+WORKER_MB = 130  # while the kernels are not cached, each worker compiles them
 
 
 def resolve(study: Study) -> Grid:
@@ -130,6 +131,7 @@ class _Resolver:
                 cell.spec = self._command_spec(variant, entry, env, common)
         else:
             cell.spec, cell.seed_mb, workers = self._trained_spec(variant, entry, env, common)
+            cell.workers_mb = workers * WORKER_MB
             if workers and resources["threads"] is None:
                 resources["threads"] = workers + 1
         cell.resources = Resources(**resources)
@@ -197,6 +199,8 @@ class _Resolver:
         )
         if caveat := settings.caveat(spec.steps):
             self.notices.append(f"{variant.label} {caveat}.")
+        if handicap := settings.handicap(facts.shape):
+            self.notices.append(f"{variant.entry} may learn poorly on {env}: {handicap}.")
         seed_mb = 4e-6 * settings.floats_per_seed(facts.shape, spec.steps)
         if not batched:
             envs = settings.num_envs * (settings.worker_processes + 1) + 10

@@ -1,5 +1,6 @@
 """What planning needs to know of an algorithm, without importing torch: its settings class."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
@@ -47,10 +48,14 @@ class EnvShape:
     action_size: int
     observation_size: int
     image: Image | None = None
-    bounded: bool = True
-    """Whether all actions have finite bounds."""
+    reach: float = 1
+    """How far from 0 a continuous action can lie."""
     stacked: int = 1
     """Of how many successive frames an observation is made."""
+
+    @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.reach)
 
 
 class AddedLater:
@@ -83,6 +88,10 @@ class Settings(Section):
 
     def caveat(self, steps: int) -> str | None:
         """What a reader should know about a run of this length."""
+        return None
+
+    def handicap(self, shape: EnvShape) -> str | None:
+        """Why it may do worse on this env than it could."""
         return None
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:

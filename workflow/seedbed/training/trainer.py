@@ -25,6 +25,10 @@ from seedbed.training.state import PerSeed
 from seedbed.training.streams import Streams
 
 OF_THE_PACK = ["timers", "usage.wall_s", "usage.cpu_s", "usage.peak_memory_mb"]
+UNSEEDED = (
+    "copies of the env differ under the same seed and actions, so they may be different tasks; "
+    "let it draw from `self.np_random`, and only from its first `reset` on"
+)
 
 
 def torch_device(name: str) -> torch.device:
@@ -54,6 +58,7 @@ class Trainer:
         self.stopwatch = Stopwatch(len(seeds), startup_s)
         self.recorder = Recorder(len(seeds), spec.steps)
         self.factory = EnvFactory(spec, threads)
+        self._is_seeded = self.factory.follows_its_seed()
         # An algorithm's workers have envs of their own, and the job's other CPUs.
         factory = EnvFactory(spec, 1) if settings.worker_processes else self.factory
         envs = factory.make(len(seeds) * settings.num_envs)
@@ -148,12 +153,24 @@ class Trainer:
             resumes=resumes,
             exact=self.algorithm.is_exact
             and self.spec.device == "cpu"
+            and self._is_seeded
             and all(resume.exact for resume in resumes)
             and self._shared_streams == _shared_streams(),
+            notices=self._notices(index),
             provenance=facts,
             weights_digest=self.algorithm.policy().digest(index) if completed else None,
             **self.telemetry.snapshot(),
         )
+
+    def _notices(self, index: int) -> list[str]:
+        notices, limit = [] if self._is_seeded else [UNSEEDED], self.protocol.max_episode_steps
+        last = self.recorder.evaluations[index][-1:]
+        if not self.sampler.envs.time_limit and any(limit in point.lengths for point in last):
+            notices.append(
+                f"its last evaluation cut an episode off at {limit:,} steps "
+                "(`evaluation.max_episode_steps`)"
+            )
+        return notices
 
     def close(self) -> None:
         self.algorithm.close()

@@ -14,6 +14,7 @@ from seedbed.training.envs.workers import WorkerEnvs
 
 ROUND_TRIP_S = 300e-6
 TIMED_STEPS = 20
+TWINS, TWIN_STEPS = 4, 10
 
 
 class EnvFactory:
@@ -31,6 +32,22 @@ class EnvFactory:
         if processes > 1:
             return WorkerEnvs(self.spec, copies, processes)
         return GymEnvs(self.spec, copies)
+
+    def follows_its_seed(self) -> bool:
+        """Whether new copies of the env answer the same seed and actions alike."""
+        if self.spec.backend == "batched":
+            return True
+        with closing(GymEnvs(self.spec, TWINS)) as envs:
+            spaces, generator = envs.spaces, np.random.default_rng(0)
+            seen = [np.array([envs.reset(copy, 0) for copy in range(TWINS)])]
+            for step in range(TWIN_STEPS):
+                size = spaces.action_size
+                action = step % size if spaces.discrete else generator.uniform(-1, 1, size)
+                outcome = envs.step(np.array([action] * TWINS), np.ones(TWINS, np.bool_))
+                seen += outcome
+                for copy in np.flatnonzero(outcome.terminated | outcome.truncated).tolist():
+                    envs.reset(copy)
+        return all(row.tobytes() == rows[0].tobytes() for rows in seen for row in rows)
 
     @cached_property
     def _step_seconds(self) -> float:

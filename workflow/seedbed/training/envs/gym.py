@@ -1,20 +1,21 @@
 """Any Gymnasium env, one object per copy."""
 
-import hashlib
+import inspect
 import io
 import pickle
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import EzPickle
 
-from seedbed.study.envs import GymEnv, layers_of, make_env
+from seedbed.study.envs import GymEnv, make_env
 from seedbed.study.spec import Spec
+from seedbed.training.envs.attributes import attributes_of, put_back
 from seedbed.training.envs.base import Envs, Outcome, Spaces
 from seedbed.training.state import Array
 
@@ -62,14 +63,13 @@ class _WholeStatePickler(pickle.Pickler):
         return NotImplemented
 
 
-def _numbers(holder: Any, depth: int) -> Iterator[bytes]:
-    """Its attributes that are numbers or arrays, and those of the objects that it holds."""
-    for _, value in sorted(getattr(holder, "__dict__", {}).items()):
-        if isinstance(value, int | float | np.number | np.ndarray):
-            if (array := np.asarray(value)).dtype.kind in "biuf":
-                yield array.tobytes()
-        elif depth and not isinstance(value, gymnasium.Env | EnvSpec | type):
-            yield from _numbers(value, depth - 1)
+def _own_spaces(env: GymEnv) -> list[gymnasium.Space[Any]]:
+    """An env may draw from its spaces. Those of its class would be shared by all copies."""
+    names = ("action_space", "observation_space")
+    for name in names:
+        if isinstance(shared := inspect.getattr_static(type(env), name, None), gymnasium.Space):
+            vars(env).setdefault(name, deepcopy(shared))
+    return [getattr(env, name) for name in names]
 
 
 class _Copy:
@@ -91,6 +91,7 @@ class _Copy:
         self.observation = np.empty(0, np.float32)
 
     def _tap(self, env: GymEnv) -> GymEnv:
+        self.own_spaces = _own_spaces(env.unwrapped)
         self.own_reward = _OwnReward(env)
         return self.own_reward
 
@@ -98,6 +99,8 @@ class _Copy:
         if seed is not None:
             self.seed, self.start = seed, None
             self.global_stream = np.random.MT19937(seed)
+            for offset, space in enumerate(self.own_spaces):
+                space.seed(seed + offset)
             self.env.action_space.seed(seed)
         else:
             self.start = self.env.np_random.bit_generator.state, self.global_stream.state
@@ -113,11 +116,9 @@ class _Copy:
         world = vars(self.env.unwrapped).get("world")
         return world if type(world).__name__ == "b2World" else None
 
-    def fingerprint(self) -> bytes:
-        """Tells a faithful replay from one that lacks something that earlier episodes left."""
-        held = (part for layer in layers_of(self.env) for part in _numbers(layer, depth=1))
-        seen = self.observation.tobytes(), self.score.hex().encode()
-        return hashlib.sha256(b"".join([*seen, *held])).digest()
+    @property
+    def reached(self) -> tuple[bytes, str]:
+        return self.observation.tobytes(), self.score.hex()
 
     def step(self, action: Any) -> tuple[Array, float, float, bool, bool]:
         if len(self.actions) < MAX_REPLAYED_STEPS:
@@ -180,7 +181,7 @@ class GymEnvs(Envs):
             # A wrapper that forwards `__getattr__` can be pickled, but not unpickled.
             pickle.loads(buffer.getvalue())
         except Exception:
-            return (own.seed, own.start, list(own.actions)), own.fingerprint()
+            return (own.seed, own.start, list(own.actions)), own.reached, attributes_of(own.env)
         return buffer.getvalue()
 
     @_keeping_global_stream()
@@ -190,10 +191,12 @@ class GymEnvs(Envs):
             own.env.close()
             self._copies[copy] = pickle.loads(state)
             return True
-        episode, fingerprint = state
+        episode, reached, attributes = state
         own.replay(*episode)
         is_whole = len(own.actions) == len(episode[2]) < MAX_REPLAYED_STEPS
-        return is_whole and not own.keeps_world and own.fingerprint() == fingerprint
+        # A replay lacks whatever earlier episodes left behind.
+        is_alike = put_back(own.env, attributes) and own.reached == reached
+        return is_whole and is_alike and not own.keeps_world
 
     def close(self) -> None:
         for own in self._copies:

@@ -1,0 +1,135 @@
+"""Envs and wrappers that are legal, but would give a wrong number if they were taken on trust."""
+
+import pickle
+from contextlib import closing
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from seedbed.study.envs import make_env
+from seedbed.training.envs.gym import GymEnvs
+from small_tasks import finish, grid_for, outcome, trainer_for
+from toy_envs import Counting, Guessing
+
+
+class CountBonus(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.visits = {}
+
+    def reward(self, reward):
+        place = self.unwrapped.t
+        self.visits[place] = self.visits.get(place, 0) + 1
+        return reward + 1 / self.visits[place]
+
+
+class OwnNoise(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.generator = np.random.default_rng(0)
+
+    def reward(self, reward):
+        return reward + self.generator.normal()
+
+
+class DrawsFromItsSpace(Guessing):
+    observation_space = spaces.Box(0, 1, (2,))
+
+    def _observation(self):
+        return self.observation_space.sample()
+
+
+class DrawsWhenMade(Guessing):
+    def __init__(self):
+        super().__init__()
+        self.prize = self.np_random.random()
+
+    def _reward(self, action):
+        return self.prize * action
+
+
+class ReusesItsArray(Counting):
+    def __init__(self):
+        super().__init__(length=9)
+        self.array = np.zeros(2, np.float32)
+
+    def _observation(self):
+        self.array[:] = self.t
+        return self.array
+
+
+class FarActions(Counting):
+    action_space = spaces.Box(100, 200, (1,))
+
+
+for env in (DrawsFromItsSpace, DrawsWhenMade, ReusesItsArray, FarActions):
+    gymnasium.register(f"{env.__name__}-v0", env)
+
+
+def spec_of(env, *wrappers):
+    return grid_for("a2c", env, on_env={"wrappers": list(wrappers)}).cells[0].spec
+
+
+def trained(env, seeds=(1,), **on_env):
+    return finish(trainer_for("a2c", env, list(seeds), steps=80, on_env=on_env))
+
+
+def play(envs, steps):
+    rewards = []
+    for _ in range(steps):
+        step = envs.step(np.zeros(1, int), np.ones(1, bool))
+        rewards.append(step.rewards[0])
+        if step.terminated[0]:
+            envs.reset(0)
+    return rewards
+
+
+@pytest.mark.parametrize("wrapper", ["CountBonus", "OwnNoise"])
+def test_a_replayed_resume_keeps_what_a_wrapper_gathered_and_is_not_called_exact(wrapper):
+    spec = spec_of("toy_envs:Forgetful-v0", f"test_odd_envs:{wrapper}")
+    with closing(GymEnvs(spec, 1)) as straight, closing(GymEnvs(spec, 1)) as resumed:
+        straight.reset(0, seed=1)
+        play(straight, 30)
+        assert not resumed.restore(0, pickle.loads(pickle.dumps(straight.save(0))))
+        assert play(resumed, 20) == play(straight, 20)
+
+
+def test_an_env_that_draws_from_its_classs_space_gives_the_same_bits_packed():
+    env = "test_odd_envs:DrawsFromItsSpace-v0"
+    [alone], [_, packed] = trained(env), trained(env, [2, 1])
+    assert outcome(alone) == outcome(packed)
+    assert (alone.exact, alone.notices) == (True, [])
+
+
+def test_an_env_that_draws_before_it_is_seeded_is_pointed_out():
+    [metrics] = trained("test_odd_envs:DrawsWhenMade-v0")
+    assert not metrics.exact
+    assert "copies of the env differ" in metrics.notices[0]
+
+
+def test_frames_of_an_env_that_reuses_its_array_stack_up():
+    stack = {"uses": "FrameStackObservation", "kwargs": {"stack_size": 3}}
+    spec = spec_of("test_odd_envs:ReusesItsArray-v0", stack)
+    with make_env(spec.env, spec.kwargs, spec.wrappers) as env:
+        env.reset()
+        seen = [env.step(0)[0][:, 0].tolist() for _ in range(3)]
+    assert seen == [[0, 0, 1], [0, 1, 2], [1, 2, 3]]
+
+
+def test_actions_beyond_a_gaussians_reach_are_pointed_out_with_a_cure():
+    env = "test_odd_envs:FarActions-v0"
+    [notice] = grid_for("ppo", env).notices
+    assert "actions reach 200" in notice
+    cure = {"uses": "RescaleAction", "kwargs": {"min_action": -1, "max_action": 1}}
+    assert not grid_for("ppo", env, on_env={"wrappers": [cure]}).notices
+    assert not grid_for("sac", env).notices
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "is_cut"), [({}, True), ({"length": 19}, False), ({"max_episode_steps": 20}, False)]
+)
+def test_an_evaluation_that_seedbed_cuts_off_is_pointed_out(kwargs, is_cut):
+    [metrics] = trained("toy_envs:Counting-v0", kwargs={"length": 30} | kwargs)
+    assert any("cut an episode off at 20 steps" in x for x in metrics.notices) == is_cut
