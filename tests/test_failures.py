@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import subprocess
+import tracemalloc
 
+import numpy as np
 import psutil
 import pytest
 
@@ -119,6 +121,17 @@ def test_ending_a_side_run_leaves_no_process_or_folder(project, tmp_path, call):
     assert process.wait(60) == 128 + signal.SIGTERM
     assert not psutil.pid_exists(script)
     assert not list(scratch.glob("seedbed-*"))
+
+
+def test_writing_a_checkpoint_does_not_copy_its_arrays(project):
+    run, state = Run.of(project.study(GATED).grid().cells[0].spec, 1), np.arange(2e6)
+    tracemalloc.start()
+    checkpoints.save(run, 120, {}, state)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < state.nbytes / 4
+    assert checkpoints.usable_step(run) == 120
+    assert np.array_equal(checkpoints.load(run), state)
 
 
 def test_a_stale_checkpoint_is_never_used(project):

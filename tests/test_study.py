@@ -16,9 +16,9 @@ from seedbed.study import reference
 from seedbed.study.builtin import PPOSettings
 from seedbed.study.fingerprint import fingerprint_file
 from seedbed.study.loading import load_study, parse_overrides, retyped
-from seedbed.study.packing import Capacity
+from seedbed.study.packing import DEFAULT_MEM_MB, Capacity
 from seedbed.study.plan import make_plan
-from seedbed.study.resolving import resolve
+from seedbed.study.resolving import WORKER_MB, resolve
 from seedbed.study.settings import AddedLater
 from seedbed.study.spec import folder_name
 from workspace import CHECKOUT
@@ -223,6 +223,12 @@ def test_auto_packs_fit_in_memory(project):
     buffer_mb = 4e6 * (2 * 4 * 4 + 8 + 4 + 1) / 1e6
     assert all(len(pack.seeds) * buffer_mb < pack.mem_mb <= 2_000 for pack in packs)
     assert max(len(pack.seeds) for pack in packs) > 1
+
+
+def test_a_clusters_job_asks_for_its_workers_memory(project):
+    text = f"{ENVS}seeds: 4\nalgorithms: {{a3c: {{params: {{num_workers: 16}}}}}}"
+    (pack,) = make_plan(project.study(text).grid(), Capacity(100)).packs
+    assert pack.mem_mb > 16 * WORKER_MB > DEFAULT_MEM_MB
 
 
 SCRIPT = 'def f(x, *, y=1):\n    """Doc."""\n    return f"{x:>{y}}" + u"é" + str(x)[1:]  # why\n'
