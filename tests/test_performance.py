@@ -1,5 +1,7 @@
 """The report's performance section, from stored runs whose times are given."""
 
+from contextlib import closing
+
 import pytest
 from scipy import stats
 
@@ -11,6 +13,8 @@ from seedbed.report.performance import section
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
 from seedbed.telemetry import Telemetry
+from seedbed.training.trainer import Trainer
+from small_tasks import finish
 
 STEPS = 1000
 
@@ -96,7 +100,8 @@ def test_core_hours_count_each_run_once(project):
     grid, spec = study(project, 3, "{ppo: {}, twin: {uses: ppo}}")
     store(spec, [1, 2], 3600.0, threads=3)
     store(spec, [3, 4], 7200.0)
-    assert analyse(grid).cost == {"jobs": 2, "ended_early": 0, "core_hours": 4, "cpu_hours": 1}
+    cost = analyse(grid).cost
+    assert (cost["jobs"], cost["core_hours"], cost["cpu_hours"]) == (2, 4, 1)
 
 
 def test_a_diverged_seed_does_not_shorten_its_job(project):
@@ -107,7 +112,25 @@ def test_a_diverged_seed_does_not_shorten_its_job(project):
     store(spec, [3], 1800.0, **early)
     analysis = analyse(grid)
     assert analysis.performance[["jobs", "wall_s"]].to_numpy().tolist() == [[1, 3600]]
+    assert analysis.performance.throughput.item() == pytest.approx((10 + STEPS) / 3600)
     assert (analysis.cost["core_hours"], analysis.cost["ended_early"]) == (1.5, 1)
+
+
+@pytest.mark.parametrize(("seeds", "is_timed"), [([1, 2], True), ([1], False)])
+def test_a_resume_in_a_pack_of_another_size_does_not_pass_for_that_size(project, seeds, is_timed):
+    grid, spec = study(project, len(seeds))
+    with closing(Trainer(spec, [1, 2])) as first:
+        while not first.steps:
+            first.advance()
+        states = [first.seed_state(index) for index in range(len(seeds))]
+    second = Trainer(spec, seeds)
+    second.restore(states)
+    for metrics in finish(second):
+        Run.of(spec, metrics.seed).publish(metrics)
+    analysis = analyse(grid)
+    assert len(analysis.performance) == is_timed
+    assert ("another pack size" in section(analysis)["totals"]) != is_timed
+    assert analysis.cost["core_hours"] > 0
 
 
 def test_a_run_resumed_in_another_pack_keeps_its_own_share(project):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from statistics import mean
 
 from seedbed.runs.model import Metrics
 from seedbed.study.spec import digest_of
@@ -19,7 +20,10 @@ class Job:
     threads: int
     is_whole: bool
     """False if every one of `seeds` diverged, and so stopped the clock early."""
+    is_mixed: bool
+    """Its times include those of an earlier job with another pack size, threads or CPU."""
     steps: int
+    """Per seed."""
     wall_s: float
     share_s: float
     """One seed's part of `wall_s`. After a resume in another pack it is not wall_s / pack_size."""
@@ -46,6 +50,7 @@ def job_of(metrics: Metrics) -> Job | None:
         hardware=facts.get("gpu") or facts.get("cpu") or "unknown",
         threads=facts.get("threads", 1),
         is_whole=metrics.status == "completed",
+        is_mixed=not all(resume.same_setting for resume in metrics.resumes),
         steps=metrics.steps,
         wall_s=usage.wall_s,
         share_s=usage.share_s,
@@ -65,6 +70,8 @@ def distinct(seen: Iterable[Job | None]) -> list[Job]:
         replace(
             max(views, key=lambda job: job.wall_s),
             seeds=tuple(sorted({seed for job in views for seed in job.seeds})),
+            is_mixed=any(job.is_mixed for job in views),
+            steps=round(mean(job.steps for job in views)),
         )
         for views in by_name.values()
     ]

@@ -35,7 +35,7 @@ class Performance:
         ]
         self._alike: dict[Key, list[Job]] = defaultdict(list)
         for key, job in self._jobs:
-            if job.is_whole:
+            if job.is_whole and not job.is_mixed:
                 self._alike[key].append(job)
 
     def totals(self) -> dict[str, float]:
@@ -45,6 +45,7 @@ class Performance:
         return {
             "jobs": len(jobs),
             "ended_early": sum(not job.is_whole for job in jobs),
+            "mixed": sum(job.is_whole and job.is_mixed for job in jobs),
             "core_hours": sum(job.wall_s * job.threads * part for job, part in parts),
             "cpu_hours": sum((job.cpu_s or 0) * part for job, part in parts),
         }

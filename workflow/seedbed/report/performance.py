@@ -44,6 +44,11 @@ def _totals(analysis: Analysis) -> str:
         sentences.append(
             f"Left out below, as divergence ended them early: {counted(early, 'job')}."
         )
+    if mixed := int(cost["mixed"]):
+        sentences.append(
+            "Left out below, as they went on from a checkpoint of another pack size or hardware: "
+            f"{counted(mixed, 'job')}."
+        )
     if len(machines := analysis.performance.hardware.unique()) == 1:
         sentences.append(f"Hardware: {machines[0]}.")
     return " ".join(sentences)

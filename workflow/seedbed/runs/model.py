@@ -56,6 +56,8 @@ class Usage(Record):
 class Resume(Record):
     step: int
     exact: bool
+    same_setting: bool = True
+    """False if the pack's size, its threads or the CPU changed, so that the times are a mixture."""
 
 
 class Metrics(Record):

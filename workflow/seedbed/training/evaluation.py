@@ -21,8 +21,8 @@ def evaluation_grid(steps: int, points: int) -> list[int]:
 
 def evaluate(
     policy: PackPolicy, factory: EnvFactory, roster: Roster, protocol: Evaluation, step: int
-) -> tuple[Array, Array]:
-    """Returns and lengths, `[seeds, episodes]`.
+) -> tuple[Array, Array, Array]:
+    """Returns, lengths and whether the protocol's limit cut it off, each `[seeds, episodes]`.
 
     Each episode is fixed before it starts and played to its end. Taking the first episodes that
     finish would favour the short ones.
@@ -36,11 +36,11 @@ def evaluate(
             )
             for first in range(0, protocol.episodes, width)
         ]
-    returns, lengths = (
+    returns, lengths, is_cut = (
         np.hstack(parts)[:, : protocol.episodes] for parts in zip(*waves, strict=True)
     )
     roster.drop_non_finite(returns)
-    return returns, lengths
+    return returns, lengths, is_cut & (envs.time_limit is None)
 
 
 def _play(
@@ -51,7 +51,7 @@ def _play(
     episodes: range,
     width: int,
     limit: int,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     shape = (len(roster.seeds), width)
     spaces = envs.spaces
     observations: Array = np.zeros((*shape, spaces.observation_size), spaces.observation_type)
@@ -76,4 +76,4 @@ def _play(
         lengths += running
         running &= ~(outcome.terminated | outcome.truncated).reshape(shape)
     roster.drop_crashed(envs, width)
-    return returns, lengths
+    return returns, lengths, running

@@ -70,6 +70,7 @@ class Trainer:
         pack = Pack(len(seeds), spec.steps, envs.spaces, *means, spec)
         self.algorithm = algorithm(settings, pack)
         self._due = evaluation_grid(spec.steps, self.protocol.points)
+        self._was_cut_off = [False] * len(seeds)
         self.telemetry.record("startup", startup_s + time.perf_counter() - began)
 
     @property
@@ -102,7 +103,8 @@ class Trainer:
     def _evaluate(self, step: int) -> None:
         with self.telemetry.timer("evaluate"):
             policy = self.algorithm.policy()
-            returns, lengths = evaluate(policy, self.factory, self.roster, self.protocol, step)
+            returns, lengths, cut = evaluate(policy, self.factory, self.roster, self.protocol, step)
+        self._was_cut_off = [bool(episodes.any()) for episodes in cut]
         for index in np.flatnonzero(self.roster.active):
             point = EvalPoint(
                 step=step,
@@ -119,18 +121,27 @@ class Trainer:
 
     def seed_state(self, index: int) -> Any:
         parts = [part.seed_state(index, len(self.roster.seeds)) for part in self._parts()]
-        return parts, self.telemetry.snapshot(), self._due, provenance.cpu_name()
+        return parts, self.telemetry.snapshot(), self._due, provenance.cpu_name(), self._size
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        return len(self.roster.seeds), self.factory.threads
 
     def restore(self, states: Sequence[Any]) -> None:
         """From one state per seed, all saved at the same step."""
-        for index, (parts, _, _, cpu) in enumerate(states):
+        for index, (parts, _, _, cpu, size) in enumerate(states):
             for part, state in zip(self._parts(), parts, strict=True):
                 part.load_seed_state(index, state)
-            exact = index not in self.sampler.restarted and cpu == provenance.cpu_name()
-            self.recorder.resumes[index].append(Resume(step=self.steps, exact=exact))
+            same_cpu = cpu == provenance.cpu_name()
+            resume = Resume(
+                step=self.steps,
+                exact=same_cpu and index not in self.sampler.restarted,
+                same_setting=same_cpu and size == self._size,
+            )
+            self.recorder.resumes[index].append(resume)
         self.telemetry.restore(states[-1][1])
         # Seeds saved at one step may lie on either side of an evaluation.
-        self._due = list(max((due for _, _, due, _ in states), key=len))
+        self._due = list(max((due for _, _, due, *_ in states), key=len))
         for points in self.recorder.evaluations:
             points[:] = [point for point in points if point.step < self._due[0]]
 
@@ -164,8 +175,7 @@ class Trainer:
 
     def _notices(self, index: int) -> list[str]:
         notices, limit = [] if self._is_seeded else [UNSEEDED], self.protocol.max_episode_steps
-        last = self.recorder.evaluations[index][-1:]
-        if not self.sampler.envs.time_limit and any(limit in point.lengths for point in last):
+        if self._was_cut_off[index]:
             notices.append(
                 f"its last evaluation cut an episode off at {limit:,} steps "
                 "(`evaluation.max_episode_steps`)"
