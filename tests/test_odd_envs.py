@@ -1,17 +1,20 @@
 """Envs and wrappers that are legal, but would give a wrong number if they were taken on trust."""
 
+import logging
 import pickle
+import weakref
 from contextlib import closing
 
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 
 from seedbed.study.envs import make_env
 from seedbed.training.envs.gym import GymEnvs
 from small_tasks import finish, grid_for, outcome, trainer_for
-from toy_envs import Counting, Guessing
+from toy_envs import Counting, Forgetful, Guessing
 
 
 class CountBonus(gymnasium.RewardWrapper):
@@ -32,6 +35,52 @@ class OwnNoise(gymnasium.RewardWrapper):
 
     def reward(self, reward):
         return reward + self.generator.normal()
+
+
+class Learns(gymnasium.RewardWrapper):
+    """Its optimiser has to go on changing its own network."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.network = torch.nn.ParameterList([torch.ones(1)])
+        self.optimiser = torch.optim.SGD(self.network.parameters(), lr=0.01, momentum=0.5)
+
+    def reward(self, reward):
+        self.optimiser.zero_grad()
+        (loss := self.network[0].square().sum()).backward()
+        self.optimiser.step()
+        return reward + loss.item()
+
+
+class Watches(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.clock, self.view = self.unwrapped.clock, self.unwrapped.clock["ticks"][:1]
+
+    def reward(self, reward):
+        return self.clock["ticks"][0] + self.view[0]
+
+
+class Logs(gymnasium.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.log = logging.getLogger("mine")
+
+
+class HoldsADeadProxy(gymnasium.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.proxy = weakref.proxy(Counting())
+
+
+class Ticking(Forgetful):
+    def __init__(self, drifts=False):
+        super().__init__(drifts)
+        self.clock = {"ticks": np.zeros(2)}
+
+    def step(self, action):
+        self.clock["ticks"] += 1
+        return super().step(action)
 
 
 class DrawsFromItsSpace(Guessing):
@@ -64,7 +113,7 @@ class FarActions(Counting):
     action_space = spaces.Box(100, 200, (1,))
 
 
-for env in (DrawsFromItsSpace, DrawsWhenMade, ReusesItsArray, FarActions):
+for env in (Ticking, DrawsFromItsSpace, DrawsWhenMade, ReusesItsArray, FarActions):
     gymnasium.register(f"{env.__name__}-v0", env)
 
 
@@ -86,7 +135,7 @@ def play(envs, steps):
     return rewards
 
 
-@pytest.mark.parametrize("wrapper", ["CountBonus", "OwnNoise"])
+@pytest.mark.parametrize("wrapper", ["CountBonus", "OwnNoise", "Learns"])
 def test_a_replayed_resume_keeps_what_a_wrapper_gathered_and_is_not_called_exact(wrapper):
     spec = spec_of("toy_envs:Forgetful-v0", f"test_odd_envs:{wrapper}")
     with closing(GymEnvs(spec, 1)) as straight, closing(GymEnvs(spec, 1)) as resumed:
@@ -94,6 +143,26 @@ def test_a_replayed_resume_keeps_what_a_wrapper_gathered_and_is_not_called_exact
         play(straight, 30)
         assert not resumed.restore(0, pickle.loads(pickle.dumps(straight.save(0))))
         assert play(resumed, 20) == play(straight, 20)
+
+
+def test_what_a_wrapper_shares_with_its_env_stays_shared():
+    spec = spec_of("test_odd_envs:Ticking-v0", "test_odd_envs:Watches")
+    with closing(GymEnvs(spec, 1)) as straight, closing(GymEnvs(spec, 1)) as resumed:
+        straight.reset(0, seed=1)
+        play(straight, 30)
+        assert not resumed.restore(0, straight.save(0))
+        assert np.diff(play(resumed, 4)).tolist() == [2, 2, 2]
+
+
+@pytest.mark.parametrize(("wrapper", "is_exact"), [("Logs", True), ("HoldsADeadProxy", False)])
+def test_a_logger_is_no_state_and_an_unreadable_object_no_crash(wrapper, is_exact):
+    spec = spec_of("toy_envs:Forgetful-v0", f"test_odd_envs:{wrapper}")
+    with closing(GymEnvs(spec, 1)) as straight, closing(GymEnvs(spec, 1)) as resumed:
+        straight.reset(0, seed=1)
+        play(straight, 30)
+        saved = straight.save(0)
+        logging.getLogger("mine.made.later")
+        assert resumed.restore(0, saved) == is_exact
 
 
 def test_an_env_that_draws_from_its_classs_space_gives_the_same_bits_packed():
@@ -128,7 +197,7 @@ def test_actions_beyond_a_gaussians_reach_are_pointed_out_with_a_cure():
 
 
 @pytest.mark.parametrize(
-    ("kwargs", "is_cut"), [({}, True), ({"length": 19}, False), ({"max_episode_steps": 20}, False)]
+    ("kwargs", "is_cut"), [({}, True), ({"length": 20}, False), ({"max_episode_steps": 20}, False)]
 )
 def test_an_evaluation_that_seedbed_cuts_off_is_pointed_out(kwargs, is_cut):
     [metrics] = trained("toy_envs:Counting-v0", kwargs={"length": 30} | kwargs)

@@ -35,19 +35,20 @@ class EnvFactory:
 
     def follows_its_seed(self) -> bool:
         """Whether new copies of the env answer the same seed and actions alike."""
-        if self.spec.backend == "batched":
-            return True
-        with closing(GymEnvs(self.spec, TWINS)) as envs:
-            spaces, generator = envs.spaces, np.random.default_rng(0)
-            seen = [np.array([envs.reset(copy, 0) for copy in range(TWINS)])]
+        return self.spec.backend == "batched" or len({self._opening() for _ in range(TWINS)}) == 1
+
+    def _opening(self) -> bytes:
+        """All that a new copy shows in its first steps."""
+        with closing(GymEnvs(self.spec, 1)) as envs:
+            size, generator = envs.spaces.action_size, np.random.default_rng(0)
+            seen = [envs.reset(0, seed=0)]
             for step in range(TWIN_STEPS):
-                size = spaces.action_size
-                action = step % size if spaces.discrete else generator.uniform(-1, 1, size)
-                outcome = envs.step(np.array([action] * TWINS), np.ones(TWINS, np.bool_))
+                action = step % size if envs.spaces.discrete else generator.uniform(-1, 1, size)
+                outcome = envs.step(np.array([action]), np.ones(1, np.bool_))
                 seen += outcome
-                for copy in np.flatnonzero(outcome.terminated | outcome.truncated).tolist():
-                    envs.reset(copy)
-        return all(row.tobytes() == rows[0].tobytes() for rows in seen for row in rows)
+                if outcome.terminated[0] or outcome.truncated[0]:
+                    envs.reset(0)
+        return b"".join(array.tobytes() for array in seen)
 
     @cached_property
     def _step_seconds(self) -> float:
