@@ -8,6 +8,7 @@ import venv
 import pytest
 
 from seedbed.comparing.model import Comparison, Settings
+from seedbed.comparing.revisions import Repository
 from seedbed.comparing.timing import set_up, split_name
 from seedbed.errors import SeedbedError
 from seedbed.study.loading import validated
@@ -180,6 +181,11 @@ def test_a_study_in_an_untracked_folder_runs_the_revisions_code(versions, monkey
 def test_what_would_mislead_is_refused(versions, variants, settings, message):
     with pytest.raises(SeedbedError, match=message):
         prepared(versions, *variants, **settings)
+
+
+def test_a_temporary_folder_inside_the_repository_is_refused(versions):
+    with pytest.raises(SeedbedError, match="set TMPDIR"):
+        Repository(versions.folder).check_out(None, versions.folder / "tmp")
 
 
 def test_labels_and_revisions_may_hold_an_at_sign(versions):

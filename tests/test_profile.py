@@ -250,6 +250,12 @@ def test_a_crash_is_reported_with_its_cause_and_keeps_profile_and_output(project
     assert "did not finish" in (project.folder / "out/summary.txt").read_text()
 
 
+def test_the_temporary_folder_may_be_the_working_directory(project, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(project.folder))
+    output = profile(with_script(project, "plain"), profiler="line")
+    assert hits(output / "profile.lprof", "# marked") == 7
+
+
 def test_a_commands_output_is_kept(project):
     with_script(project, "plain").write("train.py", SCRIPT + "        print('all', 'done')")
     assert "all done" in (profile(project) / "output.log").read_text()
@@ -277,11 +283,14 @@ def test_ctrl_c_keeps_the_profile_so_far(project):
         ("src/agent/__init__.py", "agent"),
         ("src/agent/net.py:Net", "agent.net.Net"),
         ("Net.forward", "agent.net.Net.forward"),
+        ("scripts.tools.help", "scripts.tools.help"),
+        ("scripts/tools.py:help", "scripts.tools.help"),
         ("elsewhere.update", "elsewhere.update"),
     ],
 )
 def test_own_functions_go_by_path_or_bare_name_too(project, given, meant):
-    project.write("scripts/go.py", "import agent.net\ndef work(): ...\ndef act(): ...")
+    project.write("scripts/go.py", "import agent.net, scripts.tools\ndef work(): 0\ndef act(): 0")
+    project.write("scripts/tools.py", "def help(): ...")
     project.write("src/agent/__init__.py", "def act(): ...")
     project.write("src/agent/net.py", "class Net:\n  def forward(self): ...")
     [spec] = with_script(project, "", "scripts/go.py").grid().specs

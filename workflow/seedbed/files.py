@@ -9,6 +9,8 @@ from io import BufferedRandom
 from pathlib import Path
 from typing import IO
 
+SCRATCH_PREFIX = "seedbed-"
+
 
 def write_atomically(path: Path, content: bytes | str, *, overwrite: bool = True) -> None:
     with writing_atomically(path, overwrite=overwrite) as file:

@@ -60,6 +60,8 @@ class Repository:
 
     def check_out(self, commit: str | None, scratch: Path) -> Checkout:
         """Without a commit it copies the working tree, so that later edits cannot reach a run."""
+        if scratch.is_relative_to(self.root):
+            raise SeedbedError(f"the temporary folder lies in {self.root}; set TMPDIR to another")
         copy = scratch / self.root.name
         copy.mkdir(parents=True)
         if commit:

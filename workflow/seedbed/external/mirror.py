@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from seedbed.files import SCRATCH_PREFIX
 from seedbed.study.spec import RESULTS
 
 MAX_COPIED_FILE = 2**20
@@ -37,7 +38,8 @@ class Mirror:
         """Returns the entries of a folder that was made anew, which are still to be placed."""
         target = self.target / entry.relative_to(self.source)
         is_own = entry in self._own_results or entry.name in (".snakemake", "__pycache__")
-        if is_own or not os.access(entry, os.R_OK):
+        is_scratch = entry.name.startswith(SCRATCH_PREFIX) and self.target.is_relative_to(entry)
+        if is_own or is_scratch or not os.access(entry, os.R_OK):
             return []
         if entry.is_dir():
             # A folder at the top, even a linked one, is the likeliest place for a script to write.

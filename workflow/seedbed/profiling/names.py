@@ -3,22 +3,22 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.profiling.injected.sitecustomize import function_names, is_within
-from seedbed.study.fingerprint import MODULE, code_file, find_module, local_roots
+from seedbed.study.fingerprint import MODULE, code_file, find_module, imported_by, local_roots
 from seedbed.study.spec import Spec
 
 
 def full_name(given: str, spec: Spec) -> str:
     """In the user's own code a file's path or a function's bare name will do."""
-    name, own = _dotted(given), dict(_own_modules(spec))
+    name, own = _dotted(given), _own_modules(spec)
     by_path = {_dotted(os.path.relpath(file)): module for module, file in own.items()}
     if path := max((path for path in by_path if is_within(name, path)), key=len, default=None):
-        name = by_path[path] + name.removeprefix(path)
-    roots = _script_roots(spec) if spec.command else [Path.cwd(), *map(Path, sys.path)]
+        name = name if path in own else by_path[path] + name.removeprefix(path)
+    roots = local_roots() if spec.command else [Path.cwd(), *map(Path, sys.path)]
+    roots = [*(script.parent for script in _scripts(spec)), *roots]
     if name.startswith("seedbed."):
         roots = [Path(__file__).parents[2]]
     module = name
@@ -43,18 +43,22 @@ def _dotted(text: str) -> str:
     return re.sub(r"[/:]+", ".", re.sub(r"^\./|(/__init__)?\.py(?=:|$)", "", text))
 
 
-def _script_roots(spec: Spec) -> list[Path]:
-    scripts = [Path(word).absolute() for word in spec.command or [] if word.endswith(".py")]
-    return [*(script.parent for script in scripts), *local_roots()]
+def _scripts(spec: Spec) -> list[Path]:
+    named = (Path(word) for word in spec.command or [] if word.endswith(".py"))
+    return [script.absolute() for script in named if script.is_file()]
 
 
-def _own_modules(spec: Spec) -> Iterator[tuple[str, Path]]:
+def _own_modules(spec: Spec) -> dict[str, Path]:
+    """The user's Python files, by the names under which they will run."""
+    own: dict[str, Path] = {}
+    for script in _scripts(spec):
+        own |= imported_by(script) | {script.stem: script}
     for key in spec.code:
-        if (file := code_file(key)) and file.suffix == ".py":
-            file = file.absolute()
-            inside = [file.relative_to(x) for x in _script_roots(spec) if file.is_relative_to(x)]
-            path = min(inside, key=lambda path: len(path.parts), default=Path(file.name))
-            yield key.removeprefix(MODULE) if key.startswith(MODULE) else _dotted(str(path)), file
+        file = code_file(key)
+        if file and file.suffix == ".py" and file.absolute() not in own.values():
+            relative = _dotted(os.path.relpath(file)).removeprefix("src.")
+            own[key.removeprefix(MODULE) if key.startswith(MODULE) else relative] = file.absolute()
+    return own
 
 
 def _defined(module: str, file: Path) -> list[str] | None:

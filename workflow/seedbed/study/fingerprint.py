@@ -146,13 +146,16 @@ def local_roots() -> list[Path]:
     return [Path.cwd(), Path.cwd() / "src"]
 
 
+def imported_by(script: Path) -> dict[str, Path]:
+    """The local modules that it imports, directly or not, by the names that it gives them."""
+    return _reachable(_imported_names(script, ""), [script.parent, *local_roots()])
+
+
 def fingerprint_scripts(scripts: Iterable[Path], modules: Iterable[str] = ()) -> dict[str, str]:
     """Files, and modules run with `-m`, with all the local modules that they import."""
-    roots = local_roots()
-    files = set(_reachable(modules, roots).values())
+    files = set(_reachable(modules, local_roots()).values())
     for script in scripts:
-        files.add(script)
-        files |= set(_reachable(_imported_names(script, ""), [script.parent, *roots]).values())
+        files |= {script, *imported_by(script).values()}
     return {_portable(file): fingerprint_file(file) for file in files}
 
 

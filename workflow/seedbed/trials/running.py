@@ -15,7 +15,7 @@ from typing import Any
 
 from seedbed import processes
 from seedbed.errors import SeedbedError
-from seedbed.files import last_lines
+from seedbed.files import SCRATCH_PREFIX, last_lines
 from seedbed.runs.model import Metrics
 from seedbed.runs.store import Failure, read_metrics
 
@@ -27,7 +27,7 @@ def scratch_folder() -> Iterator[Path]:
     """For trials. Even after SIGTERM, neither the folder nor a running trial stays behind."""
     processes.adopt_orphans()
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with tempfile.TemporaryDirectory(prefix="seedbed-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as folder:
         try:
             yield Path(folder).resolve()
         finally:
