@@ -110,7 +110,7 @@ def test_a_changed_study_file_is_pointed_out(versions):
     commit(versions.folder)
     versions.study(versions.study_file.read_text().replace("steps: 100", "steps: 90"))
     comparison, _ = prepared(versions, "mine@HEAD", "mine")
-    assert "study.yaml differs at HEAD; both sides use today's." in comparison.notices
+    assert "study.yaml differs at HEAD; both use today's." in comparison.notices
 
 
 FINDER = """

@@ -52,7 +52,7 @@ def set_up(
     grid: Grid, study_file: Path, comparison: Comparison, repo: Path | None, scratch: Path
 ) -> list[Side]:
     """It also enters the env, the budget, the commits and notices into `comparison`."""
-    settings = comparison.settings
+    settings, notices = comparison.settings, comparison.notices
     names = [settings.baseline, settings.candidate]
     labels, revisions = zip(*(split_name(name, grid) for name in names), strict=True)
     first = choose_cell(grid, labels[0], settings.env)
@@ -67,32 +67,30 @@ def set_up(
         raise SeedbedError("--repo has no effect unless a variant is given as LABEL@REVISION")
     repository = None if revisions == (None, None) else Repository(repo or Path.cwd())
 
-    sides, shared = [], []
+    sides = []
     for role, name, cell, revision in zip(ROLES, names, cells, revisions, strict=True):
-        caveats = []
+        study, folder, site = study_of(grid, cell, settings.steps), scratch / role, Site(Path.cwd())
         try:
-            site = Site(Path.cwd())
             if repository:
                 if revision is not None:
                     comparison.commits[role] = repository.commit(revision)
-                checkout = repository.check_out(
-                    comparison.commits.get(role), scratch / role / "code"
-                )
+                checkout = repository.check_out(comparison.commits.get(role), folder / "code")
                 site = checkout.site
                 if repository.differs(checkout, study_file):
-                    caveats = [f"{study_file.name} differs at {revision}; both sides use today's."]
-            resolved = site.resolve(study_of(grid, cell, settings.steps), scratch / role / "study")
-            if repository and revision is not None:
-                shared += repository.shared_code(checkout, resolved["code"])
+                    notices.append(f"{study_file.name} differs at {revision}; both use today's.")
+            resolved = site.resolve(study, folder / "study")
+            if (
+                repository
+                and revision
+                and (shared := repository.shared_code(checkout, resolved["code"]))
+            ):
+                notices.append(f"Not in git, so taken from the working tree: {listed(shared)}.")
         except SeedbedError as error:
-            raise SeedbedError("\n".join([f"{name}: {error}", *caveats])) from None
-        comparison.notices += [x for x in caveats if x not in comparison.notices]
-        sides.append(Side(name, site, resolved["pack"], scratch / role))
-    if shared:
-        files_named = listed(dict.fromkeys(shared))
-        comparison.notices.append(f"Not in git, so taken from the working tree: {files_named}.")
+            raise SeedbedError("\n".join([f"{name}: {error}", *notices])) from None
+        sides.append(Side(name, site, resolved["pack"], folder))
+    notices[:] = dict.fromkeys(notices)
     if _code(sides[0]) == _code(sides[1]):
-        comparison.notices.append("The two variants have the same settings and code fingerprint.")
+        notices.append("The two variants have the same settings and code fingerprint.")
     return sides
 
 
