@@ -1,4 +1,4 @@
-# The algorithms for discrete actions on three classic tasks.
+# The algorithms for discrete actions on three classic tasks. docs/baselines.md has the results.
 name: classic-control
 seeds: 10
 steps: 500_000
@@ -12,7 +12,7 @@ algorithms:
     envs:
       MountainCar-v0:
         params:
-          learning_rate: 3e-4
+          learning_rate: 1e-3
           num_envs: 16
           num_steps: 16
           gae_lambda: 0.98
@@ -20,17 +20,16 @@ algorithms:
           normalize_observations: true
           normalize_rewards: true
   a2c:
-    envs:
-      Acrobot-v1: &normalised
-        params: {num_envs: 16, ent_coef: 0, normalize_observations: true, normalize_rewards: true}
-      MountainCar-v0: *normalised
-  a3c: {}
+    params: {num_envs: 16, ent_coef: 0, normalize_observations: true, normalize_rewards: true}
+  a3c:
+    params: {num_envs: 4, ent_coef: 0, gae_lambda: 0.95, norm_adv: true}
   dqn:
     envs:
       MountainCar-v0:
         params:
-          learning_rate: 2e-3
+          learning_rate: 4e-3
           gamma: 0.98
+          buffer_size: 50_000
           learning_starts: 1000
           train_frequency: 16
           gradient_steps: 4
