@@ -16,10 +16,10 @@ from pathlib import Path
 
 import numpy as np
 
+from seedbed.planning.env_facts import BATCHED
+from seedbed.planning.resolving import resolve
 from seedbed.runs.store import read_metrics
-from seedbed.study.envs import BATCHED
 from seedbed.study.loading import load_study
-from seedbed.study.resolving import resolve
 
 ALGORITHMS = {"ppo": {"sweep": {"ent_coef": [index / 100 for index in range(10)]}}}
 CELLS = 10 * len(BATCHED)

@@ -14,14 +14,14 @@ rule profile_cell:
     retries: 0
     conda:
         "../envs/seedbed.yaml"
-    threads: profiling.asked("threads")
+    threads: profiling.resource("threads")
     resources:
-        mem_mb=profiling.asked("mem_mb"),
+        mem_mb=profiling.resource("mem_mb"),
         runtime=profiling.runtime,
-        gpu=profiling.asked("gpus"),
-        slurm_partition=profiling.asked("slurm_partition"),
-        slurm_account=profiling.asked("slurm_account"),
-        slurm_extra=profiling.asked("slurm_extra"),
+        gpu=profiling.resource("gpus"),
+        slurm_partition=profiling.resource("slurm_partition"),
+        slurm_account=profiling.resource("slurm_account"),
+        slurm_extra=profiling.resource("slurm_extra"),
     params:
         program=study.program,
         request=profiling.request,

@@ -2,22 +2,22 @@
 # marker, and the job stores its runs and checkpoints on the side.
 rule train:
     output:
-        temp(touch(layout.MARKER)),
+        temp(touch(MARKER)),
     log:
-        layout.TRAIN_LOG,
+        TRAIN_LOG,
     wildcard_constraints:
         plan="[^/]+",
     priority: study.priority
     conda:
         "../envs/seedbed.yaml"
-    threads: study.asked("threads")
+    threads: study.resource("threads")
     resources:
         mem_mb=study.mem_mb,
         runtime=study.runtime,
-        gpu=study.asked("gpus"),
-        slurm_partition=study.asked("slurm_partition"),
-        slurm_account=study.asked("slurm_account"),
-        slurm_extra=study.asked("slurm_extra"),
+        gpu=study.resource("gpus"),
+        slurm_partition=study.resource("slurm_partition"),
+        slurm_account=study.resource("slurm_account"),
+        slurm_extra=study.resource("slurm_extra"),
     params:
         program=study.program,
         plan=study.plan_of,

@@ -9,6 +9,7 @@ limit_threads(1)
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from slurm_cluster import CLIENTS, queued, slurm  # noqa: E402
 from workspace import Project  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -29,3 +30,14 @@ def data():
     if "SEEDBED_TEST_DATA" not in os.environ:
         pytest.skip("SEEDBED_TEST_DATA does not name the folder of reference data")
     return Path(os.environ["SEEDBED_TEST_DATA"])
+
+
+@pytest.fixture
+def cluster(project):
+    if not CLIENTS.exists():
+        assert "SEEDBED_REQUIRE_SLURM" not in os.environ, "the test cluster is not running"
+        pytest.skip("no SLURM: start it with tests/slurm_cluster.sh start")
+    project.environment["PATH"] = f"{CLIENTS}:{project.environment['PATH']}"
+    yield project
+    for job in queued(project):
+        slurm("scancel", job)

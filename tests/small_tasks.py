@@ -9,8 +9,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from seedbed.planning.resolving import resolve
 from seedbed.study.loading import load_study
-from seedbed.study.resolving import resolve
 from seedbed.training.trainer import Trainer
 
 

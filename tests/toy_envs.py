@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
-from seedbed.training.streams import training_env_seed
+from seedbed.kernels.streams import training_env_seed
 
 
 class Counting(gymnasium.Env):

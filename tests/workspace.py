@@ -9,12 +9,12 @@ import textwrap
 import time
 from pathlib import Path
 
-from seedbed.invocation import ENTRY
-from seedbed.jobs import frozen
+from seedbed.orchestration import frozen
+from seedbed.orchestration.invocation import ENTRY
+from seedbed.planning.packing import Capacity
+from seedbed.planning.plan import make_plan
+from seedbed.planning.resolving import resolve
 from seedbed.study.loading import load_study
-from seedbed.study.packing import Capacity
-from seedbed.study.plan import make_plan
-from seedbed.study.resolving import resolve
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent

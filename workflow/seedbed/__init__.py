@@ -5,10 +5,10 @@ from __future__ import annotations
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from seedbed.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from seedbed.training.policy import Policy
-
-__version__ = "0.1.0"
 
 
 def load_policy(run: str | PathLike[str]) -> Policy:

@@ -25,3 +25,7 @@ def listed(items: Iterable[object], limit: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"

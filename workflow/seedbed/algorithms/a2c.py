@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
-from seedbed.algorithms.base import Algorithm, Losses, Pack
+from seedbed.kernels.objectives import standardised, value_error
+from seedbed.kernels.optimiser import RMSprop
 from seedbed.study.builtin import A2CSettings
-from seedbed.training.objectives import standardised, value_error
-from seedbed.training.optimiser import RMSprop
+from seedbed.training.algorithm import Algorithm, Losses, Pack
 from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Rollout
 
@@ -47,7 +47,7 @@ def policy_gradient(
     with pack.telemetry.timer("load"):
         observations, actions, advantages, old_values = model.batch(rollout)
     with pack.telemetry.timer("compute_grads"):
-        log_probs, entropy, values = model.judge(observations, actions)
+        log_probs, entropy, values = model.evaluate_actions(observations, actions)
         weights = standardised(advantages) if model.settings.norm_adv else advantages
         losses = (
             -(weights * log_probs).mean(1),

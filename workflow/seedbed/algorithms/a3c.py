@@ -10,9 +10,9 @@ from torch import Tensor
 
 from seedbed.algorithms.a2c import policy_gradient, rmsprop_for
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
-from seedbed.algorithms.base import Algorithm, Losses, Pack
 from seedbed.algorithms.gradient_workers import GradientWorkers
 from seedbed.study.builtin import A3CSettings
+from seedbed.training.algorithm import Algorithm, Losses, Pack
 from seedbed.training.policy import PackPolicy
 
 

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from seedbed.algorithms.base import Pack
+from seedbed.kernels.networks import Columns, Network, orthogonal
+from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.state import PerSeed
 from seedbed.study.builtin import OnPolicySettings, SynchronousSettings
+from seedbed.study.renaming import share_override
+from seedbed.training.algorithm import Pack
 from seedbed.training.batches import estimate_advantages
 from seedbed.training.distributions import distribution_for
-from seedbed.training.networks import Columns, Network, orthogonal
-from seedbed.training.optimiser import Adam
 from seedbed.training.policy import Head, PackPolicy
 from seedbed.training.sampler import Rollout
-from seedbed.training.state import PerSeed
 
 LOSSES = ("policy_loss", "value_loss", "entropy")
 
@@ -60,12 +61,20 @@ class ActorCritic(PerSeed):
         estimates = estimate_advantages(rollout, self.critic, settings.gamma, settings.gae_lambda)
         return [self.pack.tensor(x) for x in (flat.observations, flat.actions, *estimates)]
 
-    def judge(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def evaluate_actions(
+        self, observations: Tensor, actions: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The actions' log-probabilities, the entropies and the values."""
         outputs = [network(observations) for network in self.networks]
         if len(outputs) == 1:
             outputs = [outputs[0][..., :-1], outputs[0][..., -1:]]
         return *self.distribution.log_prob_and_entropy(outputs[0], actions), outputs[1].squeeze(2)
+
+    judge = evaluate_actions  # its former name
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        share_override(cls, "evaluate_actions", "judge")
 
     def total_loss(self, policy_loss: Tensor, value_loss: Tensor, entropy: Tensor) -> Tensor:
         return policy_loss + self.settings.vf_coef * value_loss - self.settings.ent_coef * entropy

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from seedbed.algorithms.base import Losses, Pack
-from seedbed.algorithms.control import Critics, DeterministicActor, explorer_of
 from seedbed.algorithms.off_policy import OffPolicy
+from seedbed.algorithms.off_policy_actor_critic import Critics, DeterministicActor, explorer_of
 from seedbed.study.builtin import DDPGSettings
+from seedbed.training.algorithm import Losses, Pack
 from seedbed.training.batches import Transitions
 from seedbed.training.distributions import Act
 from seedbed.training.policy import PackPolicy

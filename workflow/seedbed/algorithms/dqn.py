@@ -4,14 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.algorithms.base import Losses, Pack
 from seedbed.algorithms.off_policy import OffPolicy
+from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.state import Array
 from seedbed.study.builtin import DQNSettings
+from seedbed.training.algorithm import Losses, Pack
 from seedbed.training.batches import Transitions
 from seedbed.training.distributions import Act
-from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
-from seedbed.training.state import Array
 
 
 class DQN(OffPolicy[DQNSettings]):

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from seedbed.algorithms.base import Pack
+from seedbed.envs.factory import EnvFactory
+from seedbed.kernels.state import PerSeed
+from seedbed.kernels.streams import Streams
+from seedbed.processes import workers
 from seedbed.telemetry import Telemetry
-from seedbed.training import processes
-from seedbed.training.envs.factory import EnvFactory
+from seedbed.training.algorithm import Pack
 from seedbed.training.roster import Roster
 from seedbed.training.sampler import Episode, Sampler
-from seedbed.training.state import PerSeed
-from seedbed.training.streams import Streams
 
 Work = Callable[[Pack], tuple[Sequence[Tensor], Tensor]]
 """Samples once, and returns the gradients and the losses as `[terms, seeds]`."""
@@ -45,7 +45,7 @@ class _Report(NamedTuple):
     crash: str | None
 
 
-class _Worker(processes.Worker):
+class _Worker(workers.Worker):
     def __init__(self, number: int, parameters: Sequence[Tensor], work: Work, pack: Pack) -> None:
         self.exchange = [_shared_like(parameter) for parameter in parameters]
         """Weights on their way to the worker, then its gradients on their way back."""
@@ -92,7 +92,7 @@ class GradientWorkers(PerSeed):
         return Arrival(worker.exchange, losses, worker.version)
 
     def _receive(self, wanted: Sequence[_Worker]) -> _Worker:
-        worker = processes.first_to_answer(wanted, self._all)
+        worker = workers.first_to_answer(wanted, self._all)
         worker.reports, timer = worker.receive()
         self._pack.telemetry.root.merge({worker.process.name: timer | {"is_parallel": True}})
         return worker
@@ -123,7 +123,7 @@ class GradientWorkers(PerSeed):
         self.idle = [worker for worker in self._all if not worker.reports]
 
     def close(self) -> None:
-        processes.stop(self._all)
+        workers.stop(self._all)
 
 
 def serve_gradients(
@@ -138,7 +138,7 @@ def serve_gradients(
     pack = _own_pack(learners, number)
     sampler, parts = pack.sampler, (pack.sampler, pack.random)
     with closing(sampler.envs):
-        for request, argument in iter(connection.recv, processes.STOP):
+        for request, argument in iter(connection.recv, workers.STOP):
             if request == "work":
                 sampler.roster.active &= argument
                 connection.send(_compute(parameters, exchange, work, pack))

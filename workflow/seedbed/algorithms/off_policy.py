@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from typing import TypeVar
 
-from seedbed.algorithms.base import Algorithm, Losses, Pack
 from seedbed.study.builtin import ReplaySettings
+from seedbed.training.algorithm import Algorithm, Losses, Pack
 from seedbed.training.batches import ImageReplayBuffer, ReplayBuffer, Transitions
 from seedbed.training.distributions import Act
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
-from seedbed.algorithms.base import Algorithm, Losses, Pack
+from seedbed.kernels.objectives import clipped_surrogate, standardised, value_error
+from seedbed.kernels.optimiser import Adam
 from seedbed.study.builtin import PPOSettings
+from seedbed.training.algorithm import Algorithm, Losses, Pack
 from seedbed.training.batches import gather, minibatch_positions
-from seedbed.training.objectives import clipped_surrogate, standardised, value_error
-from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Rollout
 
@@ -74,7 +74,7 @@ class PPO(Algorithm[PPOSettings]):
         value_clip = clip if self.settings.clip_vloss else math.inf
         if self.settings.norm_adv:
             advantages = standardised(advantages)
-        log_probs, entropy, values = self.model.judge(observations, actions)
+        log_probs, entropy, values = self.model.evaluate_actions(observations, actions)
         return (
             clipped_surrogate(log_probs, old_log_probs, advantages, clip),
             value_error(values, old_values, targets, value_clip),

@@ -5,17 +5,17 @@ import math
 import torch
 from torch import Tensor
 
-from seedbed.algorithms.base import Losses, Pack
-from seedbed.algorithms.control import Critics, explorer_of
 from seedbed.algorithms.off_policy import OffPolicy
+from seedbed.algorithms.off_policy_actor_critic import Critics, explorer_of
+from seedbed.kernels.networks import Columns
+from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.squashing import squashed_gaussian
+from seedbed.kernels.state import Array
 from seedbed.study.builtin import SACSettings
+from seedbed.training.algorithm import Losses, Pack
 from seedbed.training.batches import Transitions
 from seedbed.training.distributions import Act
-from seedbed.training.networks import Columns
-from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
-from seedbed.training.squashing import squashed_gaussian
-from seedbed.training.state import Array
 
 
 class SAC(OffPolicy[SACSettings]):

@@ -14,8 +14,8 @@ from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
 from seedbed.external.logs import PAST_BUDGET
-from seedbed.layout import CURVE_COLUMNS
 from seedbed.runs import provenance
+from seedbed.runs.model import CURVE_COLUMNS
 from seedbed.study.grid import Grid
 from seedbed.study.model import UNKNOWN_STEPS
 

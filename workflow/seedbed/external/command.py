@@ -22,7 +22,7 @@ from seedbed.runs.store import Run
 from seedbed.study.commands import fill
 from seedbed.study.fingerprint import refuse_changed_code
 from seedbed.study.model import Reads
-from seedbed.study.packing import Pack
+from seedbed.study.pack import PlannedPack
 
 _RECEIPT, _LOG = "exit.json", "output.log"
 
@@ -37,7 +37,7 @@ class _Receipt(BaseModel):
     provenance: dict[str, Any]
 
 
-def run_command(run: Run, pack: Pack) -> None:
+def run_command(run: Run, pack: PlannedPack) -> None:
     """The caller holds the run's lock. Leaves a result or a failure."""
     for attempt in _attempts_read_otherwise(run):
         with contextlib.suppress(SeedbedError):
@@ -66,7 +66,7 @@ def _attempts_read_otherwise(run: Run) -> list[Path]:
     if any(cells.glob(f"{attempts}/{_reuse_mark(run)}")):
         # The run has had a result, so it was deleted in order to be trained again.
         return []
-    work = run.spec.but(reads=None).digest
+    work = run.spec.replace(reads=None).digest
     receipts = cells.glob(f"{attempts}/{_RECEIPT}")
     return [
         path.parent
@@ -103,7 +103,7 @@ def _environment(run: Run, out: Path) -> dict[str, str]:
     }
 
 
-def _execute(run: Run, pack: Pack, attempt: Path) -> None:
+def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
     refuse_changed_code(run.spec.code)
     for earlier in run.folder.glob("attempt-*/work"):
         if not (earlier.parent / _RECEIPT).exists():
@@ -121,12 +121,12 @@ def _execute(run: Run, pack: Pack, attempt: Path) -> None:
     finally:
         processes.end_descendants(GRACE_S)
         workspace.keep_only_new()
-    work = run.spec.but(reads=None).digest
+    work = run.spec.replace(reads=None).digest
     receipt = _Receipt(work=work, read_as=run.spec.digest, usage=usage, provenance=facts)
     write_atomically(attempt / _RECEIPT, receipt.model_dump_json())
 
 
-def _metrics(run: Run, attempt: Path, pack: Pack) -> Metrics:
+def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
     spec, reads = run.spec, run.spec.reads or Reads()
     receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
     try:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from seedbed import log
 from seedbed.errors import SeedbedError, listed, suggest
-from seedbed.external.doubts import maybe_running_means, maybe_several_runs
+from seedbed.external.ambiguities import maybe_running_means, maybe_several_runs
 from seedbed.external.logs import STARTS_OVER, Logs, Point, is_loss, latest_attempt, sounds_averaged
 from seedbed.external.spreadsheet import read_sheet
-from seedbed.layout import CURVE_COLUMNS
+from seedbed.runs.model import CURVE_COLUMNS
 from seedbed.study.model import Measure, Reads
 
 NAMES = {

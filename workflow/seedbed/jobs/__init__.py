@@ -1,1 +1,1 @@
-"""What the rules run. Each job reads a frozen plan, never the study file."""
+"""Doing one planned piece of work."""

@@ -21,15 +21,16 @@ from seedbed.errors import SeedbedError, listed
 from seedbed.files import last_lines
 from seedbed.jobs.gpus import take_gpus
 from seedbed.runs.store import Run
-from seedbed.study.fingerprint import allow_local_imports, refuse_changed_code
-from seedbed.study.packing import Pack
+from seedbed.study.fingerprint import refuse_changed_code
+from seedbed.study.importing import allow_local_imports
+from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import COMMAND
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _STOPPED = 128 + signal.SIGTERM
 
 
-def train_pack(pack: Pack, log: Path | None, runs: list[Run] | None = None) -> bool:
+def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = None) -> bool:
     """Train those of the pack's runs that are not finished. True if all are finished afterwards."""
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     runs = runs or [Run.of(pack.spec, seed) for seed in pack.seeds]
@@ -44,7 +45,7 @@ def train_pack(pack: Pack, log: Path | None, runs: list[Run] | None = None) -> b
 
 
 class _Supervisor:
-    def __init__(self, pack: Pack, log: Path | None) -> None:
+    def __init__(self, pack: PlannedPack, log: Path | None) -> None:
         self.pack, self.log = pack, log
         self.stopped = False
         self.worker: int | None = None
@@ -86,7 +87,7 @@ class _Supervisor:
                 left[0].fail(reason, last_lines(self.log), self.log)
 
 
-def _work(pack: Pack, runs: list[Run], log: Path | None, supervisor: int) -> None:
+def _work(pack: PlannedPack, runs: list[Run], log: Path | None, supervisor: int) -> None:
     # In a group of its own it outlives a kill of the job's group just long enough to clean up.
     os.setpgid(0, 0)
     processes.adopt_orphans()
@@ -129,7 +130,7 @@ def _attempt(train: Callable[[list[Run]], None], runs: list[Run], log: Path | No
             print(detail or f"Error: {reason}")
 
 
-def _commands(pack: Pack) -> Callable[[list[Run]], None]:
+def _commands(pack: PlannedPack) -> Callable[[list[Run]], None]:
     def train(runs: list[Run]) -> None:
         from seedbed.external.command import run_command
 
@@ -140,7 +141,7 @@ def _commands(pack: Pack) -> Callable[[list[Run]], None]:
     return train
 
 
-def _built_in(pack: Pack, log: Path | None) -> Callable[[list[Run]], None]:
+def _built_in(pack: PlannedPack, log: Path | None) -> Callable[[list[Run]], None]:
     def train(runs: list[Run]) -> None:
         started = time.time()
         _import_training()

@@ -1,7 +1,7 @@
 """Which figures a study has data for, with a title and a reading guide for each."""
 
 from seedbed.analysis.results import Analysis
-from seedbed.layout import sensitivity_figure
+from seedbed.report.outputs import sensitivity_figure
 
 CAPTIONS = {
     "learning_curves": ("Learning curves", "The mean return over seeds against env steps."),

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
 from seedbed.files import write_atomically
-from seedbed.layout import sensitivity_figure
 from seedbed.report import captions, wording
 from seedbed.report.canvas import (
     STYLE,
@@ -25,6 +24,7 @@ from seedbed.report.canvas import (
     row_inches,
     wrapped,
 )
+from seedbed.report.outputs import sensitivity_figure
 from seedbed.report.performance_figures import throughput, time_breakdown
 from seedbed.study.commands import as_text
 

@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from seedbed import __version__
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
 from seedbed.report import captions, findings, performance, tables, wording
 from seedbed.study.commands import as_text
+from seedbed.version import __version__
 
 MAX_ROWS = 500
 

@@ -9,8 +9,8 @@ import pandas as pd
 from seedbed.analysis.per_env import ALL_EQUAL, MOSTLY_TIED
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.layout import TABLES
 from seedbed.report import wording
+from seedbed.report.outputs import TABLES
 
 MAX_COLUMNS = 3
 TIED_MARK = "\N{DAGGER}"

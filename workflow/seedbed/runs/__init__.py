@@ -1,1 +1,1 @@
-"""Stored runs: the metrics.json model, its folder and its provenance. No torch."""
+"""What is stored: metrics.json, checkpoints, provenance and the paths of results/. No torch."""

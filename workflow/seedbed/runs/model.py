@@ -9,6 +9,8 @@ from seedbed.study.spec import Spec
 
 SCHEMA_VERSION = 1
 LAST_EPISODES = 100
+CURVE_COLUMNS = ["algorithm", "env", "seed", "measure", "step", "return", "share_s"]
+"""Of a report's `curves.csv`, which can be imported again."""
 
 
 class Record(BaseModel):

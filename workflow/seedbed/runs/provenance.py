@@ -10,15 +10,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from seedbed import __version__
 from seedbed.study.fingerprint import fingerprint_own
+from seedbed.version import __version__
 
 ALWAYS = ("torch", "numpy", "scipy", "numba", "gymnasium")
 IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
 
 
 def code_fingerprint() -> str:
-    return fingerprint_own("algorithms", "training")
+    return fingerprint_own("algorithms", "training", "kernels", "envs")
 
 
 def installed_version(package: str) -> str | None:

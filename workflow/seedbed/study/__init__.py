@@ -1,1 +1,1 @@
-"""The study file, the identity of runs, and the plan of what to train. No torch, no pandas."""
+"""What was asked for: the study, its grid, a pack and a run's identity. No torch, no pandas."""

@@ -46,7 +46,7 @@ class OnPolicySettings(Settings):
             raise ValueError("norm_adv needs a rollout of num_envs x num_steps of at least 2")
         return self
 
-    def handicap(self, shape: EnvShape) -> str | None:
+    def learning_warning(self, shape: EnvShape) -> str | None:
         if not shape.bounded or 0.1 <= shape.reach <= 5:
             return None
         return (

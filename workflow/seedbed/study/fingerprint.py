@@ -1,10 +1,8 @@
 """Fingerprints of a user's own code, blind to comments and formatting."""
 
 import ast
-import builtins
 import hashlib
 import importlib.util
-import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.machinery import PathFinder
@@ -16,13 +14,6 @@ from seedbed.study.spec import RESULTS
 
 MODULE = "module:"
 MAX_SOURCE_FILES = 5_000
-
-
-def allow_local_imports() -> None:
-    """Let a study name modules that lie in the working directory, and that use `@profile`."""
-    vars(builtins).setdefault("profile", lambda function: function)
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
 
 
 def fingerprint_file(path: Path) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator
 
+from seedbed.study.renaming import share_override
 from seedbed.study.values import Count, Section, as_list
 
 Actions = Literal["discrete", "continuous"]
@@ -90,9 +91,15 @@ class Settings(Section):
         """What a reader should know about a run of this length."""
         return None
 
-    def handicap(self, shape: EnvShape) -> str | None:
+    def learning_warning(self, shape: EnvShape) -> str | None:
         """Why it may do worse on this env than it could."""
         return None
+
+    handicap = learning_warning  # its former name
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        share_override(cls, "learning_warning", "handicap")
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         """Roughly how many 32-bit numbers a seed keeps in memory; packs are sized from it."""

@@ -63,6 +63,8 @@ class Spec(BaseModel):
     def metrics_path(self, seed: int) -> Path:
         return self.folder(seed) / "metrics.json"
 
-    def but(self, **changes: Any) -> "Spec":
+    def replace(self, **changes: Any) -> "Spec":
         """A changed copy; `model_copy` would carry the cached digest over."""
         return Spec(**{name: getattr(self, name) for name in Spec.model_fields} | changes)
+
+    but = replace  # its former name, which plug-ins may use

@@ -1,1 +1,1 @@
-"""Training a pack of seeds. Every array has a leading seed axis, and no seed sees another."""
+"""The loop around any learner: sampling, evaluation, checkpoints and saving."""

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.training.jit import kernel
-from seedbed.training.networks import Network
+from seedbed.kernels.jit import kernel
+from seedbed.kernels.networks import Network
+from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.streams import Streams
 from seedbed.training.sampler import Rollout
-from seedbed.training.state import Array, PerSeed
-from seedbed.training.streams import Streams
 
 
 def estimate_advantages(

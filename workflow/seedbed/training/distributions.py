@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.training.envs.base import Spaces
-from seedbed.training.networks import Network
-from seedbed.training.objectives import categorical
-from seedbed.training.state import Array, PerSeed
-from seedbed.training.streams import Streams
+from seedbed.envs.base import Spaces
+from seedbed.kernels.networks import Network
+from seedbed.kernels.objectives import categorical
+from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.streams import Streams
 
 Act = Callable[[Array, int], Array]
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)

@@ -4,13 +4,13 @@ from contextlib import closing
 
 import numpy as np
 
+from seedbed.envs.base import Envs
+from seedbed.envs.factory import EnvFactory
+from seedbed.kernels.state import Array
+from seedbed.kernels.streams import evaluation_env_seed
 from seedbed.study.model import Evaluation
-from seedbed.training.envs.base import Envs
-from seedbed.training.envs.factory import EnvFactory
 from seedbed.training.policy import PackPolicy
 from seedbed.training.roster import Roster
-from seedbed.training.state import Array
-from seedbed.training.streams import evaluation_env_seed
 
 MAX_ENVS_PER_SEED = 10
 

@@ -10,15 +10,15 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from seedbed.envs.base import Bounds, Spaces
+from seedbed.envs.making import GymEnv, make_env
 from seedbed.errors import SeedbedError
+from seedbed.kernels.convolutions import ConvNet
+from seedbed.kernels.networks import MLP, Columns, Network
+from seedbed.kernels.normalisers import RunningMoments
+from seedbed.kernels.state import Array
 from seedbed.runs.store import read_metrics
-from seedbed.study.envs import GymEnv, make_env
 from seedbed.study.spec import Spec
-from seedbed.training.convolutions import ConvNet
-from seedbed.training.envs.base import Bounds, Spaces
-from seedbed.training.networks import MLP, Columns, Network
-from seedbed.training.normalisers import RunningMoments
-from seedbed.training.state import Array
 
 POLICY_FILE = "policy.pt"
 Head = Literal["argmax", "identity", "tanh"]

@@ -9,8 +9,8 @@ from typing import Any
 
 import psutil
 
+from seedbed.kernels.state import Array, PerSeed
 from seedbed.runs.model import EvalPoint, Resume, Usage
-from seedbed.training.state import Array, PerSeed
 
 LOSS_POINTS = 100
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seedbed.training.envs.base import Envs
-from seedbed.training.state import Array, Fixed
+from seedbed.envs.base import Envs
+from seedbed.kernels.state import Array, Fixed
 
 
 class Roster(Fixed):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seedbed.envs.base import Envs
+from seedbed.kernels.normalisers import RewardScaler, RunningMoments
+from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.streams import training_env_seed
 from seedbed.runs.model import Training
 from seedbed.telemetry import Telemetry
-from seedbed.training.envs.base import Envs
-from seedbed.training.normalisers import RewardScaler, RunningMoments
 from seedbed.training.roster import Roster
-from seedbed.training.state import Array, PerSeed
-from seedbed.training.streams import training_env_seed
 
 
 class Rollout(NamedTuple):

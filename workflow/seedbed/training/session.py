@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 from seedbed.files import write_atomically
+from seedbed.kernels.state import NotCheckpointable
 from seedbed.runs import checkpoints, provenance
 from seedbed.runs.model import LAST_EPISODES
 from seedbed.runs.store import Progress, Run
-from seedbed.study.packing import Pack
+from seedbed.study.pack import PlannedPack
 from seedbed.training.policy import POLICY_FILE
-from seedbed.training.state import NotCheckpointable
 from seedbed.training.trainer import Trainer
 
 PROGRESS_EVERY_S = 2.0
@@ -26,17 +26,17 @@ PROGRESS_EVERY_S = 2.0
 class Session:
     """SIGUSR1 asks for a checkpoint; SIGTERM and SIGINT ask for one and then for the end."""
 
-    def __init__(self, pack: Pack, log: Path | None, started: float) -> None:
+    def __init__(self, pack: PlannedPack, log: Path | None, started: float) -> None:
         self.pack = pack
         self.log = log
         self.stopped = False
         self._started = started
-        self._checkpoint_asked = False
+        self._checkpoint_requested = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             signal.signal(number, self._on_signal)
 
     def _on_signal(self, number: int, _: Any) -> None:
-        self._checkpoint_asked = True
+        self._checkpoint_requested = True
         self.stopped |= number != signal.SIGUSR1
 
     def train(self, runs: list[Run]) -> None:
@@ -92,8 +92,8 @@ class Session:
                 progress_due, first = now + PROGRESS_EVERY_S, first or (now, trainer.steps)
             if trainer.is_done:
                 break
-            if now >= checkpoint_due or self._checkpoint_asked or self.stopped:
-                stopping, self._checkpoint_asked = self.stopped, False
+            if now >= checkpoint_due or self._checkpoint_requested or self.stopped:
+                stopping, self._checkpoint_requested = self.stopped, False
                 if trainer.steps:
                     self._checkpoint(trainer, runs, made_with)
                 if stopping:

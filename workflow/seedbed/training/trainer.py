@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from seedbed.algorithms import Pack, algorithm_class
+from seedbed.envs.factory import EnvFactory
 from seedbed.errors import SeedbedError
+from seedbed.kernels.state import PerSeed
+from seedbed.kernels.streams import Streams
 from seedbed.runs import provenance
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
 from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
-from seedbed.training.envs.factory import EnvFactory
+from seedbed.training.algorithm import Pack, algorithm_class
 from seedbed.training.evaluation import evaluate, evaluation_grid
 from seedbed.training.recorder import Recorder, Stopwatch
 from seedbed.training.roster import Roster
 from seedbed.training.sampler import Sampler
-from seedbed.training.state import PerSeed
-from seedbed.training.streams import Streams
 
 OF_THE_PACK = ["timers", "usage.wall_s", "usage.cpu_s", "usage.peak_memory_mb"]
 UNSEEDED = (

@@ -1,0 +1,55 @@
+"""What the commands share: their options, opening the study, and showing errors."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from seedbed.errors import SeedbedError
+
+if TYPE_CHECKING:
+    from seedbed.study.grid import Grid
+
+StudyFile = Annotated[
+    Path | None, typer.Option("--configfile", help="The study. [default: config/config.yaml]")
+]
+Directory = Annotated[
+    Path | None, typer.Option("--directory", "-d", help="The folder that holds results/.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--config", metavar="KEY=VALUE", help="As in Snakemake.")
+]
+EnvLabel = Annotated[str | None, typer.Option(help="Needed if the study has several.")]
+Steps = Annotated[str | None, typer.Option(metavar="N", help="The budget. [default: the study's]")]
+PackSize = Annotated[int, typer.Option(min=1, help="Seeds that train together.")]
+Output = Annotated[
+    Path | None,
+    typer.Option(resolve_path=True, help="A new folder for the files. [default: under results/]"),
+]
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except SeedbedError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+
+def open_study(configfile: Path | None, directory: Path | None, settings: list[str]) -> "Grid":
+    """As Snakemake would with the same options. It enters the directory."""
+    from seedbed.orchestration.invocation import load_grid
+    from seedbed.orchestration.shipped import default_study
+    from seedbed.study.loading import parse_overrides
+
+    configfile = configfile and configfile.absolute()
+    if directory:
+        if not directory.is_dir():
+            raise SeedbedError(f"there is no folder {directory}")
+        os.chdir(directory)
+    return load_grid([configfile or default_study()], parse_overrides(settings))

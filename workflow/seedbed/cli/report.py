@@ -1,0 +1,20 @@
+import typer
+
+from seedbed.cli.options import Directory, Overrides, StudyFile, explained, open_study
+from seedbed.errors import SeedbedError
+
+
+def report(
+    context: typer.Context,
+    configfile: StudyFile = None,
+    directory: Directory = None,
+    config: Overrides = None,
+) -> None:
+    """Build the report from the runs that are finished so far, without training."""
+    from seedbed.report.building import report_so_far
+    from seedbed.report.outputs import report_folder
+
+    with explained():
+        grid = open_study(configfile, directory, [*(config or []), *context.args])
+        if faults := report_so_far(grid, report_folder(grid.study.name)):
+            raise SeedbedError("\n".join(faults))

@@ -1,0 +1,8 @@
+import typer
+
+
+def run(context: typer.Context) -> None:
+    """Run the study. All arguments go to Snakemake; `--profile slurm` submits to SLURM."""
+    from seedbed.orchestration.shipped import become_snakemake
+
+    become_snakemake(context.args)

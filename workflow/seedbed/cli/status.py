@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+from seedbed.cli.options import Directory, Overrides, StudyFile, explained, open_study
+
+
+def status(
+    context: typer.Context,
+    configfile: StudyFile = None,
+    directory: Directory = None,
+    config: Overrides = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Refresh until all is done.")] = False,
+) -> None:
+    """Show which runs are finished, running, failed or missing."""
+    from seedbed.report.status import show
+
+    with explained():
+        show(open_study(configfile, directory, [*(config or []), *context.args]), watch)

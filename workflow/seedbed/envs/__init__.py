@@ -1,0 +1,1 @@
+"""Making envs, and stepping many copies of one together."""

@@ -1,0 +1,115 @@
+"""What every way of running envs offers: a flat row of copies that never reset by themselves."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from seedbed.envs.making import image_of
+from seedbed.kernels.state import Array, Fixed
+from seedbed.study.settings import Image
+
+
+class Bounds(NamedTuple):
+    """Of continuous actions."""
+
+    centre: Array
+    radius: Array
+
+    def stretch(self, actions: Array) -> Array:
+        """From between -1 and 1 to the env's range."""
+        stretched: Array = self.centre + self.radius * actions
+        return stretched
+
+
+@dataclass(frozen=True)
+class Spaces(Fixed):
+    """An env's spaces. Algorithms see flat observations, and actions from 0 or as flat vectors."""
+
+    observation: spaces.Space[Any]
+    action: spaces.Space[Any]
+
+    @property
+    def discrete(self) -> bool:
+        return isinstance(self.action, spaces.Discrete)
+
+    @property
+    def observation_size(self) -> int:
+        return spaces.flatdim(self.observation)
+
+    @property
+    def action_size(self) -> int:
+        """The number of discrete actions, or the length of a continuous one."""
+        return spaces.flatdim(self.action)
+
+    @cached_property
+    def image(self) -> Image | None:
+        return image_of(self.observation)
+
+    @cached_property
+    def observation_type(self) -> type:
+        """Images stay bytes all the way to the network."""
+        return np.uint8 if self.image else np.float32
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        space: Any = self.action
+        low, high = (edge.astype(np.float32).ravel() / 2 for edge in (space.low, space.high))
+        return Bounds(high + low, high - low)
+
+    def flatten(self, observation: Any) -> Any:
+        if type(observation) is np.ndarray and isinstance(self.observation, spaces.Box):
+            return observation.ravel()
+        return spaces.flatten(self.observation, observation)
+
+    def to_env(self, action: Any) -> Any:
+        space: Any = self.action
+        if isinstance(space, spaces.Discrete):
+            return int(action) + int(space.start)
+        clipped = np.minimum(np.maximum(action.reshape(space.shape), space.low), space.high)
+        return np.asarray(clipped if space.dtype.kind == "f" else clipped.round(), space.dtype)
+
+
+class Outcome(NamedTuple):
+    """Of one step of all copies. Rows of copies that were not stepped are zero."""
+
+    observations: Array
+    rewards: Array
+    scores: Array
+    """The env's own rewards, from beneath any wrappers."""
+    terminated: Array
+    truncated: Array
+
+    @classmethod
+    def blank(cls, copies: int, observation_size: int, dtype: type = np.float32) -> "Outcome":
+        observations: Array = np.zeros((copies, observation_size), dtype)
+        flags = np.zeros(copies, np.bool_), np.zeros(copies, np.bool_)
+        return cls(observations, np.zeros(copies), np.zeros(copies), *flags)
+
+
+class Envs(ABC):
+    spaces: Spaces
+    time_limit: int | None
+
+    def __init__(self) -> None:
+        self.errors: dict[int, str] = {}
+        """Tracebacks of copies that raised, for the caller to take."""
+
+    @abstractmethod
+    def reset(self, copy: int, seed: int | None = None) -> Array: ...
+
+    @abstractmethod
+    def step(self, actions: Array, running: Array) -> Outcome: ...
+
+    @abstractmethod
+    def save(self, copy: int) -> Any: ...
+
+    @abstractmethod
+    def restore(self, copy: int, state: Any) -> bool:
+        """False if the episode could not be brought back; the copy then needs a reset."""
+
+    @abstractmethod
+    def close(self) -> None: ...

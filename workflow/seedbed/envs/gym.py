@@ -1,0 +1,203 @@
+"""Any Gymnasium env, one object per copy."""
+
+import inspect
+import io
+import pickle
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import EzPickle
+
+from seedbed.envs.attributes import attributes_of, put_back
+from seedbed.envs.base import Envs, Outcome, Spaces
+from seedbed.envs.making import GymEnv, make_env
+from seedbed.kernels.state import Array
+from seedbed.study.spec import Spec
+
+MAX_REPLAYED_STEPS = 200_000
+_use_global_stream = np.random.set_bit_generator  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _keeping_global_stream() -> Iterator[None]:
+    """Each copy swaps in a stream of its own, which the algorithm must not go on drawing from."""
+    outer = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        _use_global_stream(outer)
+
+
+class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Adds up the env's rewards before a wrapper can change them."""
+
+    def __init__(self, env: GymEnv) -> None:
+        super().__init__(env)
+        self.total = 0.0
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        self.total += _scalar(result[1])
+        return result
+
+
+def _scalar(reward: Any) -> float:
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+
+
+class _WholeStatePickler(pickle.Pickler):
+    """Refuses envs that pickle only their constructor's arguments, wherever they are nested."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        hooks = ("__getstate__", "__reduce__", "__reduce_ex__")
+        if isinstance(obj, EzPickle) or (
+            isinstance(obj, gymnasium.Env)
+            and any(getattr(type(obj), hook) is not getattr(object, hook) for hook in hooks)
+        ):
+            raise pickle.PicklingError("it leaves its state out")
+        return NotImplemented
+
+
+def _own_spaces(env: GymEnv) -> list[gymnasium.Space[Any]]:
+    """An env may draw from its spaces. Those of its class would be shared by all copies."""
+    names = ("action_space", "observation_space")
+    for name in names:
+        if isinstance(shared := inspect.getattr_static(type(env), name, None), gymnasium.Space):
+            vars(env).setdefault(name, deepcopy(shared))
+    return [getattr(env, name) for name in names]
+
+
+class _Copy:
+    """One env, with what it takes to play its current episode again."""
+
+    def __init__(self, spec: Spec) -> None:
+        # Many custom envs draw from NumPy's global stream; each copy gets a stream of its own.
+        self.global_stream = np.random.MT19937(0)
+        _use_global_stream(self.global_stream)
+        self.env = make_env(spec.env, spec.kwargs, spec.wrappers, self._tap)
+        self.spaces = Spaces(self.env.observation_space, self.env.action_space)
+        flag = "learns_from_reward_signs"
+        self.clips = self.env.has_wrapper_attr(flag) and self.env.get_wrapper_attr(flag)
+        self.seed: int | None = None
+        self.start: Any = None
+        self.actions: list[Any] = []
+        self.score = 0.0
+        self.keeps_world = False
+        self.observation = np.empty(0, np.float32)
+
+    def _tap(self, env: GymEnv) -> GymEnv:
+        self.own_spaces = _own_spaces(env.unwrapped)
+        self.own_reward = _OwnReward(env)
+        return self.own_reward
+
+    def reset(self, seed: int | None) -> Array:
+        if seed is not None:
+            self.seed, self.start = seed, None
+            self.global_stream = np.random.MT19937(seed)
+            for offset, space in enumerate(self.own_spaces):
+                space.seed(seed + offset)
+            self.env.action_space.seed(seed)
+        else:
+            self.start = self.env.np_random.bit_generator.state, self.global_stream.state
+        _use_global_stream(self.global_stream)
+        self.actions, self.score = [], 0.0
+        world = self._box2d_world()
+        observation, _ = self.env.reset(seed=seed)
+        # The order of a world's contacts depends on every body that it ever held.
+        self.keeps_world = world is not None and world is self._box2d_world()
+        return self._seen(observation)
+
+    def _box2d_world(self) -> Any:
+        world = vars(self.env.unwrapped).get("world")
+        return world if type(world).__name__ == "b2World" else None
+
+    @property
+    def reached(self) -> tuple[bytes, str]:
+        return self.observation.tobytes(), self.score.hex()
+
+    def step(self, action: Any) -> tuple[Array, float, float, bool, bool]:
+        if len(self.actions) < MAX_REPLAYED_STEPS:
+            self.actions.append(action.copy())
+        _use_global_stream(self.global_stream)
+        observation, reward, terminated, truncated, _ = self.env.step(self.spaces.to_env(action))
+        score, self.own_reward.total = self.own_reward.total, 0.0
+        self.score += score
+        reward = np.sign(_scalar(reward)) if self.clips else _scalar(reward)
+        return self._seen(observation), reward, score, terminated, truncated
+
+    def _seen(self, observation: Any) -> Array:
+        self.observation = np.array(self.spaces.flatten(observation), self.spaces.observation_type)
+        return self.observation
+
+    def replay(self, seed: int, start: Any, actions: list[Any]) -> None:
+        self.reset(seed)
+        if start is not None:
+            self.env.np_random.bit_generator.state, self.global_stream.state = start
+            self.reset(None)
+        for action in actions:
+            if any(self.step(action)[3:]):
+                break
+
+
+class GymEnvs(Envs):
+    @_keeping_global_stream()
+    def __init__(self, spec: Spec, copies: int) -> None:
+        super().__init__()
+        self._copies = [_Copy(spec) for _ in range(copies)]
+        self.spaces = self._copies[0].spaces
+        self._width = self.spaces.observation_size
+        env_spec = self._copies[0].env.spec
+        self.time_limit = env_spec.max_episode_steps if env_spec else None
+
+    @_keeping_global_stream()
+    def reset(self, copy: int, seed: int | None = None) -> Array:
+        try:
+            return self._copies[copy].reset(seed)
+        except Exception:
+            self.errors[copy] = traceback.format_exc()
+            return np.zeros(self._width, self.spaces.observation_type)
+
+    @_keeping_global_stream()
+    def step(self, actions: Array, running: Array) -> Outcome:
+        outcome = Outcome.blank(len(self._copies), self._width, self.spaces.observation_type)
+        observations, rewards, scores, terminated, truncated = outcome
+        for i in running.nonzero()[0].tolist():
+            try:
+                result = self._copies[i].step(actions[i])
+                observations[i], rewards[i], scores[i], terminated[i], truncated[i] = result
+            except Exception:
+                self.errors[i] = traceback.format_exc()
+        return outcome
+
+    def save(self, copy: int) -> Any:
+        own, buffer = self._copies[copy], io.BytesIO()
+        try:
+            _WholeStatePickler(buffer).dump(own)
+            # A wrapper that forwards `__getattr__` can be pickled, but not unpickled.
+            pickle.loads(buffer.getvalue())
+        except Exception:
+            return (own.seed, own.start, list(own.actions)), own.reached, attributes_of(own.env)
+        return buffer.getvalue()
+
+    @_keeping_global_stream()
+    def restore(self, copy: int, state: Any) -> bool:
+        own = self._copies[copy]
+        if isinstance(state, bytes):
+            own.env.close()
+            self._copies[copy] = pickle.loads(state)
+            return True
+        episode, reached, attributes = state
+        own.replay(*episode)
+        is_whole = len(own.actions) == len(episode[2]) < MAX_REPLAYED_STEPS
+        # A replay lacks whatever earlier episodes left behind.
+        is_alike = put_back(own.env, attributes) and own.reached == reached
+        return is_whole and is_alike and not own.keeps_world
+
+    def close(self) -> None:
+        for own in self._copies:
+            own.env.close()

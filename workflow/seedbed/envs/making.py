@@ -1,0 +1,100 @@
+"""Making an env as a study describes it."""
+
+import copy
+import importlib.util
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from seedbed.errors import SeedbedError
+from seedbed.study.importing import allow_local_imports, load_object
+from seedbed.study.model import Wrapper
+from seedbed.study.settings import SMALLEST_IMAGE_SIDE, Image
+
+GymEnv = gymnasium.Env[Any, Any]
+
+ATARI = "Atari"
+_registered_by: dict[str, str] = {}
+"""For the ids that a `module:Id` has brought in so far, that module."""
+
+
+def wrapper_path(name: str) -> str:
+    if name == ATARI:
+        return "seedbed.envs.atari:Atari"
+    if ":" in name:
+        return name
+    return ":".join(name.rsplit(".", 1)) if "." in name else f"gymnasium.wrappers:{name}"
+
+
+def register(env_id: str) -> str:
+    """Import the module that registers the env, and return the id it is registered under."""
+    module, _, name = env_id.rpartition(":")
+    allow_local_imports()
+    if module:
+        before = set(gymnasium.registry)
+        importlib.import_module(module)
+        _registered_by.update(dict.fromkeys(gymnasium.registry.keys() - before, module))
+    elif name.startswith("ALE/") or "NoFrameskip" in name:
+        importlib.import_module("ale_py")
+    elif name in _registered_by:
+        # Its job would not import the other entry's module.
+        raise SeedbedError(f"write '{_registered_by[name]}:{name}', as that module registers it")
+    elif name not in gymnasium.registry and importlib.util.find_spec("ale_py"):
+        importlib.import_module("ale_py")  # for its old ids, such as Pong-v4
+    return name
+
+
+class _FreshObservations(gymnasium.ObservationWrapper[Any, Any, Any]):
+    """An env may fill the same array at every step, while a wrapper keeps the earlier ones."""
+
+    def observation(self, observation: Any) -> Any:
+        return copy.deepcopy(observation)
+
+
+def make_env(
+    env_id: str,
+    kwargs: Mapping[str, Any],
+    wrappers: Sequence[Wrapper],
+    innermost: Callable[[GymEnv], GymEnv] = lambda env: env,
+) -> GymEnv:
+    """The env with its wrappers; `innermost` goes beneath them."""
+    # An env may keep or change its arguments, which must reach neither the spec nor other copies.
+    kwargs, wrappers = copy.deepcopy((kwargs, wrappers))
+    env = innermost(gymnasium.make(register(env_id), **{"disable_env_checker": True, **kwargs}))
+    if wrappers:
+        env = _FreshObservations(env)
+    for wrapper in wrappers:
+        wrap = load_object(wrapper_path(wrapper.uses))
+        env = wrap(env, **_with_tuples(wrap, wrapper.kwargs))
+    return env
+
+
+def _with_tuples(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """YAML has only lists, and wrappers such as ResizeObservation insist on a tuple."""
+    parameters = inspect.signature(function).parameters.values()
+    tuples = {given.name for given in parameters if "tuple" in str(given.annotation).lower()}
+    return {
+        name: tuple(value) if name in tuples and isinstance(value, list) else value
+        for name, value in kwargs.items()
+    }
+
+
+def image_of(space: spaces.Space[Any]) -> Image | None:
+    """Bytes from 0 to 255, with two adjacent axes that are long enough for the convolutions."""
+    if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.min() == 255):
+        return None
+    shape = space.shape
+    for axis in range(len(shape) - 1):
+        if min(shape[axis : axis + 2]) >= SMALLEST_IMAGE_SIDE:
+            frames, colours = math.prod(shape[:axis]), math.prod(shape[axis + 2 :])
+            return Image(frames, shape[axis], shape[axis + 1], colours)
+    return None
+
+
+def layers_of(env: GymEnv) -> list[GymEnv]:
+    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]

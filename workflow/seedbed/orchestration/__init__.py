@@ -1,0 +1,1 @@
+"""All that knows Snakemake, and the entry point of its jobs."""

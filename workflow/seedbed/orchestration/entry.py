@@ -1,0 +1,92 @@
+"""The program behind every rule.
+
+Rules run it by path, so that it also works in a conda environment that has no Seedbed installed.
+"""
+
+import argparse
+import gc
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+REPORT_JOBS = ("collect", "aggregate", "plot", "page", "partial")
+
+
+def _import_package() -> None:
+    """From beside this file, without putting the packages around it on the path."""
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    spec = importlib.util.spec_from_file_location("seedbed", here.parent / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["seedbed"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["seedbed"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("job", choices=[*REPORT_JOBS, "train", "profile", "resolve", "trial"])
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--pack")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--log", type=Path)
+    parser.add_argument("--output", type=Path)
+    arguments = parser.parse_args()
+
+    from seedbed.errors import SeedbedError
+    from seedbed.processes import limit_threads
+
+    limit_threads(1)
+    try:
+        if arguments.job == "train":
+            return 0 if _train(arguments) else 1
+        run = _report if arguments.job in REPORT_JOBS else _side_run
+        run(arguments.job, arguments.source, arguments.output)
+    except SeedbedError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _train(arguments: argparse.Namespace) -> bool:
+    from seedbed.jobs.train import train_pack
+    from seedbed.orchestration import frozen
+
+    pack = frozen.read_pack(arguments.source, arguments.pack)
+    pack.threads = arguments.threads
+    return train_pack(pack, arguments.log)
+
+
+def _report(job: str, source: Path, output: Path) -> None:
+    from seedbed.orchestration import frozen
+
+    if job == "collect":
+        frozen.write_stamp(frozen.read_grid(source), output)
+        return
+    # Nearly all that these jobs allocate is libraries, which the collector searches in vain.
+    gc.set_threshold(200_000)
+    from seedbed.report import building
+
+    steps: dict[str, Callable[[], object]] = {
+        "aggregate": lambda: building.aggregate(frozen.read_grid(source), output.parent),
+        "plot": lambda: building.plot(source),
+        "page": lambda: building.page(source, output),
+        "partial": lambda: building.report_so_far(frozen.read_grid(source), output),
+    }
+    steps[job]()
+
+
+def _side_run(job: str, source: Path, output: Path) -> None:
+    if job == "profile":
+        from seedbed.perf.profile.running import run_frozen_request
+
+        run_frozen_request(source, output.parent)
+        return
+    from seedbed.perf.side_runs.job import resolve, train
+
+    {"resolve": resolve, "trial": train}[job](source, output)
+
+
+if __name__ == "__main__":
+    _import_package()
+    sys.exit(main())

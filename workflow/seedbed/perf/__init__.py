@@ -1,0 +1,1 @@
+"""`seedbed profile` and `seedbed compare`, and the side runs that they share."""

@@ -1,0 +1,44 @@
+"""What runs inside a side run's own process.
+
+`seedbed compare` calls this in other revisions of Seedbed, so these must stay as they are: the
+jobs `resolve` and `trial` of entry.py, the keys `pack`, `pack.seeds` and `code`, and the
+folders of the runs.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from seedbed.planning.packing import Capacity, make_packs
+from seedbed.runs.store import Run
+from seedbed.study.pack import PlannedPack
+
+
+def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
+    """The job that trains these seeds of a study with one cell."""
+    from seedbed.planning.resolving import resolve
+    from seedbed.study.loading import validated
+    from seedbed.study.model import Study
+
+    grid = resolve(validated(Study, content | {"seeds_per_job": len(seeds)}))
+    [cell] = grid.cells
+    assert cell.spec
+    [pack] = make_packs([(cell, cell.spec, seeds)], grid.study, Capacity(1))
+    return pack
+
+
+def resolve(study: Path, output: Path) -> None:
+    """Writes the pack, and the files of the user's own code."""
+    from seedbed.study.fingerprint import code_file
+
+    pack = pack_of(json.loads(study.read_bytes()), [1])
+    code = [str(code_file(name)) for name in pack.spec.code]
+    output.write_text(json.dumps({"pack": pack.model_dump(mode="json"), "code": code}))
+
+
+def train(frozen_pack: Path, folder: Path) -> None:
+    from seedbed.jobs.train import train_pack
+
+    pack = PlannedPack.model_validate_json(frozen_pack.read_bytes())
+    runs = [Run(pack.spec, seed, folder / "cell" / f"seed-{seed}") for seed in pack.seeds]
+    train_pack(pack, None, runs)

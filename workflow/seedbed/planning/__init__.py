@@ -1,0 +1,1 @@
+"""What to train next, from the study, its envs and the stored runs. No torch, no pandas."""

@@ -1,0 +1,115 @@
+"""Finding out what an env looks like before a job starts."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import parse_env_id
+
+from seedbed.envs.making import ATARI, GymEnv, image_of, layers_of, make_env, register, wrapper_path
+from seedbed.errors import SeedbedError, described, suggest
+from seedbed.study.fingerprint import fingerprint_module, is_installed
+from seedbed.study.model import Wrapper
+from seedbed.study.settings import EnvShape
+
+# Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
+BATCHED = {"CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"}
+
+
+def shape_of(env: GymEnv) -> EnvShape:
+    seen, actions = env.observation_space, env.action_space
+    size, image = spaces.flatdim(seen), image_of(seen)
+    stacked = env.get_wrapper_attr("stack_size") if env.has_wrapper_attr("stack_size") else 1
+    if isinstance(actions, spaces.Discrete):
+        return EnvShape("discrete", int(actions.n), size, image, stacked=stacked)
+    if isinstance(actions, spaces.Box):
+        reach = float(np.abs(np.array([actions.low, actions.high], float)).max())
+        reach = reach if actions.is_bounded() else math.inf
+        return EnvShape("continuous", spaces.flatdim(actions), size, image, reach, stacked)
+    return EnvShape(None, 0, size)
+
+
+def _with_preprocessing(
+    name: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]
+) -> tuple[dict[str, Any], list[Wrapper]]:
+    """An Atari game's screen gets the `Atari` wrapper, unless the study uses Gymnasium's."""
+    registered, named = gymnasium.spec(name), [wrapper.uses for wrapper in wrappers]
+    if (
+        not str(registered.entry_point).startswith("ale_py")
+        or (registered.kwargs | dict(kwargs)).get("obs_type") == "ram"
+        or any(uses.endswith("AtariPreprocessing") for uses in named)
+    ):
+        return dict(kwargs), list(wrappers)
+    added = [] if ATARI in named else [Wrapper(uses=ATARI)]
+    return {"frameskip": 1, "obs_type": "grayscale", **kwargs}, [*added, *wrappers]
+
+
+@dataclass(frozen=True)
+class EnvFacts:
+    shape: EnvShape
+    action_space: str
+    can_batch: bool
+    code: dict[str, str]
+    kwargs: dict[str, Any]
+    wrappers: list[Wrapper]
+    """With `kwargs`, what the env is made with: the study's, and any standard preprocessing."""
+
+
+def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> EnvFacts:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            name = register(env_id)
+            _refuse_unknown(name)
+            kwargs, wrappers = _with_preprocessing(name, kwargs, wrappers)
+            with make_env(env_id, kwargs, wrappers) as env:
+                shape, layers = shape_of(env), layers_of(env)
+    except SeedbedError:
+        raise
+    except Exception as error:
+        raise SeedbedError(_missing_extra(error) or described(error)) from error
+    if any(isinstance(layer, gymnasium.wrappers.NormalizeObservation) for layer in layers):
+        raise SeedbedError(
+            "NormalizeObservation keeps statistics that evaluation and the saved policy would "
+            "lack. Use the parameter `normalize_observations: true` instead."
+        )
+    modules = {type(layer).__module__ for layer in layers} | _makers(env_id, wrappers)
+    own = [name for name in modules if name.partition(".")[0] not in ("", "gymnasium", "seedbed")]
+    code = {
+        name: fingerprint
+        for module in own
+        if not is_installed(module)
+        for name, fingerprint in fingerprint_module(module).items()
+    }
+    can_batch = env_id in BATCHED and not (kwargs or wrappers or own)
+    return EnvFacts(shape, type(env.action_space).__name__, can_batch, code, kwargs, wrappers)
+
+
+def _makers(env_id: str, wrappers: Sequence[Wrapper]) -> set[str]:
+    """The modules that register, build and wrap the env; a function there leaves no layer."""
+    module, _, name = env_id.rpartition(":")
+    entry = gymnasium.spec(name).entry_point
+    builder = entry if isinstance(entry, str) else getattr(entry, "__module__", "")
+    paths = [module, builder, *(wrapper_path(wrapper.uses) for wrapper in wrappers)]
+    return {path.partition(":")[0] for path in paths}
+
+
+def _refuse_unknown(name: str) -> None:
+    if name not in gymnasium.registry:
+        parse_env_id(name)
+        hint = suggest(name, gymnasium.registry)
+        if not hint.startswith("Did"):
+            hint = "For an env of your own or of another package, write `module:Id`."
+        raise SeedbedError(f"unknown env id '{name}'. {hint}")
+
+
+def _missing_extra(error: Exception) -> str | None:
+    if isinstance(error, gymnasium.error.DependencyNotInstalled | ModuleNotFoundError):
+        for package, extra in {"mujoco": "mujoco", "box2d": "box2d", "ale_py": "atari"}.items():
+            if package in str(error).lower():
+                return f"needs the '{extra}' extra. In the checkout: pip install -e '.[{extra}]'"
+    return None

@@ -1,0 +1,119 @@
+"""Grouping the missing runs into jobs."""
+
+import heapq
+import math
+from dataclasses import dataclass
+
+from seedbed.study.grid import Cell
+from seedbed.study.model import Study
+from seedbed.study.pack import DEFAULT_MEM_MB, PlannedPack
+from seedbed.study.spec import COMMAND, Spec
+
+PROCESS_MB = 600
+# Beyond these sizes a pack gains little per seed, while its job grows longer.
+MAX_LOCAL_PACK = 32
+MAX_CLUSTER_PACK = 10
+# What a job costs whatever its size, in seeds trained and in steps of one seed.
+OVERHEAD_SEEDS = 2
+STARTUP_STEPS = 300_000
+
+
+@dataclass(frozen=True)
+class Capacity:
+    cores: int
+    mem_mb: int | None = None
+    """What all jobs together may use; None on a cluster."""
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.mem_mb is None
+
+
+@dataclass
+class _Work:
+    cell: Cell
+    spec: Spec
+    seeds: list[int]
+    jobs: int = 1
+
+    @property
+    def threads(self) -> int:
+        return self.cell.resources.threads or 1
+
+    def groups(self) -> list[list[int]]:
+        edges = [math.ceil(job * len(self.seeds) / self.jobs) for job in range(self.jobs + 1)]
+        return [self.seeds[edges[job] : edges[job + 1]] for job in range(self.jobs)]
+
+    def costs(self) -> list[int]:
+        steps = self.spec.steps
+        return [STARTUP_STEPS + steps * (OVERHEAD_SEEDS + len(seeds)) for seeds in self.groups()]
+
+
+def make_packs(
+    missing: list[tuple[Cell, Spec, list[int]]], study: Study, capacity: Capacity
+) -> list[PlannedPack]:
+    seeds_per_job = study.seeds_per_job
+    work = [_Work(cell, spec, seeds) for cell, spec, seeds in missing]
+    for item in work:
+        size = seeds_per_job if isinstance(seeds_per_job, int) else _largest_pack(item, capacity)
+        item.jobs = math.ceil(len(item.seeds) / size)
+    if seeds_per_job == "auto" and not capacity.is_cluster:
+        _spread_over_cores(work, capacity.cores)
+    return [
+        PlannedPack(
+            spec=item.spec,
+            label=item.cell.label,
+            seeds=seeds,
+            timeout=item.cell.timeout,
+            checkpoint_every=study.checkpoint_every,
+            measure=study.score,
+            mem_mb=item.cell.resources.mem_mb or _memory(item, len(seeds), capacity),
+            **item.cell.resources.model_dump(exclude_none=True, exclude={"mem_mb"}),
+        )
+        for item in work
+        for seeds in item.groups()
+    ]
+
+
+def _memory(item: _Work, size: int, capacity: Capacity) -> int:
+    needed = math.ceil(PROCESS_MB + item.cell.workers_mb + size * item.cell.seed_mb)
+    # Locally a generous request would only keep cores idle.
+    return max(needed, DEFAULT_MEM_MB) if capacity.is_cluster else needed
+
+
+def _largest_pack(item: _Work, capacity: Capacity) -> int:
+    if item.spec.algorithm == COMMAND:
+        return 1
+    share = (capacity.mem_mb or 0) * item.threads // capacity.cores
+    budget = item.cell.resources.mem_mb or share or DEFAULT_MEM_MB
+    spare = min(budget, capacity.mem_mb or budget) - PROCESS_MB
+    # A cluster's default is no limit: the request grows by what the workers need.
+    if item.cell.resources.mem_mb or not capacity.is_cluster:
+        spare -= math.ceil(item.cell.workers_mb)
+    fitting = int(spare / max(item.cell.seed_mb, 1))
+    on_cluster_cpu = capacity.is_cluster and item.spec.device == "cpu"
+    return max(1, min(fitting, MAX_CLUSTER_PACK if on_cluster_cpu else MAX_LOCAL_PACK))
+
+
+def _spread_over_cores(work: list[_Work], cores: int) -> None:
+    """Split the longest packs until every core has a job, then as long as the end comes sooner."""
+    best: tuple[tuple[int, float], list[int]] | None = None
+    while True:
+        busy = sum(item.jobs * item.threads for item in work)
+        rating = (max(0, cores - busy), _finish_time(work, cores))
+        if best is None or rating < best[0]:
+            best = (rating, [item.jobs for item in work])
+        divisible = [w for w in work if w.jobs < len(w.seeds) and w.spec.device == "cpu"]
+        if not divisible or busy >= 3 * cores:
+            break
+        max(divisible, key=lambda item: max(item.costs())).jobs += 1
+    for item, jobs in zip(work, best[1], strict=True):
+        item.jobs = jobs
+
+
+def _finish_time(work: list[_Work], cores: int) -> float:
+    loads = [0.0] * cores
+    costs = [cost for item in work for cost in item.costs() * min(item.threads, cores)]
+    for cost in sorted(costs, reverse=True):
+        heapq.heapreplace(loads, loads[0] + cost)
+    return max(loads)

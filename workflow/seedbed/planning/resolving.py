@@ -1,0 +1,284 @@
+"""Expanding a study into its grid, refusing what cannot run."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
+from typing import Any
+
+from seedbed.errors import SeedbedError, listed, suggest
+from seedbed.planning.env_facts import EnvFacts, inspect_env
+from seedbed.planning.revisions import choose_revision
+from seedbed.study import commands
+from seedbed.study.builtin import BUILTIN
+from seedbed.study.fingerprint import fingerprint_module, fingerprint_scripts, source_files
+from seedbed.study.grid import Cell, Grid, Import, Variant
+from seedbed.study.importing import load_object
+from seedbed.study.loading import validated
+from seedbed.study.model import DEFAULT_STEPS, MAX_RUNS, AlgorithmEntry, Level, Resources, Study
+from seedbed.study.settings import Settings
+from seedbed.study.spec import COMMAND, Spec
+
+MAX_CELLS = 5_000
+GYMNASIUM_ENV_MB = 0.5
+IMAGE_ENV_MB = 5
+WORKER_MB = 130  # while the kernels are not cached, each worker compiles them
+
+
+def resolve(study: Study) -> Grid:
+    return _Resolver(study).grid()
+
+
+def settings_class(uses: str) -> type[Settings]:
+    if uses in BUILTIN:
+        return BUILTIN[uses]
+    if ":" not in uses:
+        raise SeedbedError(
+            f"unknown algorithm '{uses}'. {suggest(uses, BUILTIN)} "
+            "For your own, give `uses: module:Class`, `command` or `import`."
+        )
+    found = getattr(load_object(uses), "settings_class", None)
+    if not (isinstance(found, type) and issubclass(found, Settings)):
+        raise SeedbedError(f"'{uses}' is not a subclass of seedbed.algorithms.Algorithm")
+    return found
+
+
+@contextmanager
+def _at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except SeedbedError as error:
+        raise SeedbedError(f"{key}: {error}") from None
+
+
+def _most_particular(levels: Sequence[Any], name: str) -> Any:
+    given = (getattr(level, name) for level in reversed(levels))
+    return next((value for value in given if value is not None), None)
+
+
+class _Resolver:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.facts: dict[str, EnvFacts] = {}
+        self.notices: list[str] = []
+        self.known_params: set[str] = set()
+        self.fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def grid(self) -> Grid:
+        self._refuse_large_grid()
+        variants, cells = [], []
+        for name, entry in self.study.algorithms.items():
+            for variant in self._variants(name, entry):
+                variants.append(variant)
+                if not entry.imports:
+                    cells += [self._cell(variant, entry, env) for env in self.study.envs]
+        self._refuse_stray_keys(variants)
+        if not any(cell.spec for cell in cells) and not any(v.imports for v in variants):
+            raise SeedbedError("\n".join([*self.notices, "So there is nothing to run."]))
+        self._note_shared_runs(cells)
+        notices = list(dict.fromkeys(self.notices))
+        return Grid(study=self.study, variants=variants, cells=cells, notices=notices)
+
+    def _refuse_large_grid(self) -> None:
+        entries = [entry for entry in self.study.algorithms.values() if not entry.imports]
+        variants = sum(math.prod(map(len, entry.sweep.values())) for entry in entries)
+        cells, seeds = variants * len(self.study.envs), len(self.study.seeds)
+        if cells > MAX_CELLS or cells * seeds > MAX_RUNS:
+            raise SeedbedError(
+                f"algorithms x envs x seeds is {variants:,} x {len(self.study.envs):,} x {seeds:,},"
+                f" past the limit of {MAX_RUNS:,} runs or {MAX_CELLS:,} cells. Split the study."
+            )
+
+    def _levels(self, entry: AlgorithmEntry, env: str) -> list[Level]:
+        on_env = self.study.envs.get(env, Level())
+        return [self.study, on_env, entry, entry.envs.get(env, Level())]
+
+    def _variants(self, name: str, entry: AlgorithmEntry) -> Iterator[Variant]:
+        for env in entry.envs:
+            if self.study.envs and env not in self.study.envs:
+                hint = suggest(env, self.study.envs)
+                raise SeedbedError(f"algorithms.{name}.envs: '{env}' is not under envs. {hint}")
+        if entry.imports:
+            envs = ["", *self.study.envs, *entry.envs]
+            steps = {env: _most_particular(self._levels(entry, env), "steps") for env in envs}
+            source = Import(source=entry.imports, reads=entry.reads, steps=steps)
+            yield Variant(label=name, entry=name, imports=source)
+            return
+        for env, level in entry.envs.items():
+            if fixed := entry.sweep.keys() & level.params.keys():
+                raise SeedbedError(
+                    f"algorithms.{name}.envs.{env}.params: '{min(fixed)}' is also swept"
+                )
+        for values in product(*entry.sweep.values()):
+            swept = dict(zip(entry.sweep, values, strict=True))
+            setting = ",".join(f"{key}={commands.as_text(value)}" for key, value in swept.items())
+            yield Variant(label=f"{name}[{setting}]" if swept else name, entry=name, swept=swept)
+
+    def _cell(self, variant: Variant, entry: AlgorithmEntry, env: str) -> Cell:
+        levels = self._levels(entry, env)
+        requested = [level.resources for level in levels]
+        resources = {name: _most_particular(requested, name) for name in Resources.model_fields}
+        common = {
+            "env": self.study.envs[env].id or env,
+            "steps": _most_particular(levels, "steps") or DEFAULT_STEPS,
+            "device": _most_particular(levels, "device") or "cpu",
+        }
+        if resources["gpus"] is None:
+            resources["gpus"] = int(common["device"] == "cuda")
+        cell = Cell(label=variant.label, env=env, spec=None, timeout=entry.timeout)
+        if entry.command is not None:
+            with _at(f"algorithms.{variant.entry}"):
+                cell.spec = self._command_spec(variant, entry, env, common)
+        else:
+            cell.spec, cell.seed_mb, workers = self._trained_spec(variant, entry, env, common)
+            cell.workers_mb = workers * WORKER_MB
+            if workers and resources["threads"] is None:
+                resources["threads"] = workers + 1
+        cell.resources = Resources(**resources)
+        return cell
+
+    def _params(
+        self, variant: Variant, entry: AlgorithmEntry, env: str, accepted: set[str]
+    ) -> dict[str, Any]:
+        """The study's and the env's parameters reach only the algorithms that have them."""
+        self.known_params |= accepted
+        study, on_env, own, own_on_env = (level.params for level in self._levels(entry, env))
+        general = {key: value for key, value in (study | on_env).items() if key in accepted}
+        return general | own | own_on_env | variant.swept
+
+    def _sources(self, entry: AlgorithmEntry) -> dict[str, str]:
+        key = ("sources", *entry.sources)
+        if key not in self.fingerprints:
+            self.fingerprints[key] = fingerprint_scripts(source_files(entry.sources))
+        return self.fingerprints[key]
+
+    def _trained_spec(
+        self, variant: Variant, entry: AlgorithmEntry, env: str, common: dict[str, Any]
+    ) -> tuple[Spec | None, float, int]:
+        """The spec, a seed's memory in MB, and the number of the algorithm's worker processes."""
+        uses, on_env = entry.uses or variant.entry, self.study.envs[env]
+        with _at(f"algorithms.{variant.entry}"):
+            model = settings_class(uses)
+            code = self._sources(entry)
+        if env not in self.facts:
+            with _at(f"envs.{env}"):
+                self.facts[env] = inspect_env(common["env"], on_env.kwargs, on_env.wrappers)
+        facts = self.facts[env]
+        defaults = model.continuous_defaults if facts.shape.actions == "continuous" else {}
+        defaults = defaults | (model.image_defaults if facts.shape.image else {})
+        params = defaults | self._params(variant, entry, env, set(model.model_fields))
+        settings = validated(model, params, f"algorithms.{variant.entry}.params")
+        need = settings.unmet_need(facts.shape)
+        if facts.shape.actions not in model.action_spaces:
+            kinds = " or ".join(model.action_spaces)
+            need = f"{kinds} actions, and the env's are {facts.action_space}"
+        if need:
+            self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
+            return None, 0, 0
+        if common["device"] not in model.devices:
+            raise SeedbedError(
+                f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
+                f"Give this algorithm `device: {model.devices[0]}`."
+            )
+        if uses not in BUILTIN:
+            if (uses,) not in self.fingerprints:
+                self.fingerprints[uses,] = fingerprint_module(uses.partition(":")[0])
+            code = code | self.fingerprints[uses,]
+        backend = _most_particular(self._levels(entry, env), "backend")
+        batched = facts.can_batch and backend != "gymnasium"
+        spec = Spec(
+            algorithm=uses,
+            revision=model.revision,
+            params=settings.identity(),
+            kwargs=facts.kwargs,
+            wrappers=facts.wrappers,
+            backend="batched" if batched else "gymnasium",
+            evaluation=self.study.evaluation,
+            code=dict(sorted((code | facts.code).items())),
+            **common,
+        )
+        if caveat := settings.caveat(spec.steps):
+            self.notices.append(f"{variant.label} {caveat}.")
+        if warning := settings.learning_warning(facts.shape):
+            self.notices.append(f"{variant.entry} may learn poorly on {env}: {warning}.")
+        seed_mb = 4e-6 * settings.floats_per_seed(facts.shape, spec.steps)
+        if not batched:
+            envs = settings.num_envs * (settings.worker_processes + 1) + 10
+            seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)
+        spec, notice = choose_revision(spec, self.study, f"{variant.label} on {env}")
+        self.notices += filter(None, [notice])
+        return spec, seed_mb, settings.worker_processes
+
+    def _command_spec(
+        self, variant: Variant, entry: AlgorithmEntry, env: str, common: dict[str, Any]
+    ) -> Spec:
+        arguments = commands.split_command(entry.command or "")
+        named = commands.placeholders(arguments)
+        params = self._params(variant, entry, env, named - set(commands.GIVEN))
+        for name in params:
+            if name in commands.GIVEN:
+                raise SeedbedError(f"params: Seedbed fills in {{{name}}} itself")
+            if name not in named:
+                raise SeedbedError(f"params: the command has no {{{name}}} to take '{name}'")
+        for name in sorted(named - {*commands.GIVEN, *params}):
+            hint = suggest(name, [*commands.GIVEN, *params])
+            raise SeedbedError(f"command: {{{name}}} has no value under params. {hint}")
+        if self.study.envs[env].kwargs or self.study.envs[env].wrappers:
+            raise SeedbedError(
+                f"a command makes its own env, so it would lack the kwargs and wrappers of {env}. "
+                "Register the changed env under an id of its own and use that."
+            )
+        if entry.reads.measure not in (None, self.study.score):
+            raise SeedbedError(
+                f"it reads {entry.reads.measure} returns, but the study's score is "
+                f"{self.study.score}. Set `score: {entry.reads.measure}`."
+            )
+        for name, values in (("seed", self.study.seeds), ("env", self.study.envs)):
+            if name not in named and len(values) > 1:
+                self.notices.append(
+                    f"The command of {variant.entry} has no {{{name}}}; unless it reads "
+                    f"SEEDBED_{name.upper()}, its runs do not differ in {name}."
+                )
+        key = ("command", *commands.fill(arguments, params | {"env": common["env"]}))
+        if key not in self.fingerprints:
+            self.fingerprints[key] = commands.fingerprint_command(key[1:])
+        return Spec(
+            algorithm=COMMAND,
+            params=params,
+            command=arguments,
+            conda=entry.conda,
+            reads=entry.reads,
+            code=dict(sorted((self.fingerprints[key] | self._sources(entry)).items())),
+            **common,
+        )
+
+    def _refuse_stray_keys(self, variants: list[Variant]) -> None:
+        labels = [variant.label for variant in variants]
+        for label, times in Counter(labels).items():
+            if times > 1:
+                raise SeedbedError(f"algorithms: '{label}' appears {times} times")
+        general = {"params": self.study.params}
+        general |= {f"envs.{env}.params": entry.params for env, entry in self.study.envs.items()}
+        for where, params in general.items():
+            for name in params.keys() - self.known_params:
+                hint = suggest(name, sorted(self.known_params))
+                raise SeedbedError(f"{where}: no algorithm has the parameter '{name}'. {hint}")
+        report = self.study.report
+        for where, named in (("order", report.order), ("colors", report.colors)):
+            valid = [*labels, *self.study.algorithms] if where == "order" else labels
+            for label in set(named) - set(valid):
+                raise SeedbedError(
+                    f"report.{where}: no algorithm '{label}'. {suggest(label, valid)}"
+                )
+
+    def _note_shared_runs(self, cells: list[Cell]) -> None:
+        sharing: dict[str, list[Cell]] = {}
+        for cell in cells:
+            if cell.spec:
+                sharing.setdefault(cell.spec.digest, []).append(cell)
+        for twins in sharing.values():
+            if len(twins) > 1:
+                labels = dict.fromkeys(cell.label for cell in twins)
+                names = listed(labels if len(labels) > 1 else (cell.env for cell in twins))
+                self.notices.append(f"{names} have equal settings, so they show the same runs.")

@@ -1,1 +1,0 @@
-"""What the `seedbed` command does, one subcommand to a file."""

@@ -1,1 +1,0 @@
-"""Stepping many copies of an env together."""
