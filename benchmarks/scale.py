@@ -18,6 +18,7 @@ import numpy as np
 
 from seedbed.planning.env_facts import BATCHED
 from seedbed.planning.resolving import resolve
+from seedbed.runs.paths import metrics_paths
 from seedbed.runs.store import read_metrics
 from seedbed.study.loading import load_study
 
@@ -41,13 +42,13 @@ def fill(study: dict[str, object], template: Path) -> None:
     grid, metrics = resolve(load_study([], study)), read_metrics(template)
     generator, means = np.random.default_rng(0), [point.mean_return for point in metrics.eval]
     for spec in grid.specs:
-        for seed in grid.study.seeds:
+        for seed, path in metrics_paths(grid.results, spec, grid.study.seeds).items():
             for point, mean in zip(metrics.eval, means, strict=True):
                 point.mean_return = mean + generator.normal(0, 30)
             metrics.spec, metrics.env, metrics.seed = spec, spec.env, seed
             metrics.pack.seeds = [seed]
-            spec.folder(seed).mkdir(parents=True, exist_ok=True)
-            spec.metrics_path(seed).write_text(metrics.model_dump_json())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(metrics.model_dump_json())
 
 
 if __name__ == "__main__":

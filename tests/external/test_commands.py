@@ -14,6 +14,7 @@ from seedbed.errors import SeedbedError
 from seedbed.external import mirror, workspace
 from seedbed.runs.store import Run
 from seedbed.study.model import Reads
+from seedbed.study.spec import RESULTS
 from workspace import CHECKOUT, wait_until
 
 SCRIPT = """
@@ -174,7 +175,7 @@ def test_a_deleted_run_is_trained_again_whatever_logs_other_reads_left(script, d
     for study in (STUDY, OTHER_READS):
         script.study(study).call(script.job())
     for _ in range(2):
-        shutil.rmtree(Run.of(script.study(deleted).grid().specs[0], 1).folder)
+        shutil.rmtree(Run.of(script.study(deleted).grid().specs[0], 1, RESULTS).folder)
         assert "its output goes to" in script.call(script.job())
 
 
@@ -322,7 +323,7 @@ def test_a_large_folder_is_linked_rather_than_copied(project, tmp_path, monkeypa
     for index in range(24):
         project.write(f"data/class{index % 3}/{index}.txt", str(index))
     project.write("../shared.txt", "above")
-    private = workspace.Workspace(tmp_path / "project/results/runs/work", Reads())
+    private = workspace.Workspace(tmp_path / "project/results/runs/work", Reads(), RESULTS)
     private.build()
     assert (private.cwd / "data/class2/5.txt").read_text() == "5"
     assert (private.cwd / "../shared.txt").read_text() == "above"

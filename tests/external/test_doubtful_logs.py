@@ -199,7 +199,7 @@ def test_what_lies_inside_a_runs_folder_is_not_taken_for_an_env(project, inner):
 )
 def test_a_longer_rerun_keeps_its_rows_and_an_appended_one_only_its_own(project, added, kept):
     earlier = project.write("log.csv", "step,return\n10,1\n20,2\n").read_text()
-    private = Workspace(project.folder / "results/runs/work", Reads())
+    private = Workspace(project.folder / "results/runs/work", Reads(), project.folder / "results")
     private.build()
     (private.cwd / "log.csv").write_text(earlier + added)
     private.keep_only_new()

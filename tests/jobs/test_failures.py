@@ -14,6 +14,7 @@ import pytest
 from seedbed import files
 from seedbed.runs import checkpoints
 from seedbed.runs.store import Run
+from seedbed.study.spec import RESULTS
 from workspace import BIN, CHECKOUT, wait_until
 
 COMMON = """
@@ -124,7 +125,7 @@ def test_ending_a_side_run_leaves_no_process_or_folder(project, tmp_path, call):
 
 
 def test_writing_a_checkpoint_does_not_copy_its_arrays(project):
-    run, state = Run.of(project.study(GATED).grid().cells[0].spec, 1), np.arange(2e6)
+    run, state = Run.of(project.study(GATED).grid().cells[0].spec, 1, RESULTS), np.arange(2e6)
     tracemalloc.start()
     checkpoints.save(run, 120, {}, state)
     _, peak = tracemalloc.get_traced_memory()
@@ -136,12 +137,12 @@ def test_writing_a_checkpoint_does_not_copy_its_arrays(project):
 
 def test_a_stale_checkpoint_is_never_used(project):
     spec = project.study(GATED).grid().cells[0].spec
-    run = Run.of(spec, 1)
+    run = Run.of(spec, 1, RESULTS)
     checkpoints.save(run, 120, {"torch": "1"}, "state")
     assert checkpoints.usable_step(run, {"torch": "1"}) == 120
     assert checkpoints.usable_step(run, {"torch": "2"}) == 0
     changed = project.study(GATED + "params: {gamma: 0.5}").grid().cells[0].spec
-    assert not Run.of(changed, 1).checkpoint_path.exists()
+    assert not Run.of(changed, 1, RESULTS).checkpoint_path.exists()
     for other in (Run(changed, 1, run.folder), Run(spec, 2, run.folder)):
         assert checkpoints.usable_step(other, {"torch": "1"}) == 0
 
@@ -154,7 +155,7 @@ def test_two_attempts_at_once_leave_one_result(project):
     (project.folder / "gate").unlink()
     assert (first.wait(60), second.wait(60)) == (0, 0)
     assert log.read_text().count("starting") == 1
-    run = Run.of(project.grid().cells[0].spec, 1)
+    run = Run.of(project.grid().cells[0].spec, 1, RESULTS)
     stored = run.metrics_path.read_bytes()
     with pytest.raises(FileExistsError):
         run.publish(run.read().model_copy(update={"steps": 1}))

@@ -8,17 +8,19 @@ from seedbed.errors import SeedbedError
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
 from seedbed.planning.resolving import WORKER_MB, resolve
+from seedbed.runs.paths import metrics_paths
 from seedbed.study.builtin import PPOSettings
 from seedbed.study.loading import load_study
 from seedbed.study.pack import DEFAULT_MEM_MB
+from seedbed.study.spec import RESULTS
 
 ENVS, PPO = "envs: [CartPole-v1]\n", "algorithms: [ppo]\n"
 
 
 def store(spec, seeds):
-    for seed in seeds:
-        spec.folder(seed).mkdir(parents=True)
-        spec.metrics_path(seed).touch()
+    for path in metrics_paths(RESULTS, spec, seeds).values():
+        path.parent.mkdir(parents=True)
+        path.touch()
 
 
 def test_an_upgrade_never_retrains_by_itself(project, monkeypatch):

@@ -12,6 +12,7 @@ from seedbed.report.captions import drawn
 from seedbed.report.performance import section
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
+from seedbed.study.spec import RESULTS
 from seedbed.telemetry import Telemetry
 from seedbed.training.trainer import Trainer
 from small_tasks import finish
@@ -49,7 +50,7 @@ def store(spec, seeds, wall_s, tree=None, only=None, threads=1, share_s=None, cp
             provenance={"threads": threads, "cpu": cpu},
             weights_digest=None,
         )
-        Run.of(spec, seed).publish(metrics)
+        Run.of(spec, seed, RESULTS).publish(metrics)
 
 
 def study(project, seeds, algorithms="[ppo]"):
@@ -126,7 +127,7 @@ def test_a_resume_in_a_pack_of_another_size_does_not_pass_for_that_size(project,
     second = Trainer(spec, seeds)
     second.restore(states)
     for metrics in finish(second):
-        Run.of(spec, metrics.seed).publish(metrics)
+        Run.of(spec, metrics.seed, RESULTS).publish(metrics)
     analysis = analyse(grid)
     assert len(analysis.performance) == is_timed
     assert ("another pack size" in section(analysis)["totals"]) != is_timed

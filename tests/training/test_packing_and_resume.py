@@ -9,8 +9,8 @@ import pytest
 
 import seedbed
 from seedbed.kernels.streams import evaluation_env_seed
+from seedbed.runs.paths import POLICY_FILE
 from seedbed.study.builtin import BUILTIN
-from seedbed.training.policy import POLICY_FILE
 from small_tasks import finish, outcome, trainer_for
 
 # Odd sizes put each seed's row at another alignment, and the buffers wrap round.

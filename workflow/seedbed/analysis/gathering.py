@@ -53,7 +53,7 @@ class Gathered:
 def gather(grid: Grid) -> Gathered:
     gathered = Gathered()
     for cell in grid.cells:
-        gathered.runs += [_stored(cell, seed, grid.measure, gathered) for seed in grid.study.seeds]
+        gathered.runs += [_stored(grid, cell, seed, gathered) for seed in grid.study.seeds]
     why_absent = {}
     for variant in grid.variants:
         if variant.imports:
@@ -77,11 +77,11 @@ def gather(grid: Grid) -> Gathered:
     return gathered
 
 
-def _stored(cell: Cell, seed: int, measure: Measure, gathered: Gathered) -> RunResult:
+def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
     result = RunResult(cell.label, cell.env, seed, "not_applicable")
     if cell.spec is None:
         return result
-    run = Run.of(cell.spec, seed)
+    run, measure = Run.of(cell.spec, seed, grid.results), grid.measure
     if not run.is_finished:
         if not (failure := run.failure()):
             return replace(result, status="missing")

@@ -12,9 +12,9 @@ def report(
 ) -> None:
     """Build the report from the runs that are finished so far, without training."""
     from seedbed.report.building import report_so_far
-    from seedbed.report.outputs import report_folder
+    from seedbed.report.outputs import ReportFiles
 
     with explained():
         grid = open_study(configfile, directory, [*(config or []), *context.args])
-        if faults := report_so_far(grid, report_folder(grid.study.name)):
+        if faults := report_so_far(grid, ReportFiles.of(grid).folder):
             raise SeedbedError("\n".join(faults))

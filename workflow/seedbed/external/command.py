@@ -110,7 +110,7 @@ def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
             shutil.rmtree(earlier)
     out = attempt.absolute() / "out"
     out.mkdir(parents=True)
-    workspace = Workspace(attempt.absolute() / "work", run.spec.reads or Reads())
+    workspace = Workspace(attempt.absolute() / "work", run.spec.reads or Reads(), pack.results)
     arguments = command_line(run, out)
     facts = provenance.of_job(pack.threads) | {"command": arguments, "attempt": str(attempt)}
     print(f"seed {run.seed}: {shlex.join(arguments)}\nits output goes to {attempt / _LOG}")

@@ -10,23 +10,29 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from seedbed.files import SCRATCH_PREFIX
+from seedbed.runs.paths import OWN_FOLDERS
 from seedbed.study.spec import RESULTS
 
 MAX_COPIED_FILE = 2**20
 MAX_COPIED_TOTAL = 64 * 2**20
 MAX_ENTRIES = 5_000
-OWN_RESULTS = ("runs", "reports", "logs", "launched", "profiling", "compare", ".jobs")
 
 
 class Mirror:
     def __init__(
-        self, source: Path, target: Path, omits_file: Callable[[Path], bool] = lambda _: False
+        self,
+        source: Path,
+        target: Path,
+        omits_file: Callable[[Path], bool] = lambda _: False,
+        results: Path = RESULTS,
     ) -> None:
         self.source, self.target = source, target
         self.copies: dict[Path, int] = {}
         """Each copied file, with the time of its last change."""
         self._omits_file = omits_file
-        self._own_results = {Path.cwd() / RESULTS / name for name in OWN_RESULTS}
+        self._own_results = {
+            Path.cwd() / x / name for x in (RESULTS, results) for name in OWN_FOLDERS
+        }
         self._copied_bytes = self._entries = 0
 
     def place(self, entries: Iterable[Path]) -> None:

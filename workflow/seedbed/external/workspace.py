@@ -14,13 +14,13 @@ from seedbed.study.model import Reads
 
 
 class Workspace:
-    def __init__(self, root: Path, reads: Reads) -> None:
+    def __init__(self, root: Path, reads: Reads, results: Path) -> None:
         self.root = root
         self.source = Path.cwd()
         # One level down, so that `../data` resolves too.
         self.cwd = root / (self.source.name or "root")
         self._reads = reads
-        self._mirror = Mirror(self.source, self.cwd, lambda file: is_log(file, reads))
+        self._mirror = Mirror(self.source, self.cwd, lambda file: is_log(file, reads), results)
 
     def build(self) -> None:
         self.cwd.mkdir(parents=True)

@@ -33,7 +33,7 @@ _STOPPED = 128 + signal.SIGTERM
 def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = None) -> bool:
     """Train those of the pack's runs that are not finished. True if all are finished afterwards."""
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    runs = runs or [Run.of(pack.spec, seed) for seed in pack.seeds]
+    runs = runs or [Run.of(pack.spec, seed, pack.results) for seed in pack.seeds]
     print(f"{pack.label} on {pack.spec.env}, seeds {listed(pack.seeds, 40)}")
     with contextlib.ExitStack() as seats:
         for seat in take_gpus(pack.gpus):

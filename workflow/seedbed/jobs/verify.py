@@ -14,6 +14,7 @@ from seedbed.runs.store import Run, read_metrics
 from seedbed.study.fingerprint import changed_code
 from seedbed.study.importing import allow_local_imports
 from seedbed.study.pack import PlannedPack
+from seedbed.study.spec import RESULTS
 
 ALWAYS_DIFFERENT = {"started", "slurm_job_id", "attempt", "command"}
 
@@ -50,7 +51,7 @@ def _train_again(stored: Metrics) -> Metrics:
         measure="eval" if stored.eval else "train",
     )
     with tempfile.TemporaryDirectory(prefix="seedbed-verify-") as folder:
-        run = Run(spec, stored.seed, Path(folder) / spec.folder(stored.seed))
+        run = Run.of(spec, stored.seed, Path(folder) / RESULTS)
         if not train_pack(pack, None, [run]):
             failure = run.failure()
             raise SeedbedError(f"it did not finish: {failure.reason if failure else 'interrupted'}")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seedbed.files import write_atomically
 from seedbed.planning.plan import Plan
+from seedbed.runs.paths import metrics_paths
 from seedbed.runs.provenance import installed_version
 from seedbed.study.fingerprint import fingerprint_own
 from seedbed.study.grid import Grid
@@ -66,7 +67,7 @@ def _inputs_digest(grid: Grid) -> str:
 
 def _input_files(grid: Grid) -> Iterator[Path]:
     for spec in grid.specs:
-        yield from map(spec.metrics_path, grid.study.seeds)
+        yield from metrics_paths(grid.results, spec, grid.study.seeds).values()
     for variant in grid.variants:
         if variant.imports:
             from seedbed.external.imports import matches

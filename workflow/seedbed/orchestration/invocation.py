@@ -18,7 +18,7 @@ from seedbed.orchestration import frozen
 from seedbed.orchestration.shipped import SHIPPED, default_study
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
-from seedbed.report.outputs import ReportFiles, report_folder
+from seedbed.report.outputs import ReportFiles
 from seedbed.study.grid import Grid
 from seedbed.study.loading import load_study, retyped
 from seedbed.study.pack import PlannedPack
@@ -46,7 +46,7 @@ class Invocation:
         self._packs: dict[str, PlannedPack] = {}
         self._grid: Grid | None = None
         self.plan = str(frozen.plan_path(self._token))
-        self.report = ReportFiles(report_folder("_"))
+        self.report = ReportFiles(Path("results/reports/_"))
         self.is_stale = False
         methods = {method.name for method in workflow.deployment_settings.deployment_method}
         python = "python" if "CONDA" in methods else sys.executable

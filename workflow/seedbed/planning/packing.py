@@ -4,8 +4,7 @@ import heapq
 import math
 from dataclasses import dataclass
 
-from seedbed.study.grid import Cell
-from seedbed.study.model import Study
+from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import DEFAULT_MEM_MB, PlannedPack
 from seedbed.study.spec import COMMAND, Spec
 
@@ -50,8 +49,9 @@ class _Work:
 
 
 def make_packs(
-    missing: list[tuple[Cell, Spec, list[int]]], study: Study, capacity: Capacity
+    missing: list[tuple[Cell, Spec, list[int]]], grid: Grid, capacity: Capacity
 ) -> list[PlannedPack]:
+    study = grid.study
     seeds_per_job = study.seeds_per_job
     work = [_Work(cell, spec, seeds) for cell, spec, seeds in missing]
     for item in work:
@@ -64,6 +64,7 @@ def make_packs(
             spec=item.spec,
             label=item.cell.label,
             seeds=seeds,
+            results=grid.results,
             timeout=item.cell.timeout,
             checkpoint_every=study.checkpoint_every,
             measure=study.score,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from seedbed.errors import counted
 from seedbed.planning.packing import Capacity, make_packs
+from seedbed.runs.paths import missing_seeds
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
@@ -28,11 +29,10 @@ class Plan:
 
 
 def make_plan(grid: Grid, capacity: Capacity) -> Plan:
-    study = grid.study
     missing: dict[str, tuple[Cell, Spec, list[int]]] = {}
     for cell in grid.cells:
         if (spec := cell.spec) and spec.digest not in missing:
-            seeds = [seed for seed in study.seeds if not spec.metrics_path(seed).exists()]
+            seeds = missing_seeds(grid.results, spec, grid.study.seeds)
             missing[spec.digest] = (cell, spec, seeds)
     work = [item for item in missing.values() if item[2]]
-    return Plan(grid, make_packs(work, study, capacity))
+    return Plan(grid, make_packs(work, grid, capacity))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from seedbed.errors import SeedbedError, listed, suggest
@@ -18,7 +19,7 @@ from seedbed.study.importing import load_object
 from seedbed.study.loading import validated
 from seedbed.study.model import DEFAULT_STEPS, MAX_RUNS, AlgorithmEntry, Level, Resources, Study
 from seedbed.study.settings import Settings
-from seedbed.study.spec import COMMAND, Spec
+from seedbed.study.spec import COMMAND, RESULTS, Spec
 
 MAX_CELLS = 5_000
 GYMNASIUM_ENV_MB = 0.5
@@ -26,8 +27,8 @@ IMAGE_ENV_MB = 5
 WORKER_MB = 130  # while the kernels are not cached, each worker compiles them
 
 
-def resolve(study: Study) -> Grid:
-    return _Resolver(study).grid()
+def resolve(study: Study, results: Path = RESULTS) -> Grid:
+    return _Resolver(study, results).grid()
 
 
 def settings_class(uses: str) -> type[Settings]:
@@ -58,8 +59,9 @@ def _most_particular(levels: Sequence[Any], name: str) -> Any:
 
 
 class _Resolver:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, results: Path) -> None:
         self.study = study
+        self.results = results
         self.facts: dict[str, EnvFacts] = {}
         self.notices: list[str] = []
         self.known_params: set[str] = set()
@@ -78,7 +80,9 @@ class _Resolver:
             raise SeedbedError("\n".join([*self.notices, "So there is nothing to run."]))
         self._note_shared_runs(cells)
         notices = list(dict.fromkeys(self.notices))
-        return Grid(study=self.study, variants=variants, cells=cells, notices=notices)
+        return Grid(
+            study=self.study, variants=variants, cells=cells, notices=notices, results=self.results
+        )
 
     def _refuse_large_grid(self) -> None:
         entries = [entry for entry in self.study.algorithms.values() if not entry.imports]
@@ -150,7 +154,7 @@ class _Resolver:
     def _sources(self, entry: AlgorithmEntry) -> dict[str, str]:
         key = ("sources", *entry.sources)
         if key not in self.fingerprints:
-            self.fingerprints[key] = fingerprint_scripts(source_files(entry.sources))
+            self.fingerprints[key] = fingerprint_scripts(source_files(entry.sources, self.results))
         return self.fingerprints[key]
 
     def _trained_spec(
@@ -206,7 +210,7 @@ class _Resolver:
         if not batched:
             envs = settings.num_envs * (settings.worker_processes + 1) + 10
             seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)
-        spec, notice = choose_revision(spec, self.study, f"{variant.label} on {env}")
+        spec, notice = choose_revision(spec, self.study, self.results, f"{variant.label} on {env}")
         self.notices += filter(None, [notice])
         return spec, seed_mb, settings.worker_processes
 

@@ -1,18 +1,23 @@
 """Which revision of an algorithm a cell is reported from. An upgrade never retrains by itself."""
 
+from pathlib import Path
+
 from seedbed.errors import SeedbedError
+from seedbed.runs.paths import missing_seeds
 from seedbed.study.model import Study
 from seedbed.study.spec import Spec
 
 ASK = "`--config retrain_outdated=true`"
 
 
-def choose_revision(current: Spec, study: Study, cell: str) -> tuple[Spec, str | None]:
+def choose_revision(
+    current: Spec, study: Study, results: Path, cell: str
+) -> tuple[Spec, str | None]:
     """The spec to use, and a notice if it is an older one."""
     if current.revision == 1 or study.retrain_outdated:
         return current, None
     specs = [current.replace(revision=revision) for revision in range(current.revision, 0, -1)]
-    stored = [sum(spec.metrics_path(seed).exists() for seed in study.seeds) for spec in specs]
+    stored = [len(study.seeds) - len(missing_seeds(results, spec, study.seeds)) for spec in specs]
     if len(study.seeds) in stored:
         spec = specs[stored.index(len(study.seeds))]
         notice = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seedbed.study.grid import Grid
-from seedbed.study.spec import RESULTS, folder_name
+from seedbed.study.spec import folder_name
 
 TABLES = (
     "runs",
@@ -32,10 +32,6 @@ FIGURES = (
 )
 
 
-def report_folder(name: str) -> Path:
-    return RESULTS / "reports" / name
-
-
 def sensitivity_figure(parameter: str) -> str:
     return f"sensitivity_{folder_name(parameter)}"
 
@@ -48,7 +44,9 @@ class ReportFiles:
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":
         swept = dict.fromkeys(name for variant in grid.variants for name in variant.swept)
-        return cls(report_folder(grid.study.name), (*FIGURES, *map(sensitivity_figure, swept)))
+        return cls(
+            grid.results / "reports" / grid.study.name, (*FIGURES, *map(sensitivity_figure, swept))
+        )
 
     @property
     def stamp(self) -> Path:
@@ -72,4 +70,4 @@ class ReportFiles:
         return self.folder / "report.html"
 
     def log(self, rule: str) -> Path:
-        return RESULTS / "logs" / self.folder.name / f"{rule}.log"
+        return self.folder.parents[1] / "logs" / self.folder.name / f"{rule}.log"

@@ -11,6 +11,7 @@ import pandas as pd
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
 from seedbed.report import captions, findings, performance, tables, wording
+from seedbed.runs.paths import cell_folder
 from seedbed.study.commands import as_text
 from seedbed.version import __version__
 
@@ -106,7 +107,7 @@ def _settings(analysis: Analysis) -> list[list[str]]:
             if spec.evaluation:
                 shown["evaluation"] = spec.evaluation.model_dump()
             text = ", ".join(f"{key}: {as_text(value)}" for key, value in shown.items())
-            rows.append([cell.label, cell.env, text, str(spec.cell_folder)])
+            rows.append([cell.label, cell.env, text, str(cell_folder(analysis.grid.results, spec))])
     for variant in analysis.grid.variants:
         if source := variant.imports:
             reads = json.dumps(source.reads.model_dump(exclude_defaults=True))

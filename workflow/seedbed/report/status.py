@@ -49,7 +49,7 @@ def _view(grid: Grid) -> tuple[Group, bool]:
             continue
         runs: dict[str, list[Run]] = {state: [] for state in STATES}
         for seed in grid.study.seeds:
-            run = Run.of(cell.spec, seed)
+            run = Run.of(cell.spec, seed, grid.results)
             states[cell.spec.digest, seed] = state = _state(run)
             runs[state].append(run)
         for run in runs["failed"]:

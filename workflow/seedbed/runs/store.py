@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from seedbed import files
 from seedbed.errors import SeedbedError
 from seedbed.runs.model import SCHEMA_VERSION, Metrics
+from seedbed.runs.paths import METRICS_FILE, run_folder
 from seedbed.study.spec import Spec
 
 
@@ -56,12 +57,12 @@ class Run:
     folder: Path
 
     @classmethod
-    def of(cls, spec: Spec, seed: int) -> "Run":
-        return cls(spec, seed, spec.folder(seed))
+    def of(cls, spec: Spec, seed: int, results: Path) -> "Run":
+        return cls(spec, seed, run_folder(results, spec, seed))
 
     @property
     def metrics_path(self) -> Path:
-        return self.folder / "metrics.json"
+        return self.folder / METRICS_FILE
 
     @property
     def checkpoint_path(self) -> Path:

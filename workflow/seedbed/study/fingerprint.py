@@ -155,13 +155,13 @@ def _portable(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def source_files(patterns: Iterable[str]) -> list[Path]:
+def source_files(patterns: Iterable[str], results: Path) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
         path = Path(pattern).expanduser()
         anchor = Path(path.anchor)
         matches = [path] if path.exists() else list(anchor.glob(str(path.relative_to(anchor))))
-        found = [file for match in matches for file in _files_in(match)]
+        found = [file for match in matches for file in _files_in(match, results)]
         if not found:
             raise SeedbedError(f"sources: no file matches '{pattern}' in {Path.cwd()}")
         files += found
@@ -170,15 +170,16 @@ def source_files(patterns: Iterable[str]) -> list[Path]:
     return files
 
 
-def _files_in(path: Path) -> Iterator[Path]:
-    if path.absolute().is_relative_to(RESULTS.absolute()) or path.name == "__pycache__":
+def _files_in(path: Path, results: Path) -> Iterator[Path]:
+    is_result = any(path.absolute().is_relative_to(x.absolute()) for x in (RESULTS, results))
+    if is_result or path.name == "__pycache__":
         return
     if path.is_file():
         yield path
     elif path.is_dir():
         for child in path.iterdir():
             if not child.name.startswith("."):
-                yield from _files_in(child)
+                yield from _files_in(child, results)
 
 
 def code_file(name: str) -> Path | None:
@@ -207,6 +208,6 @@ def fingerprint_own(*parts: str) -> str:
     """Seedbed's own source, by file or folder."""
     digest = hashlib.sha256()
     for part in parts:
-        for path in sorted(_files_in(Path(__file__).parents[1] / part)):
+        for path in sorted(_files_in(Path(__file__).parents[1] / part, RESULTS)):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

@@ -1,11 +1,12 @@
 """A study with every setting resolved: the grid of cells that jobs and reports work from."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from seedbed.study.model import Measure, Reads, Resources, Study
-from seedbed.study.spec import Spec
+from seedbed.study.spec import RESULTS, Spec
 
 
 class Import(BaseModel):
@@ -42,6 +43,7 @@ class Grid(BaseModel):
     variants: list[Variant]
     cells: list[Cell]
     notices: list[str]
+    results: Path = RESULTS
 
     @property
     def measure(self) -> Measure:

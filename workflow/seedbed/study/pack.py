@@ -1,9 +1,11 @@
 """A pack as it was planned: the seeds of one cell that one job trains."""
 
+from pathlib import Path
+
 from pydantic import BaseModel
 
 from seedbed.study.model import Measure
-from seedbed.study.spec import Spec, digest_of, folder_name
+from seedbed.study.spec import RESULTS, Spec, digest_of, folder_name
 
 DEFAULT_MEM_MB = 2_000
 DEFAULT_RUNTIME = 60
@@ -15,6 +17,7 @@ class PlannedPack(BaseModel):
     spec: Spec
     label: str
     seeds: list[int]
+    results: Path = RESULTS
     threads: int = 1
     gpus: int = 0
     mem_mb: int = DEFAULT_MEM_MB

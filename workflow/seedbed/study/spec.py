@@ -1,4 +1,4 @@
-"""Run identity: everything that decides a result, and the folder that follows from it."""
+"""Run identity: everything that decides a result, and its digest."""
 
 import hashlib
 import json
@@ -13,6 +13,7 @@ from seedbed.study.model import Device, Evaluation, Reads, Wrapper
 from seedbed.study.values import canonical
 
 RESULTS = Path("results")
+"""Where everything is written, unless a Snakemake module has a prefix."""
 COMMAND = "command"
 
 
@@ -52,16 +53,6 @@ class Spec(BaseModel):
     @cached_property
     def digest(self) -> str:
         return digest_of(self.model_dump(mode="json", exclude_defaults=True))
-
-    @cached_property
-    def cell_folder(self) -> Path:
-        return RESULTS / "runs" / folder_name(self.algorithm) / folder_name(self.env) / self.digest
-
-    def folder(self, seed: int) -> Path:
-        return self.cell_folder / f"seed-{seed}"
-
-    def metrics_path(self, seed: int) -> Path:
-        return self.folder(seed) / "metrics.json"
 
     def replace(self, **changes: Any) -> "Spec":
         """A changed copy; `model_copy` would carry the cached digest over."""

@@ -17,10 +17,10 @@ from seedbed.kernels.convolutions import ConvNet
 from seedbed.kernels.networks import MLP, Columns, Network
 from seedbed.kernels.normalisers import RunningMoments
 from seedbed.kernels.state import Array
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE
 from seedbed.runs.store import read_metrics
 from seedbed.study.spec import Spec
 
-POLICY_FILE = "policy.pt"
 Head = Literal["argmax", "identity", "tanh"]
 
 
@@ -93,7 +93,7 @@ class Policy:
     @classmethod
     def load(cls, run: str | PathLike[str]) -> "Policy":
         folder = Path(run).parent if Path(run).is_file() else Path(run)
-        metrics = read_metrics(folder / "metrics.json")
+        metrics = read_metrics(folder / METRICS_FILE)
         if not (folder / POLICY_FILE).exists():
             raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
         return cls(PackPolicy.read(folder / POLICY_FILE), metrics.spec)

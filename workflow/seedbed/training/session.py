@@ -15,9 +15,9 @@ from seedbed.files import write_atomically
 from seedbed.kernels.state import NotCheckpointable
 from seedbed.runs import checkpoints, provenance
 from seedbed.runs.model import LAST_EPISODES
+from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Progress, Run
 from seedbed.study.pack import PlannedPack
-from seedbed.training.policy import POLICY_FILE
 from seedbed.training.trainer import Trainer
 
 PROGRESS_EVERY_S = 2.0

@@ -23,7 +23,7 @@ def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
     grid = resolve(validated(Study, content | {"seeds_per_job": len(seeds)}))
     [cell] = grid.cells
     assert cell.spec
-    [pack] = make_packs([(cell, cell.spec, seeds)], grid.study, Capacity(1))
+    [pack] = make_packs([(cell, cell.spec, seeds)], grid, Capacity(1))
     return pack
 
 

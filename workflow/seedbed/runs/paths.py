@@ -1,0 +1,28 @@
+"""Where things lie under `results/`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from seedbed.study.spec import Spec, folder_name
+
+METRICS_FILE = "metrics.json"
+POLICY_FILE = "policy.pt"
+OWN_FOLDERS = ("runs", "studies", "reports", "logs", "launched", "profiling", "compare", ".jobs")
+"""What Seedbed writes there. Anything else is the user's."""
+
+
+def cell_folder(results: Path, spec: Spec) -> Path:
+    return results / "runs" / folder_name(spec.algorithm) / folder_name(spec.env) / spec.digest
+
+
+def run_folder(results: Path, spec: Spec, seed: int) -> Path:
+    return cell_folder(results, spec) / f"seed-{seed}"
+
+
+def metrics_paths(results: Path, spec: Spec, seeds: Iterable[int]) -> dict[int, Path]:
+    cell = cell_folder(results, spec)
+    return {seed: cell / f"seed-{seed}/{METRICS_FILE}" for seed in seeds}
+
+
+def missing_seeds(results: Path, spec: Spec, seeds: Iterable[int]) -> list[int]:
+    return [seed for seed, path in metrics_paths(results, spec, seeds).items() if not path.exists()]
