@@ -3,8 +3,8 @@ if study.is_stale:
 
     rule collect:
         input:
-            plan=study.plan,
-            trained=study.markers,
+            plan=local(study.plan),
+            trained=study.training.markers,
         output:
             study.report.stamp,
         log:
@@ -24,7 +24,8 @@ if study.is_stale:
 
 rule aggregate:
     input:
-        study.report.stamp,
+        stamp=study.report.stamp,
+        imported=study.imported,
     output:
         analysis=study.report.analysis,
         tables=report(
@@ -42,4 +43,4 @@ rule aggregate:
     params:
         program=study.program,
     shell:
-        "{params.program} aggregate {input:q} --output {output.analysis:q} 2>&1 | tee {log:q} >&2"
+        "{params.program} aggregate {input.stamp:q} --output {output.analysis:q} 2>&1 | tee {log:q} >&2"

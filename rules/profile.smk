@@ -1,29 +1,29 @@
 rule profile:
     input:
-        profiling.summaries,
+        study.profiling.summaries,
     localrule: True
 
 
 rule profile_cell:
     output:
-        profiling.summary,
+        study.profiling.summary,
     log:
-        profiling.log,
+        study.profiling.log,
     wildcard_constraints:
-        name="[^/]+",
+        name=study.profiling.names,
     retries: 0
     conda:
         "../envs/seedbed.yaml"
-    threads: profiling.resource("threads")
+    threads: study.profiling.resource("threads")
     resources:
-        mem_mb=profiling.resource("mem_mb"),
-        runtime=profiling.runtime,
-        gpu=profiling.resource("gpus"),
-        slurm_partition=profiling.resource("slurm_partition"),
-        slurm_account=profiling.resource("slurm_account"),
-        slurm_extra=profiling.resource("slurm_extra"),
+        mem_mb=study.profiling.resource("mem_mb"),
+        runtime=study.profiling.runtime,
+        gpu=study.profiling.resource("gpus"),
+        slurm_partition=study.profiling.resource("slurm_partition"),
+        slurm_account=study.profiling.resource("slurm_account"),
+        slurm_extra=study.profiling.resource("slurm_extra"),
     params:
         program=study.program,
-        request=profiling.request,
+        request=study.profiling.request,
     shell:
         "{params.program} profile {params.request:q} --output {output:q} > {log:q} 2>&1"

@@ -1,26 +1,30 @@
-# Snakemake deletes a job's outputs before it starts and after it fails. So the output is only a
-# marker, and the job stores its runs and checkpoints on the side.
+# One job trains some seeds of one algorithm on one env. Snakemake deletes a job's outputs before it
+# starts and after it fails, so the output is only a marker: the job stores each run on the side, in
+# results/runs/<algorithm>/<env>/<digest>/seed-<n>/.
 rule train:
     output:
-        temp(touch(MARKER)),
+        temp(touch(f"{study.training.folder}/{{algorithm}}/{{env}}/seeds-{{seeds}}.done")),
     log:
-        TRAIN_LOG,
+        f"results/logs/train/{study.call}/{{algorithm}}.{{env}}.seeds-{{seeds}}.log",
     wildcard_constraints:
-        plan="[^/]+",
-    priority: study.priority
+        algorithm="[^/]+",
+        env="[^/]+",
+        seeds="[^/]+",
+    priority: study.training.priority
     conda:
         "../envs/seedbed.yaml"
-    threads: study.resource("threads")
+    threads: study.training.resource("threads")
     resources:
-        mem_mb=study.mem_mb,
-        runtime=study.runtime,
-        gpu=study.resource("gpus"),
-        slurm_partition=study.resource("slurm_partition"),
-        slurm_account=study.resource("slurm_account"),
-        slurm_extra=study.resource("slurm_extra"),
+        mem_mb=study.training.mem_mb,
+        runtime=study.training.runtime,
+        gpu=study.training.resource("gpus"),
+        slurm_partition=study.training.resource("slurm_partition"),
+        slurm_account=study.training.resource("slurm_account"),
+        slurm_extra=study.training.resource("slurm_extra"),
     params:
         program=study.program,
-        plan=study.plan_of,
+        plan=study.plan,
+        pack=study.training.pack_name,
     shell:
-        "exec {params.program} train {params.plan:q} --pack {wildcards.pack:q}"
+        "exec {params.program} train {params.plan:q} --pack {params.pack:q}"
         " --threads {threads} --log {log:q} > {log:q} 2>&1"

@@ -11,7 +11,7 @@ from seedbed.planning.resolving import WORKER_MB, resolve
 from seedbed.runs.paths import metrics_paths
 from seedbed.study.builtin import PPOSettings
 from seedbed.study.loading import load_study
-from seedbed.study.pack import DEFAULT_MEM_MB
+from seedbed.study.pack import DEFAULT_MEM_MB, seeds_text
 from seedbed.study.spec import RESULTS
 
 ENVS, PPO = "envs: [CartPole-v1]\n", "algorithms: [ppo]\n"
@@ -60,3 +60,10 @@ def test_a_clusters_job_asks_for_its_workers_memory(project):
     text = f"{ENVS}seeds: 4\nalgorithms: {{a3c: {{params: {{num_workers: 16}}}}}}"
     (pack,) = make_plan(project.study(text).grid(), Capacity(100)).packs
     assert pack.mem_mb > 16 * WORKER_MB > DEFAULT_MEM_MB
+
+
+@pytest.mark.parametrize(
+    ("seeds", "text"), [([4], "4"), ([1, 2, 3, 7, 9, 10], "1-3+7+9-10"), (range(0, 99, 2), "0..98")]
+)
+def test_a_packs_name_says_its_seeds(seeds, text):
+    assert seeds_text(seeds) == text

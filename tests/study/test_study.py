@@ -15,7 +15,7 @@ from seedbed.errors import SeedbedError
 from seedbed.study import reference
 from seedbed.study.builtin import PPOSettings
 from seedbed.study.fingerprint import fingerprint_file
-from seedbed.study.loading import load_study, parse_overrides, retyped
+from seedbed.study.loading import load_study, parse_overrides
 from seedbed.study.settings import AddedLater
 from seedbed.study.spec import folder_name
 from workspace import CHECKOUT
@@ -154,12 +154,10 @@ def test_settings_resolve_from_the_general_to_the_particular(project):
 
 def test_overrides_are_read_like_the_file(project):
     project.study(with_ppo("{params: {gamma: 0.5}}"))
-    from_snakemake = {"seeds": 2, "algorithms": {"ppo": {"params": {"learning_rate": "3e-4"}}}}
     typed = parse_overrides(["seeds=2", "algorithms={ppo: {params: {learning_rate: 3e-4}}}"])
-    for overrides in (retyped(from_snakemake), typed):
-        study = load_study([project.study_file], overrides)
-        assert study.seeds == [1, 2]
-        assert study.algorithms["ppo"].params == {"gamma": 0.5, "learning_rate": 0.0003}
+    study = load_study([project.study_file], typed)
+    assert study.seeds == [1, 2]
+    assert study.algorithms["ppo"].params == {"gamma": 0.5, "learning_rate": 0.0003}
 
 
 def test_sweeps_expand_to_labelled_variants_that_share_runs_with_plain_entries(project):

@@ -12,7 +12,14 @@ if TYPE_CHECKING:
 
 
 def load_policy(run: str | PathLike[str]) -> Policy:
-    """The final policy of a run, given the run's folder or its metrics.json."""
+    """The final policy of a run, given the run's folder or a file in it."""
     from seedbed.training.policy import Policy
 
     return Policy.load(run)
+
+
+def snakefile() -> str:
+    """The path to give a Snakemake `module` as its `snakefile`."""
+    from seedbed.orchestration.shipped import SNAKEFILE
+
+    return str(SNAKEFILE)

@@ -20,6 +20,7 @@ StudyFile = Annotated[
 Directory = Annotated[
     Path | None, typer.Option("--directory", "-d", help="The folder that holds results/.")
 ]
+Prefix = Annotated[Path | None, typer.Option(help="That of the study's Snakemake module.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--config", metavar="KEY=VALUE", help="As in Snakemake.")
 ]
@@ -41,15 +42,19 @@ def explained() -> Iterator[None]:
         raise typer.Exit(2) from None
 
 
-def open_study(configfile: Path | None, directory: Path | None, settings: list[str]) -> "Grid":
+def open_study(
+    configfile: Path | None, directory: Path | None, settings: list[str], prefix: Path | None = None
+) -> "Grid":
     """As Snakemake would with the same options. It enters the directory."""
-    from seedbed.orchestration.invocation import load_grid
     from seedbed.orchestration.shipped import default_study
-    from seedbed.study.loading import parse_overrides
+    from seedbed.planning.resolving import resolve
+    from seedbed.study.loading import load_study, parse_overrides
+    from seedbed.study.spec import RESULTS
 
     configfile = configfile and configfile.absolute()
     if directory:
         if not directory.is_dir():
             raise SeedbedError(f"there is no folder {directory}")
         os.chdir(directory)
-    return load_grid([configfile or default_study()], parse_overrides(settings))
+    study = load_study([configfile or default_study()], parse_overrides(settings))
+    return resolve(study, (prefix or Path()) / RESULTS)

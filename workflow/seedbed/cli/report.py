@@ -1,6 +1,6 @@
 import typer
 
-from seedbed.cli.options import Directory, Overrides, StudyFile, explained, open_study
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
 from seedbed.errors import SeedbedError
 
 
@@ -9,12 +9,13 @@ def report(
     configfile: StudyFile = None,
     directory: Directory = None,
     config: Overrides = None,
+    prefix: Prefix = None,
 ) -> None:
     """Build the report from the runs that are finished so far, without training."""
     from seedbed.report.building import report_so_far
     from seedbed.report.outputs import ReportFiles
 
     with explained():
-        grid = open_study(configfile, directory, [*(config or []), *context.args])
+        grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)
         if faults := report_so_far(grid, ReportFiles.of(grid).folder):
             raise SeedbedError("\n".join(faults))

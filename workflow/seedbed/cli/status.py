@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Overrides, StudyFile, explained, open_study
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
 
 
 def status(
@@ -10,10 +10,11 @@ def status(
     configfile: StudyFile = None,
     directory: Directory = None,
     config: Overrides = None,
+    prefix: Prefix = None,
     watch: Annotated[bool, typer.Option("--watch", help="Refresh until all is done.")] = False,
 ) -> None:
     """Show which runs are finished, running, failed or missing."""
     from seedbed.report.status import show
 
     with explained():
-        show(open_study(configfile, directory, [*(config or []), *context.args]), watch)
+        show(open_study(configfile, directory, [*(config or []), *context.args], prefix), watch)

@@ -11,7 +11,7 @@ from seedbed.jobs.train import train_pack
 from seedbed.processes import limit_threads
 from seedbed.runs.model import Metrics
 from seedbed.runs.store import Run, read_metrics
-from seedbed.study.fingerprint import changed_code
+from seedbed.study.fingerprint import MODULE, changed_code, find_module
 from seedbed.study.importing import allow_local_imports
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import RESULTS
@@ -23,9 +23,11 @@ def verify_run(path: Path) -> bool:
     # Not resolved, as results/ may be a link to scratch space.
     path = Path(os.path.abspath(path / "metrics.json" if path.is_dir() else path))  # noqa: PTH100
     stored = read_metrics(path)
-    # The user's own scripts and modules are named relative to the folder that holds results/.
+    # The user's own scripts and modules are named relative to the folder in which Snakemake ran.
+    # That is the one that holds results/ or, under a module's prefix, one further up.
     if len(path.parents) > 6 and path.parents[5].name == "results":
-        os.chdir(path.parents[6])
+        ran_in = (folder for folder in path.parents[6:] if _holds_code(folder, stored))
+        os.chdir(next(ran_in, path.parents[6]))
     allow_local_imports()
     again = _train_again(stored)
     differences = list(_differences(stored, again))
@@ -39,6 +41,15 @@ def verify_run(path: Path) -> bool:
     return False
 
 
+def _holds_code(folder: Path, stored: Metrics) -> bool:
+    return any(
+        find_module(name.removeprefix(MODULE), [folder])
+        if name.startswith(MODULE)
+        else (folder / name).exists()
+        for name in stored.spec.code
+    )
+
+
 def _train_again(stored: Metrics) -> Metrics:
     limit_threads(1)
     # Without the fingerprints it trains even if the code has changed, which is then reported.
@@ -46,6 +57,7 @@ def _train_again(stored: Metrics) -> Metrics:
     pack = PlannedPack(
         spec=spec,
         label=stored.algorithm,
+        env=stored.env,
         seeds=[stored.seed],
         threads=stored.provenance.get("threads", 1),
         measure="eval" if stored.eval else "train",

@@ -25,7 +25,9 @@ def _import_package() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser()
-    parser.add_argument("job", choices=[*REPORT_JOBS, "train", "profile", "resolve", "trial"])
+    parser.add_argument(
+        "job", choices=[*REPORT_JOBS, "train", "view", "profile", "resolve", "trial"]
+    )
     parser.add_argument("source", type=Path)
     parser.add_argument("--pack")
     parser.add_argument("--threads", type=int, default=1)
@@ -40,6 +42,11 @@ def main() -> int:
     try:
         if arguments.job == "train":
             return 0 if _train(arguments) else 1
+        if arguments.job == "view":
+            from seedbed.runs.views import show
+
+            show(arguments.source, arguments.output)
+            return 0
         run = _report if arguments.job in REPORT_JOBS else _side_run
         run(arguments.job, arguments.source, arguments.output)
     except SeedbedError as error:
@@ -58,11 +65,13 @@ def _train(arguments: argparse.Namespace) -> bool:
 
 
 def _report(job: str, source: Path, output: Path) -> None:
-    from seedbed.orchestration import frozen
+    from seedbed.orchestration import frozen, stamps
 
     if job == "collect":
-        frozen.write_stamp(frozen.read_grid(source), output)
+        stamps.write_stamp(frozen.read_grid(source), output)
         return
+    if job == "aggregate":
+        stamps.stamp_imports(frozen.read_grid(source), source)
     # Nearly all that these jobs allocate is libraries, which the collector searches in vain.
     gc.set_threshold(200_000)
     from seedbed.report import building

@@ -1,7 +1,6 @@
 """The workflow's `profile` target. As in training, a job reads a frozen request, not the study."""
 
 import math
-import secrets
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,45 +8,47 @@ from typing import Any
 
 from seedbed.errors import SeedbedError
 from seedbed.files import write_atomically
+from seedbed.orchestration.explaining import explained
+from seedbed.orchestration.internals import Workflow
 from seedbed.perf.profile.request import PROFILES, Request
 from seedbed.perf.side_runs.choosing import choose_cell
 from seedbed.study.grid import Cell, Grid
 
 
 class ProfileTarget:
-    request = f"{PROFILES}/{{name}}/request.json"
     summary = f"{PROFILES}/{{name}}/summary.txt"
     log = "results/logs/profile/{name}.log"
 
-    def __init__(self, grid: Grid | None, is_dry_run: bool) -> None:
-        """There is no grid in a cluster job."""
-        self._grid, self._is_dry_run = grid, is_dry_run
+    def __init__(self, workflow: Workflow, grid: Grid, call: str) -> None:
+        self._workflow, self._grid = workflow, grid
+        self._suffix = call.rpartition("-")[2]
+        self.names = rf"[^/]+\.{self._suffix}"
+        """New in each call, so that asking again profiles again, and different for each study."""
         self._requests: dict[str, Request] = {}
 
     @property
     def is_requested(self) -> bool:
         return bool(self._requests)
 
+    @explained("profile")
     def summaries(self, _: Any) -> list[str]:
-        """Under new names in each call of Snakemake, so that asking again profiles again."""
-        if self._grid and not self._requests:
-            try:
-                for cell in _cells(self._grid):
-                    self._add(Request.of(self._grid, cell, self._grid.study.profile))
-            except SeedbedError as error:
-                raise SystemExit(f"Error in the study: profile: {error}") from None
+        for index, cell in enumerate([] if self._requests else _cells(self._grid)):
+            request = Request.of(self._grid, cell, self._grid.study.profile)
+            name = f"{request.new_name()}.{index}.{self._suffix}"
+            self._requests[name] = request
+            if not self._workflow.is_dry_run:
+                write_atomically(self._frozen(name), request.model_dump_json())
         return [self.summary.format(name=name) for name in self._requests]
 
-    def _add(self, request: Request) -> None:
-        name = f"{request.new_name()}.{secrets.token_hex(2)}"
-        self._requests[name] = request
-        if not self._is_dry_run:
-            write_atomically(Path(self.request.format(name=name)), request.model_dump_json())
+    def _frozen(self, name: str) -> Path:
+        return self._workflow.locate(PROFILES) / name / "request.json"
+
+    def request(self, wildcards: Any) -> str:
+        return str(self._frozen(wildcards.name))
 
     def resource(self, name: str) -> Callable[[Any], Any]:
         def answer(wildcards: Any) -> Any:
-            frozen = Path(self.request.format(name=wildcards.name))
-            request = self._requests.get(wildcards.name)
+            frozen, request = self._frozen(wildcards.name), self._requests.get(wildcards.name)
             request = request or Request.model_validate_json(frozen.read_bytes())
             return getattr(request.pack, name) or None
 
@@ -59,8 +60,8 @@ class ProfileTarget:
 
     def show(self) -> None:
         for name in self._requests:
-            summary, log = (Path(path.format(name=name)) for path in (self.summary, self.log))
-            if shown := next(filter(Path.exists, (summary, log)), None):
+            paths = (self._workflow.locate(x.format(name=name)) for x in (self.summary, self.log))
+            if shown := next(filter(Path.exists, paths), None):
                 print(f"\n{shown}:\n{shown.read_text(errors='replace')}", file=sys.stderr)
 
 

@@ -13,6 +13,7 @@ SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.
 """The folder that holds Snakefile, rules/ and profiles/: in the wheel, or the checkout."""
 
 
+SNAKEFILE = SHIPPED / "workflow" / "Snakefile"
 STUDY = Path("config/config.yaml")
 
 

@@ -63,6 +63,7 @@ def make_packs(
         PlannedPack(
             spec=item.spec,
             label=item.cell.label,
+            env=item.cell.env,
             seeds=seeds,
             results=grid.results,
             timeout=item.cell.timeout,

@@ -73,19 +73,6 @@ def read_text(path: Path) -> str:
         raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
 
 
-def retyped(value: Any) -> Any:
-    """Mend values that came through Snakemake's loaders, which leave `3e-4` or `true` as text."""
-    if isinstance(value, Mapping):
-        return {key: retyped(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [retyped(item) for item in value]
-    if isinstance(value, str):
-        if NUMBER.fullmatch(value):
-            return parse_number(value)
-        return {"true": True, "false": False, "null": None}.get(value, value)
-    return value
-
-
 def _merged(base: Any, override: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(override, dict)):
         return override

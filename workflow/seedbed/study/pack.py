@@ -1,14 +1,17 @@
 """A pack as it was planned: the seeds of one cell that one job trains."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from seedbed.study.model import Measure
-from seedbed.study.spec import RESULTS, Spec, digest_of, folder_name
+from seedbed.study.spec import RESULTS, Spec, folder_name
 
 DEFAULT_MEM_MB = 2_000
 DEFAULT_RUNTIME = 60
+MAX_SEEDS_TEXT = 60
 
 
 class PlannedPack(BaseModel):
@@ -16,6 +19,8 @@ class PlannedPack(BaseModel):
 
     spec: Spec
     label: str
+    env: str
+    """As the study calls it."""
     seeds: list[int]
     results: Path = RESULTS
     threads: int = 1
@@ -32,7 +37,13 @@ class PlannedPack(BaseModel):
 
     @property
     def name(self) -> str:
-        first, last = self.seeds[0], self.seeds[-1]
-        seeds = f"seed-{first}" if first == last else f"seeds-{first}-{last}"
-        unique = digest_of([self.spec.digest, self.seeds])[:8]
-        return ".".join([folder_name(self.label), folder_name(self.spec.env), seeds, unique])
+        """Unique within a study."""
+        return f"{folder_name(self.label)}/{folder_name(self.env)}/seeds-{seeds_text(self.seeds)}"
+
+
+def seeds_text(seeds: Sequence[int]) -> str:
+    """`1-3+7` for 1, 2, 3 and 7. Where that is too long for a file's name, `1..7`."""
+    groups = groupby(enumerate(seeds), lambda numbered: numbered[1] - numbered[0])
+    stretches = ([seed for _, seed in group] for _, group in groups)
+    text = "+".join(f"{x[0]}-{x[-1]}" if len(x) > 1 else str(x[0]) for x in stretches)
+    return text if len(text) <= MAX_SEEDS_TEXT else f"{seeds[0]}..{seeds[-1]}"

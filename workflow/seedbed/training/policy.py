@@ -19,6 +19,7 @@ from seedbed.kernels.normalisers import RunningMoments
 from seedbed.kernels.state import Array
 from seedbed.runs.paths import METRICS_FILE, POLICY_FILE
 from seedbed.runs.store import read_metrics
+from seedbed.runs.views import source_of
 from seedbed.study.spec import Spec
 
 Head = Literal["argmax", "identity", "tanh"]
@@ -93,6 +94,7 @@ class Policy:
     @classmethod
     def load(cls, run: str | PathLike[str]) -> "Policy":
         folder = Path(run).parent if Path(run).is_file() else Path(run)
+        folder = source_of(folder) or folder
         metrics = read_metrics(folder / METRICS_FILE)
         if not (folder / POLICY_FILE).exists():
             raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")

@@ -1,0 +1,101 @@
+"""The only code that reaches into Snakemake's `workflow` object, which has no stable interface.
+
+tests/orchestration/test_internals.py tries each member on the installed Snakemake.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import flag
+
+
+def recorded_as(path: str, name: str) -> str:
+    """An input that Snakemake remembers by `name`, so that another path alone reruns nothing."""
+    flagged: str = flag(path, "sourcecache_entry", name)
+    return flagged
+
+
+class Workflow:
+    """Make it while the Snakefile is parsed, as that is when Snakemake knows the module."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self._modifier = workflow.modifier
+        self._including = list(workflow.included_stack)
+
+    @property
+    def notes(self) -> list[Any]:
+        """A list that all modules of this call share."""
+        shared: list[Any] = vars(self._workflow).setdefault("_seedbed_notes", [])
+        return shared
+
+    @property
+    def is_job(self) -> bool:
+        """Whether Snakemake has started this process to run one job, as on a cluster."""
+        return not self._workflow.is_main_process
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(self._workflow.output_settings.dryrun)
+
+    @property
+    def uses_conda(self) -> bool:
+        methods = self._workflow.deployment_settings.deployment_method
+        return any(method.name == "CONDA" for method in methods)
+
+    @property
+    def main_snakefile(self) -> Path:
+        return Path(self._workflow.main_snakefile).resolve()
+
+    @property
+    def module_name(self) -> str | None:
+        return None if self._modifier.is_main_snakefile() else str(self._modifier.namespace)
+
+    @property
+    def including_text(self) -> str:
+        """Of the Snakefiles that led to the one being parsed."""
+        files = (Path(file.get_path_or_uri(secret_free=True)) for file in self._including[:-1])
+        return "\n".join(file.read_text(encoding="utf-8") for file in files if file.is_file())
+
+    def locate(self, path: str | Path) -> Path:
+        """Where a path that a rule names really lies, given the module's prefix."""
+        return Path(self._modifier.path_modifier.replace_prefix(f"{path}/"))
+
+    def has_rule_for(self, path: Path) -> bool:
+        """Ask it in an input function, when all rules are known."""
+        return any(rule.is_producer(str(path)) for rule in self._workflow.rules)
+
+    @property
+    def given_configfiles(self) -> list[Path]:
+        """Those after `--configfile`."""
+        return list(self._workflow.config_settings.configfiles)
+
+    @property
+    def declared_configfiles(self) -> list[Path]:
+        """Those of `configfile:` directives."""
+        files = map(Path, self._workflow.configfiles)
+        return [file for file in files if file not in self.given_configfiles]
+
+    @property
+    def config_arguments(self) -> list[str]:
+        """Each `KEY=VALUE` after `--config`, as it was typed."""
+        return list(self._workflow.config_settings.config_args or [])
+
+    def keep_configfiles_from_jobs(self) -> None:
+        self._workflow.config_settings.configfiles = []
+
+    @property
+    def cluster_jobs(self) -> int | None:
+        """How many jobs may be submitted at once; None if they run locally."""
+        jobs: int | None = self._workflow.resource_settings.nodes
+        return jobs
+
+    @property
+    def cores(self) -> int:
+        return int(self._workflow.resource_settings.cores or 1)
+
+    def limit_memory(self, default_mb: int) -> int:
+        """The limit for all local jobs together, which becomes `default_mb` if none was given."""
+        if self._workflow.global_resources.get("mem_mb").value is None:
+            self._workflow.register_resource("mem_mb", default_mb)
+        return int(self._workflow.global_resources["mem_mb"].value)

@@ -1,0 +1,67 @@
+"""Telling whether a report is current, which Snakemake cannot: no stored run is a rule's input."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from seedbed.errors import SeedbedError
+from seedbed.files import write_atomically
+from seedbed.runs.paths import metrics_paths
+from seedbed.runs.provenance import installed_version
+from seedbed.study.fingerprint import fingerprint_own
+from seedbed.study.grid import Grid
+
+_NOT_IN_REPORTS = {"seeds_per_job", "checkpoint_every", "resources", "profile"}
+_IMPORTS_STAMP = ".imports"
+
+
+def write_stamp(grid: Grid, stamp: Path) -> None:
+    content = {"inputs": _inputs_digest(grid), "grid": grid.model_dump(mode="json")}
+    write_atomically(stamp, json.dumps(content))
+
+
+def stamp_imports(grid: Grid, stamp: Path) -> None:
+    """Just before they are read, since a rule may have made them after the stamp was written."""
+    write_atomically(stamp.with_name(_IMPORTS_STAMP), _files_digest(_imported_files(grid)))
+
+
+def is_current(grid: Grid, stamp: Path) -> bool:
+    try:
+        if json.loads(stamp.read_bytes())["inputs"] != _inputs_digest(grid):
+            return False
+        return stamp.with_name(_IMPORTS_STAMP).read_text() == _files_digest(_imported_files(grid))
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def _inputs_digest(grid: Grid) -> str:
+    """Of the settings, the runs, and the code that draws them."""
+    settings = grid.model_dump_json(exclude={"study": _NOT_IN_REPORTS, "cells": True})
+    cells = [(cell.label, cell.env, cell.spec and cell.spec.digest) for cell in grid.cells]
+    versions = [installed_version(name) for name in ("torch", "numpy", "gymnasium", "matplotlib")]
+    runs = (metrics_paths(grid.results, spec, grid.study.seeds) for spec in grid.specs)
+    stored = _files_digest(path for paths in runs for path in paths.values())
+    content = [settings, cells, fingerprint_own("."), versions, stored]
+    return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def _files_digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            stat = path.stat()
+            digest.update(repr([str(path), stat.st_size, stat.st_mtime_ns]).encode())
+    return digest.hexdigest()
+
+
+def _imported_files(grid: Grid) -> Iterator[Path]:
+    for variant in grid.variants:
+        if variant.imports:
+            from seedbed.external.imports import matches
+            from seedbed.external.readers import files_under
+
+            with contextlib.suppress(SeedbedError):
+                for path, _, _ in matches(variant.imports):
+                    yield from files_under(path)

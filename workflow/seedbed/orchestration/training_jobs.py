@@ -1,0 +1,50 @@
+"""The jobs of the rule `train`, each found by its wildcards `algorithm`, `env` and `seeds`."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from seedbed.study.pack import PlannedPack
+from seedbed.study.spec import Spec
+
+RETRY_MEMORY_FACTOR = 1.5
+RETRY_TIME_FACTOR = 2.0
+
+
+class TrainingJobs:
+    def __init__(self, packs: Sequence[PlannedPack], call: str) -> None:
+        self.folder = f"results/.jobs/{call}"
+        self._packs = {pack.name: pack for pack in packs}
+        self._by_run = {(pack.spec.digest, seed): pack for pack in packs for seed in pack.seeds}
+
+    @property
+    def markers(self) -> list[str]:
+        return list(map(self._marker, self._packs.values()))
+
+    def marker_of(self, spec: Spec, seed: int) -> str | None:
+        """Of the job that trains this run; None if the run is stored."""
+        pack = self._by_run.get((spec.digest, seed))
+        return self._marker(pack) if pack else None
+
+    def _marker(self, pack: PlannedPack) -> str:
+        return f"{self.folder}/{pack.name}.done"
+
+    def pack_name(self, wildcards: Any) -> str:
+        return f"{wildcards.algorithm}/{wildcards.env}/seeds-{wildcards.seeds}"
+
+    def _pack(self, wildcards: Any) -> PlannedPack:
+        return self._packs[self.pack_name(wildcards)]
+
+    def resource(self, name: str) -> Callable[[Any], Any]:
+        return lambda wildcards: getattr(self._pack(wildcards), name) or None
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return math.ceil(self._pack(wildcards).mem_mb * RETRY_MEMORY_FACTOR ** (attempt - 1))
+
+    def runtime(self, wildcards: Any, attempt: int) -> int:
+        return math.ceil(self._pack(wildcards).runtime * RETRY_TIME_FACTOR ** (attempt - 1))
+
+    def priority(self, wildcards: Any) -> int:
+        """The longest jobs first, so that no core is left with one at the end."""
+        pack = self._pack(wildcards)
+        return int(math.log2(pack.spec.steps * len(pack.seeds)))
