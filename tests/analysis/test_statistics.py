@@ -67,6 +67,49 @@ def test_one_seed_or_no_spread_gives_no_interval_rather_than_zero_width(method, 
     assert np.isnan(mean_intervals(np.array(scores), method).low[-1])
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        aggregate,
+        mean_intervals,
+        lambda scores, method: performance_profile(scores, np.array([1.0]), method),
+        lambda scores, method: probability_of_improvement(scores, scores, method),
+    ],
+)
+@pytest.mark.parametrize(
+    ("method", "hint"),
+    [
+        ("Calibrated", "Did you mean 'calibrated'"),
+        ("percentil", "Did you mean 'percentile'"),
+        ("bca", "Valid here: calibrated, percentile"),
+        (None, "Valid here: calibrated, percentile"),
+    ],
+)
+def test_an_unknown_method_is_refused(estimator, method, hint):
+    with pytest.raises(ValueError, match=hint):
+        estimator(skewed(3, 2), method)
+
+
+@pytest.mark.parametrize(
+    ("metrics", "message"),
+    [
+        (["IQM"], "unknown metric 'IQM'. Did you mean 'iqm'"),
+        (["mean", "optimality gap"], "Did you mean 'optimality_gap'"),
+        ("iqm", "a list of names"),
+        ([], "a list of names"),
+    ],
+)
+def test_an_unknown_metric_is_refused(metrics, message):
+    with pytest.raises(ValueError, match=message):
+        aggregate(skewed(3, 2), metrics=metrics)
+
+
+def test_a_metric_is_the_same_alone_as_among_the_others():
+    for name, interval in aggregate(skewed(5, 3), resamples=200).items():
+        alone = aggregate(skewed(5, 3), resamples=200, metrics=[name])
+        assert alone == {name: pytest.approx(interval)}
+
+
 def test_one_envs_interval_is_students_t():
     scores = padded([skewed(3, 1)[:, 0], skewed(7, 1, 1)[:, 0]])
     _, low, high = mean_intervals(scores)

@@ -10,7 +10,7 @@ from scipy import stats
 from seedbed.errors import SeedbedError
 from seedbed.perf.compare import wording
 from seedbed.perf.compare.model import Comparison, Pair, Settings, Timing
-from seedbed.perf.compare.verdict import compare_pairs, notices
+from seedbed.perf.compare.verdict import as_time, compare_pairs, notices
 
 BEFORE = np.array([10.2, 9.8, 11.5, 10.1, 9.6, 10.9])
 NOISE = np.array([1.01, 0.98, 1.0, 1.02, 0.995, 0.99])
@@ -41,6 +41,14 @@ def test_the_interval_is_the_paired_t_interval_of_logarithms():
     # The seeds differ by far more than 5%, so only the pairing can show it.
     assert stats.ttest_ind(after, BEFORE).pvalue > 0.2
     assert (result.verdict, result.more_pairs) == ("slower", None)
+
+
+def test_an_unknown_metric_is_refused():
+    pairs = paired(BEFORE, BEFORE * NOISE)
+    with pytest.raises(ValueError, match="Did you mean 'throughput'"):
+        compare_pairs(pairs, "Throughput")
+    with pytest.raises(ValueError, match="Did you mean 'throughput'"):
+        as_time(compare_pairs(pairs).ratios["throughput"], "Throughput")
 
 
 @pytest.mark.parametrize("metric", ["wall", "cpu", "throughput"])

@@ -1,6 +1,6 @@
 """Errors that a user can act on. They are shown as a message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -15,6 +15,12 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Valid here: {listed(by_folded.values(), 25)}." if by_folded else ""
+
+
+def check_name(what: str, name: object, choices: Collection[str]) -> None:
+    """For a function's argument, where a mistyped name must not pass for the last choice."""
+    if not (isinstance(name, str) and name in choices):
+        raise ValueError(f"unknown {what} {name!r}. {suggest(name, choices)}")
 
 
 def listed(items: Iterable[object], limit: int = 8) -> str:

@@ -3,7 +3,7 @@
 Every env counts equally, however many runs it has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +13,18 @@ from seedbed.analysis.intervals import (
     Floats,
     Interval,
     Method,
+    check_method,
     chunks,
     columns_of,
     percentile_interval,
     t_interval,
 )
+from seedbed.errors import check_name
 
 METRICS = ("iqm", "mean", "median", "optimality_gap")
 
 
-class _Pool:
+class _PooledScores:
     """All scores in one row, env after env. A sample is a row of positions in it."""
 
     def __init__(self, scores: Floats) -> None:
@@ -32,7 +34,7 @@ class _Pool:
         self.values = np.concatenate(columns)
         self.weights = np.repeat(1 / self.runs / len(columns), self.runs)
 
-    def draw(self, generator: np.random.Generator, resamples: int) -> NDArray[np.intp]:
+    def resample(self, generator: np.random.Generator, resamples: int) -> NDArray[np.intp]:
         """The stratified bootstrap: runs are resampled within each env."""
         within = generator.random((resamples, len(self.values))) * self.runs.repeat(self.runs)
         return np.asarray(within.astype(np.intp) + self.starts.repeat(self.runs))
@@ -42,16 +44,13 @@ class _Pool:
         return means
 
     def metric(self, name: str, sample: Floats, env_means: Floats) -> Floats:
-        value: Floats
-        if name == "iqm":
-            value = self._iqm(sample)
-        elif name == "mean":
-            value = env_means.mean(axis=1)
-        elif name == "median":
-            value = np.median(env_means, axis=1)
-        else:
-            value = np.maximum(1 - sample, 0) @ self.weights
-        return value
+        estimators: dict[str, Callable[[], Floats]] = {
+            "iqm": lambda: self._iqm(sample),
+            "mean": lambda: env_means.mean(axis=1),
+            "median": lambda: np.median(env_means, axis=1),
+            "optimality_gap": lambda: np.maximum(1 - sample, 0) @ self.weights,
+        }
+        return estimators[name]()
 
     def _iqm(self, sample: Floats) -> Floats:
         """Cuts a whole number of runs from each end, as rliable and `scipy.stats.trim_mean` do."""
@@ -73,14 +72,19 @@ def aggregate(
     resamples: int = 50_000,
     metrics: Sequence[str] = METRICS,
 ) -> dict[str, Interval]:
-    pool, generator = _Pool(scores), np.random.default_rng(SEED)
+    check_method(method)
+    if isinstance(metrics, str) or not len(metrics):
+        raise ValueError(f"metrics must be a list of names, such as ['iqm'], not {metrics!r}")
+    for name in metrics:
+        check_name("metric", name, METRICS)
+    pool, generator = _PooledScores(scores), np.random.default_rng(SEED)
     observed = pool.values[None]
     centre = pool.env_means(observed)
     estimates = np.array([pool.metric(name, observed, centre)[0] for name in metrics])
 
     drawn, products = [], np.zeros((len(pool.runs), len(metrics)))
     for count in chunks(resamples, len(pool.values)):
-        sample = pool.values[pool.draw(generator, count)]
+        sample = pool.values[pool.resample(generator, count)]
         env_means = pool.env_means(sample)
         drawn.append(np.column_stack([pool.metric(name, sample, env_means) for name in metrics]))
         products += (env_means - centre).T @ (drawn[-1] - estimates)
@@ -93,11 +97,11 @@ def aggregate(
         found = Interval(estimates, np.fmin(t.low, found.low), np.fmax(t.high, found.high))
     intervals = {name: Interval(*(float(x[i]) for x in found)) for i, name in enumerate(metrics)}
     if method == "calibrated" and "optimality_gap" in intervals:
-        intervals["optimality_gap"] = _for_shortfalls(intervals["optimality_gap"])
+        intervals["optimality_gap"] = _optimality_gap_interval(intervals["optimality_gap"])
     return intervals
 
 
-def _for_shortfalls(interval: Interval) -> Interval:
+def _optimality_gap_interval(interval: Interval) -> Interval:
     """Runs that happen to fall little short also vary little, which hides how far off they are.
 
     So the upper end is taken on the square-root scale, where the spread is about constant.
@@ -106,7 +110,9 @@ def _for_shortfalls(interval: Interval) -> Interval:
     return Interval(gap, max(low, 0.0), (gap + high) ** 2 / (4 * gap)) if gap else interval
 
 
-def _t_interval(pool: _Pool, estimates: Floats, variance: Floats, covariance: Floats) -> Interval:
+def _t_interval(
+    pool: _PooledScores, estimates: Floats, variance: Floats, covariance: Floats
+) -> Interval:
     """A t interval on the bootstrap's standard error, which is sqrt((n - 1) / n) too small.
 
     The variance is divided among the envs by how much of it each env's mean explains. So an

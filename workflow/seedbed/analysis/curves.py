@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seedbed.analysis.intervals import Floats
+from seedbed.errors import check_name
 from seedbed.runs.model import EvalPoint, Training
 
 TRAIN_POINTS = 50
@@ -56,6 +57,7 @@ def common_steps(curves: Sequence[Curve]) -> Floats:
 
 def at_steps(curves: Sequence[Curve], steps: Floats, field: str = "returns") -> Floats:
     """`[runs, steps]`, interpolated; NaN before a run's first point and after its last."""
+    check_name("field", field, Curve._fields)
     return np.array(
         [np.interp(steps, c.steps, getattr(c, field), left=np.nan, right=np.nan) for c in curves]
     )

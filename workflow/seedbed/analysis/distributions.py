@@ -11,6 +11,7 @@ from seedbed.analysis.intervals import (
     Floats,
     Interval,
     Method,
+    check_method,
     clipped,
     columns_of,
     percentile_interval,
@@ -25,6 +26,7 @@ def performance_profile(
     scores: Floats, thresholds: Floats, method: Method = "calibrated", resamples: int = 2_000
 ) -> Interval:
     """The share of runs that score above each threshold, averaged over the envs."""
+    check_method(method)
     above = [(column[:, None] > thresholds).astype(float) for column in columns_of(scores)]
     runs, envs = np.array([len(rows) for rows in above]), len(above)
     shares = np.array([rows.mean(axis=0) for rows in above])
@@ -38,10 +40,10 @@ def performance_profile(
     shrunk = (shares * runs[:, None] + 2 / envs) / padded_runs
     variance = (shrunk * (1 - shrunk) / (padded_runs - 1)).sum(axis=0) / envs**2
     estimate, centre, half = shares.mean(axis=0), shrunk.mean(axis=0), Z * np.sqrt(variance)
-    return _share(estimate, centre - half, centre + half, runs.min())
+    return _proportion_interval(estimate, centre - half, centre + half, runs.min())
 
 
-def _share(estimate: Any, low: Any, high: Any, runs: int) -> Interval:
+def _proportion_interval(estimate: Any, low: Any, high: Any, runs: int) -> Interval:
     low, high = np.minimum(low, estimate), np.maximum(high, estimate)
     return clipped(unless_degenerate(estimate, low, high, runs), 0, 1)
 
@@ -50,6 +52,7 @@ def probability_of_improvement(
     x: Floats, y: Floats, method: Method = "calibrated", resamples: int = 2_000
 ) -> Interval:
     """The chance that a run of `x` beats one of `y` on a random env. Ties count half."""
+    check_method(method)
     pairs = zip(columns_of(x), columns_of(y), strict=True)
     wins = [(np.sign(ours[:, None] - theirs) + 1) / 2 for ours, theirs in pairs]
     estimate, envs = np.mean([table.mean() for table in wins]), len(wins)
@@ -69,4 +72,6 @@ def probability_of_improvement(
     tosses = spread / variance if variance > 1e-15 else runs.sum() / 2
     pull = stdtrit(max(1, (runs - 1).sum()), (1 + LEVEL) / 2) ** 2 / tosses
     centre, half = estimate + pull / 2, np.sqrt(pull * (spread + pull / 4))
-    return _share(estimate, (centre - half) / (1 + pull), (centre + half) / (1 + pull), runs.min())
+    return _proportion_interval(
+        estimate, (centre - half) / (1 + pull), (centre + half) / (1 + pull), runs.min()
+    )

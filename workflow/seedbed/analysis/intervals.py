@@ -4,11 +4,13 @@ Throughout `analysis`, scores have the shape `[runs, envs]`, with NaN below a co
 """
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
+
+from seedbed.errors import check_name
 
 Floats = NDArray[np.float64]
 Method = Literal["calibrated", "percentile"]
@@ -25,6 +27,10 @@ class Interval(NamedTuple):
     estimate: Any
     low: Any
     high: Any
+
+
+def check_method(method: str) -> None:
+    check_name("method", method, get_args(Method))
 
 
 def columns_of(scores: Floats) -> list[Floats]:
@@ -77,6 +83,7 @@ def mean_intervals(
     scores: Floats, method: Method = "calibrated", resamples: int = 2_000
 ) -> Interval:
     """Each column's own mean: with Student's t, or with the percentile bootstrap."""
+    check_method(method)
     present = ~np.isnan(scores)
     runs, means = present.sum(axis=0), np.nanmean(scores, axis=0)
     if method == "calibrated":

@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from seedbed.errors import SeedbedError, listed
+from seedbed.errors import SeedbedError, check_name, listed
 from seedbed.perf.compare.model import Comparison, Pair, Timing
 from seedbed.perf.compare.revisions import Repository
 from seedbed.perf.side_runs.choosing import choose_cell, first_seeds, study_of
@@ -122,6 +122,7 @@ def run_pairs(
 
 def timing_of(runs: Sequence[Metrics], measure: Measure) -> Timing:
     """The seeds of a pack share one clock, while those of a command run one after another."""
+    check_name("measure", measure, get_args(Measure))
     longest = max(runs, key=lambda run: run.usage.wall_s or 0)
     jobs = runs if longest.spec.command else [longest]
     wall_s, steps = sum(job.usage.wall_s or 0 for job in jobs), sum(run.steps for run in runs)

@@ -10,7 +10,7 @@ from scipy.special import nctdtr, stdtrit
 
 from seedbed.analysis.intervals import Floats
 from seedbed.analysis.significance import ALPHA, POWER
-from seedbed.errors import SeedbedError, counted
+from seedbed.errors import SeedbedError, check_name, counted
 from seedbed.perf.compare.attribution import timer_changes
 from seedbed.perf.compare.model import Estimate, Gate, Learning, Metric, Pair, Result
 from seedbed.perf.compare.paired import SMALLEST_OF_INTEREST, paired_difference, paired_ratio
@@ -28,6 +28,7 @@ def timed(pairs: Sequence[Pair]) -> list[Pair]:
 def compare_pairs(
     pairs: Sequence[Pair], metric: Metric = "wall", limit: float | None = None
 ) -> Result:
+    check_name("metric", metric, FIELDS)
     usable = timed(pairs)
     if len(usable) < 2:
         raise SeedbedError(
@@ -67,6 +68,7 @@ def _gate(
 
 def gated_metrics(pairs: Sequence[Pair], metric: Metric) -> set[Metric]:
     """A candidate must not pass by taking fewer steps."""
+    check_name("metric", metric, FIELDS)
     before, after = mean_steps(pairs)
     return {metric, "throughput"} if after < (1 - SAME_WORK) * before else {metric}
 
@@ -82,12 +84,14 @@ def diverged_runs(pairs: Sequence[Pair]) -> tuple[int, int]:
 
 def values(pairs: Sequence[Pair], metric: Metric) -> Floats:
     """`[2, pairs]`: the baseline's, and the candidate's."""
+    check_name("metric", metric, FIELDS)
     sides = [(pair.baseline, pair.candidate) for pair in pairs]
     return np.array([[getattr(timing, FIELDS[metric]) for timing in both] for both in sides]).T
 
 
 def as_time(ratio: Estimate, metric: Metric) -> tuple[float, float, float]:
     """The estimate, low and high such that more than 1 is slower. NaN without an interval."""
+    check_name("metric", metric, FIELDS)
     low, high = ratio.low or math.nan, ratio.high or math.nan
     if metric == "throughput":
         return 1 / ratio.estimate, 1 / high, 1 / low
