@@ -2,14 +2,16 @@
 
 from contextlib import closing
 
+import pandas as pd
 import pytest
 from scipy import stats
 
 from seedbed.analysis.analyse import analyse
 from seedbed.analysis.results import Analysis
 from seedbed.report.building import report_so_far
-from seedbed.report.captions import drawn
-from seedbed.report.performance import section
+from seedbed.report.figures.base import plot_of
+from seedbed.report.figures.registry import figures_of
+from seedbed.report.performance import INDENT, section
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
 from seedbed.study.spec import RESULTS
@@ -169,4 +171,47 @@ def test_a_study_without_timed_runs_says_so(project):
     analyse(grid).save(project.folder / "analysis.json")
     analysis = Analysis.load(project.folder / "analysis.json")
     assert section(analysis)["totals"] == "No run in this report was timed by Seedbed."
-    assert not drawn(analysis)
+    assert not any(plot_of(figure, analysis).has_data() for figure in figures_of(grid))
+
+
+def test_a_timers_name_is_not_taken_for_its_place_in_the_tree(project):
+    grid, spec = study(project, 1)
+    store(spec, [1], 10.0, timers(total=4.0, learn=3.0, **{"learn__loss/critic": 2.0}))
+    analysis = analyse(grid)
+    ((_, (_, *rows)),) = section(analysis)["trees"]
+    assert [(name.replace(INDENT, ">"), seconds) for name, seconds, *_ in rows] == [
+        ("total", "10.000"),
+        (">total", "4.000"),
+        (">learn", "3.000"),
+        (">>loss/critic", "2.000"),
+    ]
+    assert analysis.timers.cpu_s.dropna().tolist() == [5]
+
+
+def test_only_inexact_runs_are_said_to_be(project):
+    grid, _ = study(project, 1, "[ppo, a2c]")
+    store(grid.specs[0], [1], 1.0)
+    store(grid.specs[1], [1], 1.0, exact=False)
+    analysis = analyse(grid)
+    assert [notice for notice in analysis.notices if "bit for bit" in notice] == [
+        "Not reproducible bit for bit: runs of a2c (`exact` in their JSON)."
+    ]
+    assert analysis.runs.reason.tolist() == ["", "another attempt may give other bits"]
+
+
+@pytest.mark.parametrize("finished", [[], [1, 2]])
+def test_a_saved_analysis_loads_with_every_table_whole(project, finished):
+    grid, spec = study(project, 3, "{NA: {uses: ppo}, '007': {uses: sac}}")
+    if finished:
+        store(spec, finished, 8.0, timers(startup=2.0, sample=4.0))
+    analysis = analyse(grid)
+    assert len(analysis.curves) == len(finished)
+    analysis.save(project.folder / "analysis.json")
+    loaded = Analysis.load(project.folder / "analysis.json")
+    for name, value in vars(analysis).items():
+        if isinstance(value, pd.DataFrame):
+            pd.testing.assert_frame_equal(getattr(loaded, name), value, check_exact=True, obj=name)
+        else:
+            assert getattr(loaded, name) == value
+    with pytest.raises(AttributeError, match="Did you mean 'curves'"):
+        _ = loaded.curve

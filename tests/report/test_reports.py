@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 from seedbed.analysis.analyse import analyse
-from seedbed.report import figures, findings, tables
+from seedbed.report import findings, tables
 from seedbed.report.building import report_so_far
-from seedbed.report.canvas import Canvas
+from seedbed.report.figures.learning_curves import LearningCurves
+from seedbed.report.plotting import make_figure
 
 HOSTILE = ["a_b & 50%", "=HYPERLINK(1)", "$x$ <script>alert(1)</script>", "[a|b] \\c{ #~^", "_λ*"]
 
@@ -118,6 +119,15 @@ def test_ties_and_single_seeds_are_flagged(project):
     assert "no interval" in cells[2]
     assert cells[3] == "2.333 [-1.461, 6.128] (n = 3)"
 
+    analysis.summary["note"] = "reworded"
+    assert [row[1] for row in tables.summary_rows(analysis)[1:]] == cells
+    assert "Most seeds tie" in tables.summary_caption(analysis)
+    tables.write_tables(analysis, project.reports)
+    assert " ".join(project.table("summary")) == (
+        "algorithm env n mean low high measure method planned diverged note "
+        "auc auc_low auc_high auc_from auc_to"
+    )
+
 
 def test_findings_say_what_is_settled_and_what_is_not(project):
     files = {"a": scores(A=[10, 11, 12]), "b": scores(A=[9, 10, 11]), "c": scores(A=[0, 1, 2])}
@@ -141,7 +151,7 @@ def test_efficiency_ends_at_the_final_iqm_on_envs_with_different_budgets(project
 def curves_of(project, *runs):
     """The figure's footnote, the corners of its band, and the panel's limits."""
     analysis = analysis_of(project, {"a": curve_table(*(enumerate(run, 1) for run in runs))})
-    figure = figures.learning_curves(Canvas(analysis), "step")
+    figure = make_figure(LearningCurves(analysis))
     (panel,) = figure.axes
     corners = np.concatenate([path.vertices for path in panel.collections[0].get_paths()])
     return " ".join(figure.texts[0].get_text().split()), corners, panel.get_ylim()

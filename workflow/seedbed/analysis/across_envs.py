@@ -10,7 +10,7 @@ from seedbed.analysis.aggregates import aggregate
 from seedbed.analysis.cells import Cells, padded
 from seedbed.analysis.distributions import performance_profile, probability_of_improvement
 from seedbed.analysis.intervals import Floats
-from seedbed.analysis.per_env import CURVE_RESAMPLES, caveat
+from seedbed.analysis.per_env import CURVE_RESAMPLES, SPREAD_NOTES, Spread, spread_of
 from seedbed.errors import listed
 
 THRESHOLDS = 101
@@ -32,14 +32,14 @@ class AcrossEnvs:
         ]
         self.envs = cells.shared_envs(self.labels) if self.labels else []
         self.scores = {label: cells.matrix(label, self.envs) for label in self.labels if self.envs}
-        self._few_resamples = min(cells.resamples, CURVE_RESAMPLES)
-        self._unranged = [env for env in self.envs if env not in cells.given_ranges]
+        self._curve_resamples = min(cells.resamples, CURVE_RESAMPLES)
+        self._without_range = [env for env in self.envs if env not in cells.given_ranges]
 
     @property
     def normalisation(self) -> str:
-        if not self._unranged:
+        if not self._without_range:
             return "Scores are normalised by score_range."
-        where = "" if self._unranged == self.envs else f" on {listed(self._unranged, 4)}"
+        where = "" if self._without_range == self.envs else f" on {listed(self._without_range, 4)}"
         return (
             f"No score_range{where}: scores are normalised by this study's own lowest and highest, "
             "so they compare only within it."
@@ -47,13 +47,15 @@ class AcrossEnvs:
 
     def aggregates(self) -> pd.DataFrame:
         cells, rows = self.cells, []
-        kinds = {"study_range" if env in self._unranged else "score_range" for env in self.envs}
+        kinds = {
+            "study_range" if env in self._without_range else "score_range" for env in self.envs
+        }
         about = [len(self.envs), cells.method, "+".join(sorted(kinds)), "; ".join(self.envs)]
         for label, scores in self.scores.items():
             n = fewest_runs(scores)
-            tied = all(caveat(cells.scores(label, env)) for env in self.envs)
+            tied = all(spread_of(cells.scores(label, env)) != Spread.VARIED for env in self.envs)
             for metric, interval in aggregate(scores, cells.method, cells.resamples).items():
-                note = "most scores tie: the interval may be too narrow" if tied else ""
+                note = SPREAD_NOTES[Spread.MOSTLY_TIED] if tied else ""
                 if np.isnan(interval.low):
                     note = f"no interval: {'one seed' if n == 1 else 'no spread among the seeds'}"
                 rows.append([label, metric, *interval, n, *about, note])
@@ -67,7 +69,7 @@ class AcrossEnvs:
             top = min(np.nanmax(pooled), max(2, 1.5 * np.nanquantile(pooled, 0.9)))
             thresholds = np.linspace(min(0, np.nanmin(pooled)), max(1, top), THRESHOLDS)
         for label, scores in self.scores.items():
-            profile = performance_profile(scores, thresholds, method, self._few_resamples)
+            profile = performance_profile(scores, thresholds, method, self._curve_resamples)
             about = [fewest_runs(scores), len(self.envs), method]
             rows += [[label, *point, *about] for point in zip(thresholds, *profile, strict=True)]
         return pd.DataFrame(rows, columns=["algorithm", "threshold", *_INTERVAL])
@@ -80,7 +82,7 @@ class AcrossEnvs:
                 x, y = (
                     padded([cells.scores(label, env) for env in sorted(envs)]) for label in pair
                 )
-                chance = probability_of_improvement(x, y, cells.method, self._few_resamples)
+                chance = probability_of_improvement(x, y, cells.method, self._curve_resamples)
                 about = [fewest_runs(x, y), len(envs), cells.method, "; ".join(envs)]
                 rows.append([*pair, *map(float, chance), *about])
         return pd.DataFrame(rows, columns=["algorithm", "other", *_INTERVAL, "env_names"])
@@ -107,7 +109,7 @@ class AcrossEnvs:
             for index, fraction in enumerate(fractions):
                 if not any(np.isnan(matrix[:, index]).any() for matrix in values):
                     scores = padded([matrix[:, index] for matrix in values])
-                    iqm = aggregate(scores, cells.method, self._few_resamples, ["iqm"])["iqm"]
+                    iqm = aggregate(scores, cells.method, self._curve_resamples, ["iqm"])["iqm"]
                     step = np.ceil(fraction * ends[0] - 1e-6) if len(set(ends)) == 1 else np.nan
                     about = [fewest_runs(scores), len(envs), cells.method]
                     rows.append([label, fraction, step, *iqm, *about])

@@ -73,6 +73,7 @@ def _curves(runs: list[RunResult]) -> pd.DataFrame:
     keys = [(run.algorithm, run.env, run.seed, measure) for run, measure, _ in held]
     frame = pd.DataFrame(keys, columns=CURVE_COLUMNS[:4])
     frame = frame.loc[frame.index.repeat([len(curve.steps) for _, _, curve in held])]
+    frame = frame.reset_index(drop=True)
     steps, returns, seconds = np.hstack([np.empty((3, 0)), *(curve for _, _, curve in held)])
     points = steps.astype(int), returns, seconds.round(4)
     return frame.assign(**dict(zip(CURVE_COLUMNS[4:], points, strict=True)))
@@ -127,7 +128,7 @@ def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     inexact = [
         label
         for label in across.labels
-        if any(run.reason for env in cells.envs for run in cells.results(label, env))
+        if not all(run.exact for env in cells.envs for run in cells.results(label, env))
     ]
     if inexact:
         yield f"Not reproducible bit for bit: runs of {listed(inexact)} (`exact` in their JSON)."

@@ -27,9 +27,9 @@ class Cells:
         }
         self.ranges: dict[str, tuple[float, float]] = {}
         for env in self.envs:
-            self._settle(env)
+            self._set_range(env)
 
-    def _settle(self, env: str) -> None:
+    def _set_range(self, env: str) -> None:
         """Fix the env's range, and give its diverged runs the low end of it."""
         runs = [run for label in self.algorithms for run in self.runs[label, env]]
         seen = [run.score for run in runs if run.score is not None]

@@ -34,6 +34,8 @@ class RunResult:
     reason: str = ""
     log: str = ""
     detail: str = ""
+    exact: bool = True
+    """Another attempt would give the same bits."""
     diverged_at: int | None = None
     curves: dict[Measure, Curve] = field(default_factory=dict)
     job: Job | None = None
@@ -109,6 +111,7 @@ def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
         pack_size=metrics.pack.size,
         share_s=metrics.usage.share_s,
         reason="" if metrics.exact else "another attempt may give other bits",
+        exact=metrics.exact,
         diverged_at=metrics.diverged_at,
         curves=_curves(metrics),
         job=job_of(metrics),

@@ -18,7 +18,7 @@ class Job:
     pack_size: int
     hardware: str
     threads: int
-    is_whole: bool
+    is_complete: bool
     """False if every one of `seeds` diverged, and so stopped the clock early."""
     is_mixed: bool
     """Its times include those of an earlier job with another pack size, threads or CPU."""
@@ -49,7 +49,7 @@ def job_of(metrics: Metrics) -> Job | None:
         pack_size=metrics.pack.size,
         hardware=facts.get("gpu") or facts.get("cpu") or "unknown",
         threads=facts.get("threads", 1),
-        is_whole=metrics.status == "completed",
+        is_complete=metrics.status == "completed",
         is_mixed=not all(resume.same_setting for resume in metrics.resumes),
         steps=metrics.steps,
         wall_s=usage.wall_s,

@@ -1,6 +1,7 @@
 """Frames with rows for single envs: the summary, the curves' bands and the pairwise tests."""
 
 from collections import Counter
+from enum import StrEnum, auto
 from itertools import combinations
 from typing import Any
 
@@ -13,21 +14,35 @@ from seedbed.analysis.intervals import Floats, mean_intervals
 
 CURVE_RESAMPLES = 2_000
 SUMMARY = ["algorithm", "env", "n", "mean", "low", "high", "measure", "method", "planned"]
-SUMMARY += ["diverged", "note", "auc", "auc_low", "auc_high", "auc_from", "auc_to"]
+SUMMARY += ["diverged", "note", "auc", "auc_low", "auc_high", "auc_from", "auc_to", "spread"]
 BANDS = ["algorithm", "env", "step", "seconds", "mean", "low", "high", "n"]
 COMPARISONS = ["env", "algorithm", "other", "n", "other_n", "difference", "p", "p_holm"]
 COMPARISONS += ["verdict", "seeds_needed"]
 
-ONE_SEED = "no interval: one seed"
-ALL_EQUAL = "no interval: all scores equal"
-MOSTLY_TIED = "most scores tie: the interval may be too narrow"
+
+class Spread(StrEnum):
+    """How a cell's scores differ, which says how far its interval can be trusted."""
+
+    ONE_SEED = auto()
+    ALL_EQUAL = auto()
+    MOSTLY_TIED = auto()
+    VARIED = auto()
 
 
-def caveat(scores: Floats) -> str:
+SPREAD_NOTES = {
+    Spread.ONE_SEED: "no interval: one seed",
+    Spread.ALL_EQUAL: "no interval: all scores equal",
+    Spread.MOSTLY_TIED: "most scores tie: the interval may be too narrow",
+    Spread.VARIED: "",
+}
+METHOD_NAMES = {"calibrated": "student_t", "percentile": "percentile"}
+
+
+def spread_of(scores: Floats) -> Spread:
     most_common = max(Counter(scores.tolist()).values())
     if most_common == len(scores):
-        return ONE_SEED if len(scores) == 1 else ALL_EQUAL
-    return MOSTLY_TIED if most_common > len(scores) / 2 else ""
+        return Spread.ONE_SEED if len(scores) == 1 else Spread.ALL_EQUAL
+    return Spread.MOSTLY_TIED if most_common > len(scores) / 2 else Spread.VARIED
 
 
 def summary(cells: Cells) -> pd.DataFrame:
@@ -66,8 +81,9 @@ def _summary_row(
         absent = (s for s in ("diverged", "not_applicable", "failed") if statuses[s])
         return row | {"note": next(absent, "missing").replace("_", " ")}
     mean, low, high = (x[0] for x in mean_intervals(scores[:, None], cells.method, cells.resamples))
-    method = "student_t" if cells.method == "calibrated" else "percentile"
-    row |= {"mean": mean, "low": low, "high": high, "method": method, "note": caveat(scores)}
+    row |= {"mean": mean, "low": low, "high": high, "method": METHOD_NAMES[cells.method]}
+    spread = spread_of(scores)
+    row |= {"spread": spread.value, "note": SPREAD_NOTES[spread]}
     if span and (found := cells.curves(label, env)):
         areas = np.array([[curves.mean_height(curve, *span)] for curve in found])
         auc, low, high = (x[0] for x in mean_intervals(areas, cells.method, CURVE_RESAMPLES))

@@ -10,15 +10,16 @@ import pandas as pd
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.intervals import Floats, mean_intervals
 from seedbed.analysis.jobs import Job, distinct
-from seedbed.telemetry.phases import PHASES, ROOT, TimerRow
+from seedbed.telemetry.phases import PHASES, TimerRow
 
 KEYS = ["algorithm", "env", "pack_size", "threads", "hardware"]
 """Jobs are averaged only with others that agree in all of these."""
-TIMERS = [*KEYS, "job", "seeds", *TimerRow._fields, "steps", "cpu_s", "peak_memory_mb"]
+_TIMER = ["timer", "phase", "total_s", "self_s", "calls", "is_parallel"]
+TIMERS = [*KEYS, "job", "seeds", *_TIMER, "steps", "cpu_s", "peak_memory_mb"]
 SPEEDS = [*KEYS, "jobs", "throughput", "low", "high", "method", "training_throughput"]
 SPEEDS += ["wall_s", "share_s", "cpu_s", "peak_memory_mb"]
 BREAKDOWN = [*KEYS, "process", "phase", "jobs", "share_s", "low", "high", "fraction", "method"]
-TREE = [*KEYS, *TimerRow._fields]
+TREE = [*KEYS, *_TIMER, "name", "depth"]
 METHOD = "t over jobs"
 Key = tuple[str, str, int, int, str]
 
@@ -33,10 +34,10 @@ class Performance:
                 distinct(run.job for run in cells.runs[label, env]), key=lambda job: job.pack_size
             )
         ]
-        self._alike: dict[Key, list[Job]] = defaultdict(list)
+        self._comparable: dict[Key, list[Job]] = defaultdict(list)
         for key, job in self._jobs:
-            if job.is_whole and not job.is_mixed:
-                self._alike[key].append(job)
+            if job.is_complete and not job.is_mixed:
+                self._comparable[key].append(job)
 
     def totals(self) -> dict[str, float]:
         """Of the report's runs, each once though two labels may show it."""
@@ -44,32 +45,33 @@ class Performance:
         parts = [(job, job.seed_fraction * len(job.seeds) / 3600) for job in jobs]
         return {
             "jobs": len(jobs),
-            "ended_early": sum(not job.is_whole for job in jobs),
-            "mixed": sum(job.is_whole and job.is_mixed for job in jobs),
+            "ended_early": sum(not job.is_complete for job in jobs),
+            "mixed": sum(job.is_complete and job.is_mixed for job in jobs),
             "core_hours": sum(job.wall_s * job.threads * part for job, part in parts),
             "cpu_hours": sum((job.cpu_s or 0) * part for job, part in parts),
         }
 
     def timers(self) -> pd.DataFrame:
         rows = [
-            [*key, job.name, " ".join(map(str, job.seeds)), *row]
-            + ([job.steps, job.cpu_s, job.peak_memory_mb] if row.timer == ROOT else [None] * 3)
+            [*key, job.name, " ".join(map(str, job.seeds))]
+            + [getattr(row, name) for name in _TIMER]
+            + ([None] * 3 if row.path else [job.steps, job.cpu_s, job.peak_memory_mb])
             for key, job in self._jobs
             for row in job.timers
         ]
         return pd.DataFrame(rows, columns=TIMERS).astype({"steps": "Int64"})
 
     def speeds(self) -> pd.DataFrame:
-        rows = [[*key, len(jobs), *_speed(jobs)] for key, jobs in self._alike.items()]
+        rows = [[*key, len(jobs), *_speed(jobs)] for key, jobs in self._comparable.items()]
         return pd.DataFrame(rows, columns=SPEEDS)
 
     def breakdown(self) -> pd.DataFrame:
-        rows = [[*key, *row] for key, jobs in self._alike.items() for row in _phases(jobs)]
+        rows = [[*key, *row] for key, jobs in self._comparable.items() for row in _phases(jobs)]
         return pd.DataFrame(rows, columns=BREAKDOWN)
 
     def tree(self) -> pd.DataFrame:
         """Each timer's mean over the jobs."""
-        rows = [[*key, *row] for key, jobs in self._alike.items() for row in _mean_tree(jobs)]
+        rows = [[*key, *row] for key, jobs in self._comparable.items() for row in _mean_tree(jobs)]
         return pd.DataFrame(rows, columns=TREE)
 
 
@@ -104,7 +106,7 @@ def _phases(jobs: list[Job]) -> Iterator[list[Any]]:
         seconds = np.zeros((len(PHASES), len(jobs)))
         for column, job in enumerate(jobs):
             rows = [row for row in job.timers if row.is_parallel == is_parallel]
-            processes = len({row.timer.partition("/")[0] for row in rows}) if is_parallel else 1
+            processes = len({row.path[0] for row in rows}) if is_parallel else 1
             for row in rows:
                 seconds[PHASES.index(row.phase), column] += (
                     row.self_s * job.seed_fraction / processes
@@ -116,17 +118,18 @@ def _phases(jobs: list[Job]) -> Iterator[list[Any]]:
 
 
 def _mean_tree(jobs: list[Job]) -> Iterator[list[Any]]:
-    by_path: dict[str, list[TimerRow]] = defaultdict(list)
+    by_path: dict[tuple[str, ...], list[TimerRow]] = defaultdict(list)
     for job in jobs:
         for row in job.timers:
-            by_path[row.timer].append(row)
+            by_path[row.path].append(row)
     first_seen = {path: place for place, path in enumerate(by_path)}
 
-    def place_in_tree(path: str) -> list[int]:
-        parts = path.split("/")
-        return [first_seen.get("/".join(parts[: depth + 1]), 0) for depth in range(len(parts))]
+    def place_in_tree(path: tuple[str, ...]) -> list[int]:
+        return [first_seen[path[:depth]] for depth in range(len(path) + 1)]
 
     for path in sorted(by_path, key=place_in_tree):
         rows = by_path[path]
         sums = np.sum([(row.total_s, row.self_s, row.calls) for row in rows], axis=0)
-        yield [path, rows[0].phase, *(sums / len(jobs)).tolist(), rows[0].is_parallel]
+        first, means = rows[0], (sums / len(jobs)).tolist()
+        name = path[-1] if path else first.timer
+        yield [first.timer, first.phase, *means, first.is_parallel, name, len(path)]

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from seedbed.analysis.gathering import RESULT_STATUSES
-from seedbed.errors import counted
+from seedbed.errors import counted, suggest
 from seedbed.files import write_atomically
 from seedbed.study.grid import Grid
 
@@ -62,15 +62,41 @@ class Analysis:
         return f"Incomplete: {finished:,} of {runs} finished ({rest}).{diverged}"
 
     def save(self, path: Path) -> None:
-        """Without the single runs' curves and timers, which are large and drawn by no figure."""
-        content: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        content |= {"grid": self.grid.model_dump(mode="json"), "curves": self.curves[:0]}
-        content["timers"] = self.timers[:0]
-        write_atomically(path, json.dumps(content, default=lambda frame: frame.to_dict("list")))
+        content = {field.name: getattr(self, field.name) for field in fields(self)}
+        content["grid"] = self.grid.model_dump(mode="json")
+        write_atomically(path, json.dumps(content, default=_as_json))
 
-    @classmethod
-    def load(cls, path: Path) -> "Analysis":
-        content = json.loads(path.read_bytes())
-        frames = [field.name for field in fields(cls) if field.type is pd.DataFrame]
-        content |= {name: pd.DataFrame(content[name]) for name in frames}
-        return cls(**content | {"grid": Grid.model_validate(content["grid"])})
+    @staticmethod
+    def load(path: Path) -> "Analysis":
+        return _SavedAnalysis(json.loads(path.read_bytes()))
+
+
+class _SavedAnalysis(Analysis):
+    """A table is parsed when first used: `curves` and `timers` are large, and seldom drawn."""
+
+    def __init__(self, content: dict[str, Any]) -> None:
+        tables = [field.name for field in fields(self) if field.type is pd.DataFrame]
+        self._unparsed = {name: content.pop(name) for name in tables}
+        vars(self).update(content, grid=Grid.model_validate(content["grid"]))
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("_unparsed", ()):
+            raise AttributeError(f"an Analysis has no '{name}'. {suggest(name, _FIELDS)}")
+        columns = json.loads(self._unparsed[name])
+        table = pd.DataFrame(
+            {key: pd.Series(x, dtype=dtype) for key, (dtype, x) in columns.items()}
+        )
+        setattr(self, name, table)
+        return table
+
+
+_FIELDS = [field.name for field in fields(Analysis)]
+
+
+def _as_json(table: pd.DataFrame) -> str:
+    """With each column's type, which neither an empty column nor one with gaps shows."""
+    columns = {
+        name: (str(column.dtype), column.to_numpy(object, na_value=None).tolist())
+        for name, column in table.items()
+    }
+    return json.dumps(columns)

@@ -32,7 +32,7 @@ def aggregate(grid: Grid, folder: Path) -> None:
 
 
 def plot(analysis: Path) -> None:
-    from seedbed.report.figures import write_figures
+    from seedbed.report.plotting import write_figures
 
     write_figures(Analysis.load(analysis), analysis.parent / "figures")
 
@@ -48,8 +48,8 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
 
     Returns the faults that the user has to mend.
     """
-    from seedbed.report.figures import write_figures
     from seedbed.report.page import write_page
+    from seedbed.report.plotting import write_figures
 
     files = ReportFiles(folder)
     for old in [files.stamp, files.page, *files.tables]:

@@ -85,13 +85,15 @@ def by_env(analysis: Analysis) -> dict[str, str]:
         for verdict, phrase in (("better", "It is better than"), ("tie", "All its seeds tie with")):
             if others := pairs.other[pairs.verdict == verdict].tolist():
                 sentences.append(f"{phrase} {listed(others)}.")
-        if undecided := [_open(row) for row in pairs[pairs.verdict == "undecided"].itertuples()]:
+        if undecided := [
+            _with_seeds_needed(row) for row in pairs[pairs.verdict == "undecided"].itertuples()
+        ]:
             sentences.append(f"There are not enough seeds to tell it from {listed(undecided, 4)}.")
         found[env] = " ".join(sentences)
     return {env: found[env] for env in analysis.envs if env in found}
 
 
-def _open(pair: Any) -> str:
+def _with_seeds_needed(pair: Any) -> str:
     if min(pair.n, pair.other_n) < 2:
         return f"{pair.other} (a test needs two seeds of each)"
     if pd.isna(pair.seeds_needed):

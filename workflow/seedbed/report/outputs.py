@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from seedbed.report.figures.registry import KINDS, figures_of
 from seedbed.study.grid import Grid
-from seedbed.study.spec import folder_name
 
 TABLES = (
     "runs",
@@ -19,34 +19,17 @@ TABLES = (
     "phases",
     "timers",
 )
-FIGURES = (
-    "learning_curves",
-    "learning_curves_wall_time",
-    "final_scores",
-    "aggregates",
-    "performance_profiles",
-    "probability_of_improvement",
-    "sample_efficiency",
-    "throughput",
-    "time_breakdown",
-)
-
-
-def sensitivity_figure(parameter: str) -> str:
-    return f"sensitivity_{folder_name(parameter)}"
 
 
 @dataclass(frozen=True)
 class ReportFiles:
     folder: Path
-    figure_names: tuple[str, ...] = FIGURES
+    figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if not kind.per_parameter)
 
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":
-        swept = dict.fromkeys(name for variant in grid.variants for name in variant.swept)
-        return cls(
-            grid.results / "reports" / grid.study.name, (*FIGURES, *map(sensitivity_figure, swept))
-        )
+        names = tuple(figure.name for figure in figures_of(grid))
+        return cls(grid.results / "reports" / grid.study.name, names)
 
     @property
     def stamp(self) -> Path:

@@ -10,7 +10,9 @@ import pandas as pd
 
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.report import captions, findings, performance, tables, wording
+from seedbed.report import findings, performance, tables, wording
+from seedbed.report.figures.base import Section, plot_of
+from seedbed.report.figures.registry import figures_of
 from seedbed.runs.paths import cell_folder
 from seedbed.study.commands import as_text
 from seedbed.version import __version__
@@ -23,19 +25,15 @@ def write_page(analysis: Analysis, path: Path) -> None:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    figures = {
-        name: (*caption, base64.b64encode((path.parent / "figures" / f"{name}.png").read_bytes()))
-        for name, caption in captions.drawn(analysis).items()
-    }
-    of_performance = [figures.pop(name) for name in captions.PERFORMANCE if name in figures]
+    figures = _figures(analysis, path.parent / "figures")
     html = environment.get_template("page.html.jinja").render(
         analysis=analysis,
         name=analysis.grid.study.name,
         version=__version__,
         overall=findings.overall(analysis),
         by_env=findings.by_env(analysis),
-        figures=figures.values(),
-        performance=performance.section(analysis) | {"figures": of_performance},
+        figures=figures[Section.FIGURES],
+        performance=performance.section(analysis) | {"figures": figures[Section.PERFORMANCE]},
         summary=tables.summary_rows(analysis),
         summary_caption=tables.summary_caption(analysis),
         areas=_areas(analysis),
@@ -48,6 +46,16 @@ def write_page(analysis: Analysis, path: Path) -> None:
         max_rows=MAX_ROWS,
     )
     write_atomically(path, html)
+
+
+def _figures(analysis: Analysis, folder: Path) -> dict[Section, list[tuple[str, str, bytes]]]:
+    """The title, reading guide and picture of each figure that has data."""
+    sections: dict[Section, list[tuple[str, str, bytes]]] = {section: [] for section in Section}
+    for figure in figures_of(analysis.grid):
+        if (plot := plot_of(figure, analysis)).has_data():
+            picture = base64.b64encode((folder / f"{figure.name}.png").read_bytes())
+            sections[Section(plot.section)].append((plot.title, plot.guide, picture))
+    return sections
 
 
 def _areas(analysis: Analysis) -> list[list[str]]:

@@ -8,7 +8,6 @@ from seedbed.analysis.performance import KEYS
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted
 from seedbed.report import wording
-from seedbed.telemetry.phases import PHASES
 
 MAX_TREES = 100
 INDENT = "\N{EM SPACE}"
@@ -86,19 +85,14 @@ def _phases(frame: pd.DataFrame, mixed: bool) -> list[list[str]]:
     return rows
 
 
-def present_phases(frame: pd.DataFrame) -> list[str]:
-    return [phase for phase in PHASES if phase in set(frame.phase)]
-
-
 def _trees(frame: pd.DataFrame, mixed: bool) -> list[tuple[str, list[list[str]]]]:
     trees = []
     for _, timers in list(frame.groupby(KEYS, sort=False))[:MAX_TREES]:
         whole = timers.iloc[0]
         rows = [["Timer", "Seconds", "Share", "Own seconds", "Calls"]]
-        for place, row in enumerate(timers.itertuples()):
-            *parents, name = row.timer.split("/")
-            name = INDENT * (len(parents) + bool(place)) + name
-            name += " (in parallel)" if row.is_parallel and not parents else ""
+        for row in timers.itertuples():
+            name = INDENT * row.depth + row.name
+            name += " (in parallel)" if row.is_parallel and row.depth == 1 else ""
             seconds = [f"{row.total_s:.3f}", f"{row.total_s / whole.total_s:.1%}"]
             rows.append([name, *seconds, f"{row.self_s:.3f}", f"{row.calls:,.0f}"])
         if len(timers) > 1:

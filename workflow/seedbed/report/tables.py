@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from seedbed.analysis.per_env import ALL_EQUAL, MOSTLY_TIED
+from seedbed.analysis.per_env import Spread
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
 from seedbed.report import wording
 from seedbed.report.outputs import TABLES
 
 MAX_COLUMNS = 3
+NOT_WRITTEN = ["detail", "spread"]
+"""Columns that only the report itself reads."""
 TIED_MARK = "\N{DAGGER}"
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -39,7 +41,7 @@ _LATEX |= {symbol: f"$\\{name}$" for symbol, name in _SYMBOLS.items()} | {"\N{MI
 
 def write_tables(analysis: Analysis, folder: Path) -> None:
     for name in TABLES:
-        frame = getattr(analysis, name).drop(columns="detail", errors="ignore")
+        frame = getattr(analysis, name).drop(columns=NOT_WRITTEN, errors="ignore")
         write_atomically(folder / f"{name}.csv", as_csv(frame))
     rows, caption = summary_rows(analysis), summary_caption(analysis)
     write_atomically(folder / "summary.md", as_markdown(rows, caption))
@@ -73,9 +75,9 @@ def summary_rows(analysis: Analysis) -> list[list[str]]:
 def _cell(row: Any, usual_n: int | None) -> str:
     if not row.n:
         return str(row.note)
-    text = wording.with_interval(row.mean, row) + (TIED_MARK if row.note == MOSTLY_TIED else "")
-    if row.note == ALL_EQUAL:
-        text = text.replace("no interval", "all equal, no interval")
+    absent = "all equal, no interval" if row.spread == Spread.ALL_EQUAL else "no interval"
+    text = wording.with_interval(row.mean, row, absent=absent)
+    text += TIED_MARK if row.spread == Spread.MOSTLY_TIED else ""
     remarks = [f"{row.diverged} diverged"] if row.diverged else []
     if row.n < row.planned:
         remarks.insert(0, f"{row.n} of {row.planned} seeds")
@@ -91,7 +93,7 @@ def summary_caption(analysis: Analysis) -> str:
         f"Score: {wording.score_name(analysis)}. Mean over {wording.seeds(summary.n)}, "
         f"with a {wording.per_env_method(analysis)} interval.",
     ]
-    if (summary.note == MOSTLY_TIED).any():
+    if (summary.spread == Spread.MOSTLY_TIED).any():
         sentences.append(f"{TIED_MARK} Most seeds tie, so the interval may be too narrow.")
     if summary.diverged.any():
         sentences.append("A diverged run scores the low end of its env's range.")

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from seedbed.analysis.results import Analysis
+from seedbed.errors import counted, listed
 
 METRIC_NAMES = {
     "iqm": "IQM",
@@ -13,24 +14,34 @@ METRIC_NAMES = {
     "median": "Median",
     "optimality_gap": "Optimality gap",
 }
+SCORE_NAMES = {
+    "eval": "return at the last evaluation",
+    "train": "mean return of the last 100 training episodes",
+}
+PER_ENV_METHODS = {"calibrated": "95% Student's t", "percentile": "95% percentile bootstrap"}
+ACROSS_ENVS_METHODS = {
+    "calibrated": "95% calibrated",
+    "percentile": "95% stratified percentile bootstrap",
+}
 
 
 def score_name(analysis: Analysis) -> str:
-    if analysis.grid.measure == "eval":
-        return "return at the last evaluation"
-    return "mean return of the last 100 training episodes"
-
-
-def _is_calibrated(analysis: Analysis) -> bool:
-    return analysis.grid.study.statistics.intervals == "calibrated"
+    return SCORE_NAMES[analysis.grid.measure]
 
 
 def per_env_method(analysis: Analysis) -> str:
-    return "95% Student's t" if _is_calibrated(analysis) else "95% percentile bootstrap"
+    return PER_ENV_METHODS[analysis.grid.study.statistics.intervals]
 
 
 def across_envs_method(analysis: Analysis) -> str:
-    return "95% calibrated" if _is_calibrated(analysis) else "95% stratified percentile bootstrap"
+    return ACROSS_ENVS_METHODS[analysis.grid.study.statistics.intervals]
+
+
+def across_envs_footnote(analysis: Analysis, counts: pd.Series) -> str:
+    envs = analysis.shared_envs
+    where = listed(envs) if len(envs) <= 5 else counted(len(envs), "shared env")
+    method = across_envs_method(analysis)
+    return f"{method} intervals, {seeds(counts)} per env, on {where}. {analysis.normalisation}"
 
 
 def seeds(counts: pd.Series) -> str:
@@ -51,11 +62,14 @@ def number(value: float, decimals: int | None = None) -> str:
     return f"{value:z.{decimals_for(value) if decimals is None else decimals}f}"
 
 
-def with_interval(estimate: float, row: Any, decimals: int | None = None) -> str:
+def with_interval(
+    estimate: float, row: Any, decimals: int | None = None, absent: str = "no interval"
+) -> str:
+    """`absent` is said where the row has no interval."""
     if decimals is None:
         decimals = decimals_for(estimate, row.low, row.high)
     if pd.isna(row.low):
-        return f"{number(estimate, decimals)} (no interval)"
+        return f"{number(estimate, decimals)} ({absent})"
     low, high = number(row.low, decimals), number(row.high, decimals)
     if low == high and decimals < 12:
         return with_interval(estimate, row, decimals + 1)

@@ -30,6 +30,8 @@ class TimerRow(NamedTuple):
     calls: int
     is_parallel: bool
     """It ran in a worker, beside the other timers."""
+    path: tuple[str, ...] = ()
+    """The names that `timer` joins, which may hold slashes themselves. Empty for the whole job."""
 
 
 def phase_of(path: str) -> str:
@@ -54,6 +56,7 @@ def _below(parent: TimerRow, prefix: str, timers: Mapping[str, Any]) -> Iterator
             node["self"],
             node["count"],
             parent.is_parallel or node["is_parallel"],
+            (*parent.path, name),
         )
         yield row
         yield from _below(row, f"{row.timer}/", node["children"])

@@ -1,0 +1,124 @@
+"""What a kind of figure provides. It never makes a Figure: it draws on the axes it is given."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from seedbed.analysis.results import Analysis
+from seedbed.errors import SeedbedError, counted, suggest
+from seedbed.report.figures.registry import StudyFigure
+from seedbed.report.styles import Styles, wrapped
+
+TITLE_CHARACTER_INCHES = 0.085
+
+
+class Section(StrEnum):
+    """Where on the page a figure stands."""
+
+    FIGURES = "figures"
+    PERFORMANCE = "performance"
+
+
+@dataclass(frozen=True)
+class Panels:
+    """What a plot asks of whoever makes its figure."""
+
+    titles: Sequence[str]
+    """One for each panel; "" for a panel without."""
+    footnote: str
+    """The method and n."""
+    size: tuple[float, float] = (3.2, 2.4)
+    """A panel's width and height in inches."""
+    legend: Sequence[str] = ()
+    """The algorithms to show in the legend."""
+    swatches: Mapping[str, str] = field(default_factory=dict)
+    """Any other entries of the legend, with their colours."""
+    margin: float = 0
+    """Inches on the left for the labels of rows."""
+    share_y: bool = False
+
+
+class Plot(ABC):
+    title: str
+    """Its heading on the page."""
+    guide: str
+    """How to read it, shown under the heading."""
+    section = Section.FIGURES
+
+    def __init__(self, analysis: Analysis, parameter: str = "") -> None:
+        """`parameter` is the swept one, for a kind that has a figure for each."""
+        self.analysis = analysis
+        self.parameter = parameter
+        self.styles = Styles(analysis)
+
+    @abstractmethod
+    def has_data(self) -> bool:
+        """If not, the page leaves the figure out, and `panels` and `draw` are not called."""
+
+    @abstractmethod
+    def panels(self) -> Panels: ...
+
+    @abstractmethod
+    def draw(self, axes: Sequence[Axes]) -> None:
+        """On an Axes for each of the panels' titles."""
+
+    def render(self, axes: Sequence[Axes]) -> None:
+        """`draw`, with the titles and ticks that all kinds share."""
+        panels = self.panels()
+        if len(axes) != len(panels.titles):
+            needed = counted(len(panels.titles), "panel")
+            raise ValueError(f"'{self.title}' has {needed}, but was given axes for {len(axes)}")
+        for panel, title in zip(axes, panels.titles, strict=True):
+            panel.set_title(wrapped(title, int(panels.size[0] / TITLE_CHARACTER_INCHES)))
+            panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        self.draw(axes)
+
+    def caption(self) -> str:
+        """The footnote, after a warning if runs are missing."""
+        analysis, footnote = self.analysis, self.panels().footnote
+        return footnote if analysis.is_complete else f"{analysis.completeness} {footnote}"
+
+    def legend_handles(self) -> dict[str, Artist]:
+        panels = self.panels()
+        lines = {label: Line2D([], [], **self.styles.line(label)) for label in panels.legend}
+        return {**lines, **{name: Patch(color=colour) for name, colour in panels.swatches.items()}}
+
+
+def in_order(order: list[str], names: Iterable[str]) -> list[str]:
+    """Each of `names` once, as `analysis.algorithms` or `analysis.envs` orders them."""
+    return sorted(set(names), key=order.index)
+
+
+def plot_of(figure: StudyFigure, analysis: Analysis) -> Plot:
+    kind, module_name = figure.kind, f"{__package__}.{figure.kind.name}"
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if error.name != module_name:
+            raise
+        path = Path(__file__).with_name(f"{kind.name}.py")
+        raise SeedbedError(f"the figure '{kind.name}' needs the file {path}") from None
+    plots = {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Plot) and value is not Plot
+    }
+    if kind.class_name not in plots:
+        raise SeedbedError(
+            f"{module.__file__} has no subclass of Plot named '{kind.class_name}'. "
+            f"{suggest(kind.class_name, plots)}".strip()
+        )
+    plot_class = plots[kind.class_name]
+    lacking = [name for name in ("title", "guide") if not hasattr(plot_class, name)]
+    if lacking := [*lacking, *sorted(plot_class.__abstractmethods__)]:
+        raise SeedbedError(f"{kind.class_name} in {module.__file__} lacks {', '.join(lacking)}")
+    return plot_class(analysis, figure.parameter)

@@ -1,0 +1,52 @@
+"""The kinds of figure. The rules need their file names, so this imports none of their code."""
+
+from typing import NamedTuple
+
+from seedbed.errors import SeedbedError
+from seedbed.study.grid import Grid
+from seedbed.study.spec import folder_name
+
+
+class Kind(NamedTuple):
+    name: str
+    """Of its module in this folder, and of the picture."""
+    class_name: str
+    """Of the `Plot` in that module."""
+    per_parameter: bool = False
+    """A figure for each swept parameter, in place of one for the study."""
+
+
+# In the order of the page.
+KINDS = [
+    Kind("learning_curves", "LearningCurves"),
+    Kind("final_scores", "FinalScores"),
+    Kind("aggregates", "Aggregates"),
+    Kind("performance_profiles", "PerformanceProfiles"),
+    Kind("probability_of_improvement", "ProbabilityOfImprovement"),
+    Kind("sample_efficiency", "SampleEfficiency"),
+    Kind("learning_curves_wall_time", "LearningCurvesWallTime"),
+    Kind("sensitivity", "Sensitivity", per_parameter=True),
+    Kind("throughput", "Throughput"),
+    Kind("time_breakdown", "TimeBreakdown"),
+]
+
+
+class StudyFigure(NamedTuple):
+    """One of a study's figures."""
+
+    name: str
+    """Its file's, without the suffix."""
+    kind: Kind
+    parameter: str = ""
+
+
+def figures_of(grid: Grid) -> list[StudyFigure]:
+    swept = dict.fromkeys(name for variant in grid.variants for name in variant.swept)
+    figures: dict[str, StudyFigure] = {}
+    for kind in KINDS:
+        for parameter in swept if kind.per_parameter else [""]:
+            name = f"{kind.name}_{folder_name(parameter)}" if kind.per_parameter else kind.name
+            if name in figures:
+                raise SeedbedError(f"two figures are named '{name}': see KINDS in {__file__}")
+            figures[name] = StudyFigure(name, kind, parameter)
+    return list(figures.values())
