@@ -146,8 +146,13 @@ def test_one_file_and_one_line_reach_the_rules(project, tmp_path):
             SEED_CURVES.replace("guide =", "help =").replace("def draw", "def plot"),
             "lacks guide, draw",
         ),
+        (
+            Kind("seed_curves", "SeedCurves"),
+            SEED_CURVES.replace("Panels(self.analysis.envs", "Panels('Seeds'"),
+            "a title per panel, not 'Seeds'",
+        ),
     ],
-    ids=["file", "class", "parts"],
+    ids=["file", "class", "parts", "titles"],
 )
 def test_a_mistake_in_a_new_kind_is_named(project, add_kind, kind, source, message):
     add_kind(kind, source)

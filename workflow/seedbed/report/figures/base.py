@@ -46,6 +46,10 @@ class Panels:
     """Inches on the left for the labels of rows."""
     share_y: bool = False
 
+    def __post_init__(self) -> None:
+        if isinstance(self.titles, str) or not len(self.titles):
+            raise SeedbedError(f"Panels takes a list with a title per panel, not {self.titles!r}")
+
 
 class Plot(ABC):
     title: str
