@@ -3,10 +3,9 @@
 Every tensor has a leading seed axis, so one job trains all its seeds, with checkpoints and timers.
 """
 
-from seedbed.training.networks import orthogonal
-from seedbed.training.optimiser import Adam
-
 from seedbed.algorithms import Algorithm, Losses, Pack, Settings
+from seedbed.kernels.networks import orthogonal
+from seedbed.kernels.optimiser import Adam
 from seedbed.training.batches import estimate_advantages
 from seedbed.training.distributions import Categorical
 from seedbed.training.policy import PackPolicy

@@ -2,15 +2,20 @@
 
 import pickle
 import sys
+from collections import Counter, defaultdict, namedtuple
 
 import gymnasium
 import numpy as np
 import pytest
 
+import seedbed
 from seedbed.algorithms.ddpg import DDPG
+from seedbed.algorithms.dqn import DQN
 from seedbed.errors import SeedbedError
+from seedbed.kernels.networks import MLP
 from seedbed.kernels.state import NotCheckpointable
 from seedbed.runs import provenance
+from seedbed.training.policy import PackPolicy
 from seedbed.training.trainer import Trainer
 from small_tasks import Detour, finish, grid_for, outcome, trainer_for
 
@@ -174,3 +179,87 @@ def test_a_resume_on_another_cpu_is_not_exact(monkeypatch):
         monkeypatch.setattr(provenance, "cpu_name", lambda: "another")
 
     assert not finish(resumed(halfway("ddpg"), move))[0].exact
+
+
+Point = namedtuple("Point", "step values")
+
+
+class History(list):
+    pass
+
+
+class WithContainers(DDPG):
+    def __init__(self, settings, pack):
+        super().__init__(settings, pack)
+        self.last = Point(0, np.zeros(pack.size))
+        self.counts, self.lists = Counter(), defaultdict(lambda: defaultdict(list))
+        self.points = self.same_points = History()
+
+    def iterate(self):
+        step = self.pack.sampler.steps
+        self.last = Point(step, self.last.values + 1)
+        self.counts[step % 2] += 1
+        self.lists[step % 2][step % 3].append(step)
+        self.points.append(Point(step, (1, 2)))
+        return super().iterate()
+
+
+def test_containers_keep_their_types_through_a_resume():
+    straight = halfway("test_own_code:WithContainers")
+    before, after = straight.algorithm, resumed(straight).algorithm
+    for name in ("last", "counts", "points"):
+        assert repr(getattr(after, name)) == repr(getattr(before, name))
+    assert repr(dict(after.lists)) == repr(dict(before.lists))
+    assert (after.lists["new"]["new"], type(after.points)) == ([], History)
+    assert after.points is after.same_points
+
+
+def test_an_array_that_changed_its_type_is_not_squeezed_into_the_old_one():
+    trainer = halfway("test_own_code:WithContainers")
+    trainer.algorithm.last = Point(0, np.zeros(1, int))
+    with pytest.raises(NotCheckpointable, match=r"last\[1\] has changed its shape or dtype"):
+        resumed(trainer)
+
+
+class Contrary(MLP):
+    """Prefers the action that a plain MLP with its weights likes least."""
+
+    def __call__(self, x):
+        return self.sign * super().__call__(x)
+
+
+class WithOwnNetwork(DQN):
+    def __init__(self, settings, pack):
+        super().__init__(settings, pack)
+        self.q = Contrary(self.q.sizes, "relu", self.q.weights)
+        self.q.sign, self.q.pack = -pack.tensor(np.ones((pack.size, 1, 1), "f")), pack
+
+
+class ContraryPolicy(PackPolicy):
+    def actions(self, outputs):
+        return outputs.argmin(2)
+
+
+class WithOwnPolicy(DQN):
+    def policy(self):
+        return ContraryPolicy(self.q, "argmax")
+
+
+@pytest.mark.parametrize("name", ["WithOwnNetwork", "WithOwnPolicy"])
+def test_a_subclass_acts_and_loads_as_itself(name, tmp_path):
+    trainer = trainer_for(f"test_own_code:{name}", "CartPole-v1", [1, 2], steps=20)
+    (tmp_path / "metrics.json").write_text(finish(trainer)[1].model_dump_json())
+    own, q = trainer.algorithm.policy(), trainer.algorithm.q
+    (tmp_path / "policy.pt").write_bytes(own.serialise(1))
+    observations = np.random.default_rng(0).normal(size=(2, 30, 4)).astype("f")
+    expected = MLP(q.sizes, "relu", q.weights).infer(observations)[1].argmin(1).tolist()
+    assert own.actions(own.outputs(observations))[1].tolist() == expected
+    assert list(map(seedbed.load_policy(tmp_path), observations[1])) == expected
+
+
+def test_an_unknown_head_or_activation_is_refused():
+    network = halfway("ddpg").algorithm.actor.online
+    with pytest.raises(ValueError, match="Did you mean 'argmax'"):
+        PackPolicy(network, "Argmax")
+    with pytest.raises(ValueError, match="Did you mean 'relu'"):
+        MLP(network.sizes, "ReLU", network.weights)

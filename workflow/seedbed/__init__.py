@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from seedbed.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from seedbed.training.policy import Policy
+    from seedbed.training.loading import Policy
 
 
 def load_policy(run: str | PathLike[str]) -> Policy:
     """The final policy of a run, given the run's folder or a file in it."""
-    from seedbed.training.policy import Policy
+    from seedbed.training.loading import Policy
 
     return Policy.load(run)
 

@@ -1,6 +1,8 @@
 """What every way of running envs offers: a flat row of copies that never reset by themselves."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -73,6 +75,27 @@ class Spaces(Fixed):
         return np.asarray(clipped if space.dtype.kind == "f" else clipped.round(), space.dtype)
 
 
+class NativeSpaces(Spaces):
+    """Each observation and action is left as the env has it, as the one item of an array."""
+
+    observation_type = object
+
+    @property
+    def observation_size(self) -> int:
+        return 1
+
+    def flatten(self, observation: Any) -> Any:
+        return boxed([deepcopy(observation)])
+
+    def to_env(self, action: Any) -> Any:
+        return deepcopy(action[0])
+
+
+def boxed(items: Sequence[Any]) -> Array:
+    """An array of objects, which NumPy does not look into."""
+    return np.fromiter(items, object, len(items))
+
+
 class Outcome(NamedTuple):
     """Of one step of all copies. Rows of copies that were not stepped are zero."""
 
@@ -103,6 +126,14 @@ class Envs(ABC):
 
     @abstractmethod
     def step(self, actions: Array, running: Array) -> Outcome: ...
+
+    @abstractmethod
+    def infos(self) -> list[dict[str, Any]]:
+        """Each copy's, from its latest step or reset. A restore does not bring them back."""
+
+    @abstractmethod
+    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+        """The env's attribute or, if that is a method, its result."""
 
     @abstractmethod
     def save(self, copy: int) -> Any: ...

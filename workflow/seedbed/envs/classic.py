@@ -65,6 +65,12 @@ class ClassicEnvs(Envs):
         )
         return Outcome(observations, rewards, rewards, terminated, truncated)
 
+    def infos(self) -> list[dict[str, Any]]:
+        return [{} for _ in self._states]
+
+    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+        raise AttributeError(f"a batched env has no '{name}'; set `backend: gymnasium`")
+
     def save(self, copy: int) -> Any:
         return self._states[copy].copy(), self._elapsed[copy], self._generators[copy]
 

@@ -1,14 +1,18 @@
 """Choosing how a run's envs are stepped."""
 
 import time
+from collections.abc import Iterator
 from contextlib import closing
+from copy import deepcopy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from seedbed.envs.base import Envs
+from seedbed.envs.base import Envs, boxed
 from seedbed.envs.classic import ClassicEnvs
-from seedbed.envs.gym import GymEnvs
+from seedbed.envs.gym import GymEnvs, content_of
+from seedbed.envs.masks import MASK, random_action
 from seedbed.envs.workers import WorkerEnvs
 from seedbed.study.spec import Spec
 
@@ -39,27 +43,22 @@ class EnvFactory:
 
     def _opening(self) -> bytes:
         """All that a new copy shows in its first steps."""
-        with closing(GymEnvs(self.spec, 1)) as envs:
-            size, generator = envs.spaces.action_size, np.random.default_rng(0)
-            seen = [envs.reset(0, seed=0)]
-            for step in range(TWIN_STEPS):
-                action = step % size if envs.spaces.discrete else generator.uniform(-1, 1, size)
-                outcome = envs.step(np.array([action]), np.ones(1, np.bool_))
-                seen += outcome
-                if outcome.terminated[0] or outcome.truncated[0]:
-                    envs.reset(0)
-        return b"".join(array.tobytes() for array in seen)
+        return content_of([seen for seen, _ in self._wander(TWIN_STEPS)])
 
     @cached_property
     def _step_seconds(self) -> float:
-        with closing(GymEnvs(self.spec, 1)) as envs:
-            shape = (1,) if envs.spaces.discrete else (1, envs.spaces.action_size)
-            envs.reset(0, seed=0)
-            times = []
-            for _ in range(TIMED_STEPS):
-                start = time.perf_counter()
-                outcome = envs.step(np.zeros(shape), np.ones(1, np.bool_))
-                times.append(time.perf_counter() - start)
+        return float(np.median([seconds for _, seconds in self._wander(TIMED_STEPS)]))
+
+    def _wander(self, steps: int) -> Iterator[tuple[Any, float]]:
+        """What a new copy shows after each of some seeded, legal actions, and how long it took."""
+        with closing(GymEnvs(self.spec.replace(native_spaces=True), 1)) as envs:
+            space = deepcopy(envs.spaces.action)
+            space.seed(0)
+            seen = envs.reset(0, seed=0)
+            for _ in range(steps):
+                mask = envs.infos()[0].get(MASK) if self.spec.action_mask else None
+                action, start = random_action(space, mask), time.perf_counter()
+                outcome = envs.step(boxed([action])[None], np.ones(1, np.bool_))
+                yield [seen, *outcome], time.perf_counter() - start
                 if outcome.terminated[0] or outcome.truncated[0]:
-                    envs.reset(0)
-            return float(np.median(times))
+                    seen = envs.reset(0)

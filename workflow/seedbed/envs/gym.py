@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from seedbed.envs.attributes import attributes_of, put_back
-from seedbed.envs.base import Envs, Outcome, Spaces
+from seedbed.envs.base import Envs, NativeSpaces, Outcome, Spaces
 from seedbed.envs.making import GymEnv, make_env
 from seedbed.kernels.state import Array
 from seedbed.study.spec import Spec
@@ -44,6 +44,17 @@ class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
         result = self.env.step(action)
         self.total += _scalar(result[1])
         return result
+
+
+def content_of(value: Any) -> bytes:
+    """Equal for equal observations, whatever their space."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.tobytes()
+    if isinstance(value, list | tuple | np.ndarray):
+        return b"".join(map(content_of, value))
+    return repr(value).encode()
 
 
 def _scalar(reward: Any) -> float:
@@ -79,8 +90,10 @@ class _Copy:
         # Many custom envs draw from NumPy's global stream; each copy gets a stream of its own.
         self.global_stream = np.random.MT19937(0)
         _use_global_stream(self.global_stream)
-        self.env = make_env(spec.env, spec.kwargs, spec.wrappers, self._tap)
-        self.spaces = Spaces(self.env.observation_space, self.env.action_space)
+        self.env = make_env(spec.env, spec.kwargs, spec.wrappers, self._tap, spec.action_mask)
+        self.spaces = (NativeSpaces if spec.native_spaces else Spaces)(
+            self.env.observation_space, self.env.action_space
+        )
         flag = "learns_from_reward_signs"
         self.clips = self.env.has_wrapper_attr(flag) and self.env.get_wrapper_attr(flag)
         self.seed: int | None = None
@@ -89,6 +102,10 @@ class _Copy:
         self.score = 0.0
         self.keeps_world = False
         self.observation = np.empty(0, np.float32)
+        self.info: dict[str, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"info": {}}
 
     def _tap(self, env: GymEnv) -> GymEnv:
         self.own_spaces = _own_spaces(env.unwrapped)
@@ -107,7 +124,7 @@ class _Copy:
         _use_global_stream(self.global_stream)
         self.actions, self.score = [], 0.0
         world = self._box2d_world()
-        observation, _ = self.env.reset(seed=seed)
+        observation, self.info = self.env.reset(seed=seed)
         # The order of a world's contacts depends on every body that it ever held.
         self.keeps_world = world is not None and world is self._box2d_world()
         return self._seen(observation)
@@ -118,13 +135,14 @@ class _Copy:
 
     @property
     def reached(self) -> tuple[bytes, str]:
-        return self.observation.tobytes(), self.score.hex()
+        return content_of(self.observation), self.score.hex()
 
     def step(self, action: Any) -> tuple[Array, float, float, bool, bool]:
         if len(self.actions) < MAX_REPLAYED_STEPS:
             self.actions.append(action.copy())
         _use_global_stream(self.global_stream)
-        observation, reward, terminated, truncated, _ = self.env.step(self.spaces.to_env(action))
+        result = self.env.step(self.spaces.to_env(action))
+        observation, reward, terminated, truncated, self.info = result
         score, self.own_reward.total = self.own_reward.total, 0.0
         self.score += score
         reward = np.sign(_scalar(reward)) if self.clips else _scalar(reward)
@@ -173,6 +191,15 @@ class GymEnvs(Envs):
             except Exception:
                 self.errors[i] = traceback.format_exc()
         return outcome
+
+    def infos(self) -> list[dict[str, Any]]:
+        return [own.info for own in self._copies]
+
+    @_keeping_global_stream()
+    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+        _use_global_stream(self._copies[copy].global_stream)
+        found = self._copies[copy].env.get_wrapper_attr(name)
+        return found(*arguments) if callable(found) else found
 
     def save(self, copy: int) -> Any:
         own, buffer = self._copies[copy], io.BytesIO()

@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from seedbed.envs.masks import ActionMask
 from seedbed.errors import SeedbedError
 from seedbed.study.importing import allow_local_imports, load_object
 from seedbed.study.model import Wrapper
@@ -61,6 +62,7 @@ def make_env(
     kwargs: Mapping[str, Any],
     wrappers: Sequence[Wrapper],
     innermost: Callable[[GymEnv], GymEnv] = lambda env: env,
+    action_mask: str | None = None,
 ) -> GymEnv:
     """The env with its wrappers; `innermost` goes beneath them."""
     # An env may keep or change its arguments, which must reach neither the spec nor other copies.
@@ -71,7 +73,7 @@ def make_env(
     for wrapper in wrappers:
         wrap = load_object(wrapper_path(wrapper.uses))
         env = wrap(env, **_with_tuples(wrap, wrapper.kwargs))
-    return env
+    return ActionMask(env, action_mask) if action_mask else env
 
 
 def _with_tuples(function: Callable[..., Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,15 @@ class WorkerEnvs(Envs):
         outcomes = [self._own.step(*shares[0]), *map(self._answer, range(1, len(shares)))]
         return Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
 
+    def infos(self) -> list[dict[str, Any]]:
+        for worker in self._workers:
+            worker.send(("infos", ()))
+        shares = [self._own.infos(), *map(self._answer, range(1, len(self._workers) + 1))]
+        return [info for share in shares for info in share]
+
+    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+        return self._call(copy, "call", name, *arguments)
+
     def save(self, copy: int) -> Any:
         return self._call(copy, "save")
 

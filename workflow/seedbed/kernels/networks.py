@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seedbed.errors import check_name
 from seedbed.kernels import mlp_kernels
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import Streams
@@ -122,6 +123,7 @@ class MLP(Network):
     not_state = ("sizes", "_sizes")
 
     def __init__(self, sizes: Sequence[int], activation: Activation, weights: Tensor) -> None:
+        check_name("activation", activation, _CODES)
         self.sizes = list(sizes)
         self.activation = activation
         self.weights = weights
@@ -143,11 +145,19 @@ class MLP(Network):
             return self.in_torch(x)
         if torch.is_grad_enabled() and (self.weights.requires_grad or x.requires_grad):
             return _Fused.apply(x.contiguous(), self.weights, self)  # type: ignore[no-any-return, no-untyped-call]
-        return torch.from_numpy(self.infer(x.detach().numpy()))
+        return torch.from_numpy(self._infer_in_kernels(x.detach().numpy()))
 
     def infer(self, x: Array) -> Array:
-        if not self.weights.is_cpu:
+        kind = type(self)
+        # A subclass that changes only `__call__` must act as it learns.
+        if kind.infer is MLP.infer and kind.__call__ is not MLP.__call__:
             return super().infer(x)
+        if self.weights.is_cpu:
+            return self._infer_in_kernels(x)
+        with torch.no_grad():
+            return self.in_torch(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
+
+    def _infer_in_kernels(self, x: Array) -> Array:
         return self._forward(np.ascontiguousarray(x, np.float32), rows_kept=1)[0]
 
     def in_torch(self, x: Tensor) -> Tensor:

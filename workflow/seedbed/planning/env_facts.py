@@ -60,13 +60,20 @@ class EnvFacts:
     """With `kwargs`, what the env is made with: the study's, and any standard preprocessing."""
 
 
-def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapper]) -> EnvFacts:
+def inspect_env(
+    env_id: str,
+    kwargs: Mapping[str, Any],
+    wrappers: Sequence[Wrapper],
+    action_mask: str | None = None,
+) -> EnvFacts:
     try:
         with warnings.catch_warnings(action="ignore"):
             name = register(env_id)
             _refuse_unknown(name)
             kwargs, wrappers = _with_preprocessing(name, kwargs, wrappers)
-            with make_env(env_id, kwargs, wrappers) as env:
+            with make_env(env_id, kwargs, wrappers, action_mask=action_mask) as env:
+                if action_mask:
+                    env.reset(seed=0)
                 shape, layers = shape_of(env), layers_of(env)
     except SeedbedError:
         raise
@@ -85,7 +92,7 @@ def inspect_env(env_id: str, kwargs: Mapping[str, Any], wrappers: Sequence[Wrapp
         if not is_installed(module)
         for name, fingerprint in fingerprint_module(module).items()
     }
-    can_batch = env_id in BATCHED and not (kwargs or wrappers or own)
+    can_batch = env_id in BATCHED and not (kwargs or wrappers or own or action_mask)
     return EnvFacts(shape, type(env.action_space).__name__, can_batch, code, kwargs, wrappers)
 
 

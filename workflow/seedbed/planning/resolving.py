@@ -167,7 +167,9 @@ class _Resolver:
             code = self._sources(entry)
         if env not in self.facts:
             with _at(f"envs.{env}"):
-                self.facts[env] = inspect_env(common["env"], on_env.kwargs, on_env.wrappers)
+                self.facts[env] = inspect_env(
+                    common["env"], on_env.kwargs, on_env.wrappers, on_env.action_mask
+                )
         facts = self.facts[env]
         defaults = model.continuous_defaults if facts.shape.actions == "continuous" else {}
         defaults = defaults | (model.image_defaults if facts.shape.image else {})
@@ -198,6 +200,7 @@ class _Resolver:
             kwargs=facts.kwargs,
             wrappers=facts.wrappers,
             backend="batched" if batched else "gymnasium",
+            action_mask=on_env.action_mask,
             evaluation=self.study.evaluation,
             code=dict(sorted((code | facts.code).items())),
             **common,

@@ -1,9 +1,10 @@
 """The content of `metrics.json`. docs/results.md describes it for readers of the file."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from seedbed.errors import check_name
 from seedbed.study.model import Measure
 from seedbed.study.spec import Spec
 
@@ -89,6 +90,7 @@ class Metrics(Record):
 
 
 def final_score(evaluations: list[EvalPoint], train: Training, measure: Measure) -> float | None:
+    check_name("measure", measure, get_args(Measure))
     if measure == "eval":
         return evaluations[-1].mean_return if evaluations else None
     last = train.returns[-1 if train.averaged else -LAST_EPISODES :]

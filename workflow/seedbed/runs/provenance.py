@@ -13,12 +13,21 @@ from typing import Any
 from seedbed.study.fingerprint import fingerprint_own
 from seedbed.version import __version__
 
+TRAINING_CODE = (
+    "algorithms",
+    "training",
+    "kernels",
+    "envs",
+    "study/builtin.py",
+    "study/settings.py",
+)
+"""All of Seedbed that can change a run's numbers while its spec stays the same."""
 ALWAYS = ("torch", "numpy", "scipy", "numba", "gymnasium")
 IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
 
 
 def code_fingerprint() -> str:
-    return fingerprint_own("algorithms", "training", "kernels", "envs")
+    return fingerprint_own(*TRAINING_CODE)
 
 
 def installed_version(package: str) -> str | None:

@@ -109,6 +109,8 @@ class Env(Level):
     """Keyword arguments of `gymnasium.make`."""
     wrappers: Annotated[list[Wrapper], BeforeValidator(lambda given: as_list(given or []))] = []
     """Wrappers, innermost first. Reported returns are the env's own, from beneath them."""
+    action_mask: Text | None = None
+    """Where the legal actions are: a key of `info`, or the name of a method of the env."""
     score_range: tuple[Real, Real] | None = None
     """`[low, high]`: the scores that normalise to 0 and 1. A diverged run scores `low`."""
 

@@ -43,6 +43,9 @@ class Spec(BaseModel):
     steps: int
     device: Device = "cpu"
     backend: Literal["batched", "gymnasium"] | None = None
+    native_spaces: bool = False
+    """Observations and actions pass as the env has them, instead of as flat arrays."""
+    action_mask: str | None = None
     evaluation: Evaluation | None = None
     command: list[str] | None = None
     conda: str | None = None

@@ -18,7 +18,7 @@ from seedbed.study.importing import load_object
 from seedbed.study.settings import Settings
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
-from seedbed.training.policy import PackPolicy
+from seedbed.training.acting import TrainedPolicy
 from seedbed.training.sampler import Sampler
 
 Losses = Mapping[str, Tensor]
@@ -29,6 +29,8 @@ SettingsType = TypeVar("SettingsType", bound=Settings)
 @dataclass(frozen=True)
 class Pack(Fixed):
     """The seeds that train together, and the means to train them."""
+
+    outlasts_training = False
 
     size: int
     steps: int
@@ -84,7 +86,7 @@ class Algorithm(PerSeed, ABC, Generic[SettingsType]):
         """Sample, then learn."""
 
     @abstractmethod
-    def policy(self) -> PackPolicy:
+    def policy(self) -> TrainedPolicy:
         """What is evaluated and saved."""
 
     def close(self) -> None:

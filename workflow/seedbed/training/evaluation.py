@@ -7,9 +7,9 @@ import numpy as np
 from seedbed.envs.base import Envs
 from seedbed.envs.factory import EnvFactory
 from seedbed.kernels.state import Array
-from seedbed.kernels.streams import evaluation_env_seed
+from seedbed.kernels.streams import Streams, evaluation_env_seed
 from seedbed.study.model import Evaluation
-from seedbed.training.policy import PackPolicy
+from seedbed.training.acting import Situation, TrainedPolicy
 from seedbed.training.roster import Roster
 
 MAX_ENVS_PER_SEED = 10
@@ -20,7 +20,7 @@ def evaluation_grid(steps: int, points: int) -> list[int]:
 
 
 def evaluate(
-    policy: PackPolicy, factory: EnvFactory, roster: Roster, protocol: Evaluation, step: int
+    policy: TrainedPolicy, factory: EnvFactory, roster: Roster, protocol: Evaluation, step: int
 ) -> tuple[Array, Array, Array]:
     """Returns, lengths and whether the protocol's limit cut it off, each `[seeds, episodes]`.
 
@@ -44,7 +44,7 @@ def evaluate(
 
 
 def _play(
-    policy: PackPolicy,
+    policy: TrainedPolicy,
     envs: Envs,
     roster: Roster,
     step: int,
@@ -57,21 +57,29 @@ def _play(
     observations: Array = np.zeros((*shape, spaces.observation_size), spaces.observation_type)
     returns, lengths, running = np.zeros(shape), np.zeros(shape, int), np.zeros(shape, np.bool_)
     for index in np.flatnonzero(roster.active).tolist():
-        for env, episode in enumerate(episodes):
-            seed = evaluation_env_seed(roster.seeds[index], step, episode)
+        # Copies that are left over start too, as a policy needs real observations throughout.
+        for env in range(width):
+            seed = evaluation_env_seed(roster.seeds[index], step, episodes[0] + env)
             observations[index, env] = envs.reset(index * width + env, seed)
-            running[index, env] = True
+            running[index, env] = env < len(episodes)
+    memory, random = (
+        None,
+        Streams([evaluation_env_seed(x, step, episodes[0]) for x in roster.seeds]),
+    )
     for _ in range(limit):
-        outputs = policy.outputs(observations)
-        outputs[~running] = 0
         roster.drop_crashed(envs, width)
-        roster.drop_non_finite(outputs)
         running &= roster.active[:, None]
         if not running.any():
             break
-        actions = policy.actions(outputs)
+        actions, memory, is_finite = policy.decide(
+            Situation(observations, envs.infos, memory, random)
+        )
+        for index in np.flatnonzero((running & ~is_finite).any(1)).tolist():
+            roster.drop(index)
+            running[index] = False
         outcome = envs.step(actions.reshape(-1, *actions.shape[2:]), running.ravel())
-        observations = outcome.observations.reshape(observations.shape)
+        # An episode that has ended keeps showing its last observation.
+        observations[running] = outcome.observations.reshape(observations.shape)[running]
         returns += outcome.scores.reshape(shape)
         lengths += running
         running &= ~(outcome.terminated | outcome.truncated).reshape(shape)

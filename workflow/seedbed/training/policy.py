@@ -1,32 +1,29 @@
-"""The deterministic policy that is evaluated, saved and loaded again."""
+"""The policy of an algorithm with a seed axis: a network, and how its outputs become actions."""
 
+import copy
 import hashlib
 import io
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 
-from seedbed.envs.base import Bounds, Spaces
-from seedbed.envs.making import GymEnv, make_env
-from seedbed.errors import SeedbedError
+from seedbed.envs.base import Bounds
+from seedbed.errors import check_name
 from seedbed.kernels.convolutions import ConvNet
 from seedbed.kernels.networks import MLP, Columns, Network
 from seedbed.kernels.normalisers import RunningMoments
-from seedbed.kernels.state import Array
-from seedbed.runs.paths import METRICS_FILE, POLICY_FILE
-from seedbed.runs.store import read_metrics
-from seedbed.runs.views import source_of
-from seedbed.study.spec import Spec
+from seedbed.kernels.state import Array, alone
+from seedbed.training import pickling
+from seedbed.training.acting import Decision, Situation, TrainedPolicy
 
+OWN_CLASSES = "pack_policy"
 Head = Literal["argmax", "identity", "tanh"]
 
 
 @dataclass(frozen=True)
-class PackPolicy:
+class PackPolicy(TrainedPolicy):
     """Each seed's network, the statistics of its inputs, and how its outputs are read."""
 
     network: Network
@@ -34,6 +31,13 @@ class PackPolicy:
     moments: RunningMoments | None = None
     bounds: Bounds | None = None
     """What continuous actions between -1 and 1 are stretched to."""
+
+    def __post_init__(self) -> None:
+        check_name("head", self.head, get_args(Head))
+
+    def decide(self, situation: Situation) -> Decision:
+        outputs = self.outputs(situation.observations)
+        return Decision(self.actions(outputs), None, np.asarray(np.isfinite(outputs).all(2)))
 
     def outputs(self, observations: Array) -> Array:
         standardised = self.moments.standardise(observations) if self.moments else observations
@@ -57,16 +61,31 @@ class PackPolicy:
         return hashlib.sha256(content).hexdigest()
 
     def serialise(self, index: int) -> bytes:
+        if not self._is_plain:
+            return pickling.as_policy_file(OWN_CLASSES, pickling.dumps(self._alone(index)))
         layout, buffer = self.network.layout() | {"head": self.head}, io.BytesIO()
         if self.bounds:
             layout["bounds"] = torch.tensor(np.array(self.bounds))
         torch.save(layout | self.tensors(index), buffer)
         return buffer.getvalue()
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether a layout describes it: a subclass may compute anything."""
+        network = self.network
+        while type(network) is Columns:
+            network = network.whole
+        is_usual = type(network) in (MLP, ConvNet) and type(self) is PackPolicy
+        return is_usual and type(self.moments) in (RunningMoments, type(None))
+
+    def _alone(self, index: int) -> "PackPolicy":
+        twin, size = copy.copy(self), len(self.network.weights)
+        vars(twin).update(alone(vars(self), index, size), bounds=self.bounds)
+        return twin
+
     @classmethod
-    def read(cls, path: Path) -> "PackPolicy":
+    def restore(cls, saved: dict[str, Any]) -> "PackPolicy":
         """A saved seed, as a pack of one."""
-        saved = torch.load(path, weights_only=True)
         moments = None
         if "mean" in saved:
             moments = RunningMoments(1, len(saved["mean"]))
@@ -80,31 +99,3 @@ class PackPolicy:
             network = Columns(network, *saved["columns"])
         bounds = Bounds(*saved["bounds"].numpy()) if "bounds" in saved else None
         return cls(network, saved["head"], moments, bounds)
-
-
-class Policy:
-    """A finished run's policy: call it with an observation to get the action."""
-
-    def __init__(self, policy: PackPolicy, spec: Spec) -> None:
-        self._policy = policy
-        self.spec = spec
-        with self.make_env() as env:
-            self._spaces = Spaces(env.observation_space, env.action_space)
-
-    @classmethod
-    def load(cls, run: str | PathLike[str]) -> "Policy":
-        folder = Path(run).parent if Path(run).is_file() else Path(run)
-        folder = source_of(folder) or folder
-        metrics = read_metrics(folder / METRICS_FILE)
-        if not (folder / POLICY_FILE).exists():
-            raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
-        return cls(PackPolicy.read(folder / POLICY_FILE), metrics.spec)
-
-    def make_env(self, **kwargs: Any) -> GymEnv:
-        """The env that the run trained on, with its wrappers."""
-        return make_env(self.spec.env, self.spec.kwargs | kwargs, self.spec.wrappers)
-
-    def __call__(self, observation: Any) -> Any:
-        flat: Array = np.array(self._spaces.flatten(observation), self._spaces.observation_type)
-        actions = self._policy.actions(self._policy.outputs(flat[None, None]))
-        return self._spaces.to_env(actions[0, 0])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ Episode = tuple[int, float, int]
 
 
 class Sampler(PerSeed):
-    not_state = ("envs", "telemetry", "episodes", "restarted", "shape")
+    not_state = ("envs", "telemetry", "episodes", "restarted", "shape", "infos", "step_infos")
 
     def __init__(
         self,
@@ -62,6 +63,10 @@ class Sampler(PerSeed):
         """Seeds, by index, whose episode a resume could not bring back."""
         self.moments: RunningMoments | None = None
         self.reward_scaler: RewardScaler | None = None
+        self.infos: list[dict[str, Any]] | None = None
+        """After `watch_infos`, those that go with `observations`, a copy after another."""
+        self.step_infos: list[dict[str, Any]] = []
+        """And those of the last step, from before any reset."""
         self._scores = np.zeros(self.shape)
         self._began = np.zeros(self.shape, np.int64)
         numbers = range(first_env, first_env + num_envs)
@@ -69,6 +74,9 @@ class Sampler(PerSeed):
         first = [envs.reset(copy, seed) for copy, seed in enumerate(seeds)]
         self.observations = np.array(first).reshape(*self.shape, -1)
         roster.drop_crashed(envs, num_envs)
+
+    def watch_infos(self) -> None:
+        self.infos = self.envs.infos()
 
     def normalise_observations(self) -> None:
         self.moments = RunningMoments(self.shape[0], self.observations.shape[2])
@@ -90,12 +98,13 @@ class Sampler(PerSeed):
                 with inference:
                     actions = act(observations, index)
                 with env_step:
-                    rows.append((observations, actions, *self._step(actions)))
+                    rows.append((observations, actions, *self.step(actions)))
             telemetry.count_sampled(sampled)
             columns = (np.array(column).swapaxes(0, 1) for column in zip(*rows, strict=True))
             return Rollout(*map(np.ascontiguousarray, columns))
 
-    def _step(self, actions: Array) -> tuple[Array, Array, Array, Array]:
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array]:
+        """The rewards, the observations before any reset, `terminated` and `ended`."""
         shape, roster = self.shape, self.roster
         if actions.dtype.kind == "f":
             roster.drop_non_finite(actions)
@@ -106,11 +115,17 @@ class Sampler(PerSeed):
         self._scores += outcome.scores.reshape(shape)
         self.observations = following = outcome.observations.reshape(*shape, -1)
         ended = outcome.terminated | outcome.truncated
+        if self.infos is not None:
+            self.infos = self.step_infos = self.envs.infos()
         if finished := ended.nonzero()[0].tolist():
+            # An env may clear the same dict when it resets.
+            self.step_infos = deepcopy(self.step_infos)
             self.observations = following.copy()
             for copy in finished:
                 self._record_episode(*divmod(copy, self.num_envs))
-                self._start_episode(*divmod(copy, self.num_envs))
+                self.start_episode(*divmod(copy, self.num_envs))
+            if self.infos is not None:
+                self.infos = self.envs.infos()
         if self.envs.errors:
             roster.drop_crashed(self.envs, self.num_envs)
         rewards, ended = outcome.rewards.reshape(shape), ended.reshape(shape)
@@ -135,7 +150,7 @@ class Sampler(PerSeed):
         episodes.lengths.append(length)
         episodes.wall_s.append(round(self.clock(), 4))
 
-    def _start_episode(self, index: int, env: int) -> None:
+    def start_episode(self, index: int, env: int) -> None:
         self.observations[index, env] = self.envs.reset(index * self.num_envs + env)
         self._scores[index, env], self._began[index, env] = 0, self.steps
 
@@ -169,4 +184,4 @@ class Sampler(PerSeed):
         for env, saved in enumerate(envs):
             if not self.envs.restore(index * self.num_envs + env, saved):
                 self.restarted.add(index)
-                self._start_episode(index, env)
+                self.start_episode(index, env)

@@ -1,0 +1,81 @@
+"""A stored run's policy, for evaluating it again and for `seedbed.load_policy`."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from seedbed.envs.base import NativeSpaces, Spaces
+from seedbed.envs.making import GymEnv, make_env
+from seedbed.envs.masks import MASK
+from seedbed.errors import SeedbedError, described
+from seedbed.kernels.state import Array
+from seedbed.kernels.streams import Streams
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE
+from seedbed.runs.store import read_metrics
+from seedbed.runs.views import source_of
+from seedbed.study.importing import allow_local_imports
+from seedbed.study.spec import Spec
+from seedbed.training import pickling
+from seedbed.training.acting import Situation, TrainedPolicy
+from seedbed.training.policy import OWN_CLASSES, PackPolicy
+
+
+def read_policy(path: Path) -> TrainedPolicy:
+    """A saved seed, as a pack of one, on the CPU."""
+    saved = torch.load(path, weights_only=True)
+    if OWN_CLASSES not in saved:
+        return PackPolicy.restore(saved)
+    allow_local_imports()
+    try:
+        policy: TrainedPolicy = pickling.loads(saved[OWN_CLASSES].numpy().tobytes(), to_cpu=True)
+    except (ImportError, AttributeError) as error:
+        raise SeedbedError(
+            f"{path} needs the code that it was trained with: {described(error)}. "
+            "Load it from the study's folder, or put that folder on PYTHONPATH."
+        ) from None
+    return policy
+
+
+class Policy:
+    """A finished run's policy: call it with an observation to get the action."""
+
+    def __init__(self, policy: TrainedPolicy, spec: Spec) -> None:
+        self._policy = policy
+        self.spec = spec
+        self._random = Streams([0])
+        self._memory: Any = None
+        kind = NativeSpaces if spec.native_spaces and spec.backend != "batched" else Spaces
+        with self.make_env() as env:
+            self._spaces = kind(env.observation_space, env.action_space)
+
+    @classmethod
+    def load(cls, run: str | PathLike[str]) -> "Policy":
+        folder = Path(run).parent if Path(run).is_file() else Path(run)
+        folder = source_of(folder) or folder
+        metrics = read_metrics(folder / METRICS_FILE)
+        if not (folder / POLICY_FILE).exists():
+            raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
+        return cls(read_policy(folder / POLICY_FILE), metrics.spec)
+
+    def make_env(self, **kwargs: Any) -> GymEnv:
+        """The env that the run trained on, with its wrappers."""
+        spec = self.spec
+        return make_env(spec.env, spec.kwargs | kwargs, spec.wrappers, action_mask=spec.action_mask)
+
+    def reset(self) -> None:
+        """Call it when an episode starts, so that a recurrent policy forgets the last one."""
+        self._memory = None
+
+    def __call__(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
+        if self.spec.action_mask and MASK not in (info or {}):
+            raise SeedbedError(
+                "this policy needs the legal actions: call policy(observation, info) with the "
+                "info of an env from policy.make_env()"
+            )
+        flat: Array = np.array(self._spaces.flatten(observation), self._spaces.observation_type)
+        situation = Situation(flat[None, None], lambda: [info or {}], self._memory, self._random)
+        actions, self._memory, _ = self._policy.decide(situation)
+        return self._spaces.to_env(actions[0, 0])
