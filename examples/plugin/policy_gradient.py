@@ -3,12 +3,11 @@
 Every tensor has a leading seed axis, so one job trains all its seeds, with checkpoints and timers.
 """
 
-from seedbed.training.networks import orthogonal
-from seedbed.training.optimiser import Adam
-
 from seedbed.algorithms import Algorithm, Losses, Pack, Settings
 from seedbed.training.batches import estimate_advantages
 from seedbed.training.distributions import Categorical
+from seedbed.training.networks import orthogonal
+from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
 
 

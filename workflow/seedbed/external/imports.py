@@ -10,10 +10,9 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
 from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
-from seedbed.external.readers import files_under, read_logs
-from seedbed.external.sb3 import is_evaluations, is_monitor
+from seedbed.external.readers import files_under, format_of, read_logs, sb3
+from seedbed.external.readers.table import FinalScore, read_table
 from seedbed.external.spreadsheet import MAX_WHOLE
-from seedbed.external.table import FinalScore, read_table
 from seedbed.runs.model import final_score
 from seedbed.study.grid import Import
 from seedbed.study.model import Study
@@ -41,9 +40,8 @@ class Imported:
 
 
 def is_table(source: Import) -> bool:
-    path, reads = Path(source.source).expanduser(), source.reads
-    is_other = is_monitor(path) or is_evaluations(path) or "tfevents" in path.name
-    return path.is_file() and not is_other and reads.format in (None, "table") and not reads.tag
+    path = Path(source.source).expanduser()
+    return path.is_file() and format_of([path], source.reads) == "table"
 
 
 def matches(source: Import) -> list[tuple[Path, str | None, int | None]]:
@@ -162,7 +160,7 @@ class _Importer:
         for path, name, seed in matches(self.source):
             if env := self._env(name):
                 # Stable-Baselines3 spreads one attempt over several files.
-                attempt = path.parent if is_monitor(path) or is_evaluations(path) else path
+                attempt = path.parent if sb3.recognises(path) else path
                 key = (env, 1 if seed is None else seed)
                 grouped[key].setdefault(attempt, []).extend(files_under(path))
         if "{seed}" not in self.source.source and any(len(g) > 1 for g in grouped.values()):

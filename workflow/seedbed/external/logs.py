@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
-from seedbed.errors import SeedbedError
+from seedbed.errors import SeedbedError, listed
 from seedbed.runs.model import EvalPoint, Training
 from seedbed.study.model import Measure
 
@@ -131,6 +132,10 @@ def is_loss(name: str) -> bool:
 
 def sounds_averaged(name: str) -> bool:
     return bool(re.search("mean|avg|average", name.lower()))
+
+
+def it_wrote(files: Iterable[Path]) -> str:
+    return f"It wrote {listed(path.name for path in files) or 'no files'}."
 
 
 def lacks_measure(label: str, wanted: Measure) -> str:

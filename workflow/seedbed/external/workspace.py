@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 
 from seedbed.external.mirror import MAX_ENTRIES, Mirror
-from seedbed.external.readers import TABLE_SUFFIXES, is_log
-from seedbed.external.table import starts_over_after
+from seedbed.external.readers import is_log
+from seedbed.external.readers.table import TABLE_SUFFIXES, starts_over_after
 from seedbed.study.model import Reads
 
 

@@ -26,6 +26,8 @@ UNKNOWN_STEPS = 1
 """The budget of a command that sets its own: any run reaches it."""
 
 Measure = Literal["eval", "train"]
+Format = Literal["sb3", "tensorboard", "table"]
+"""The modules in external/readers/. The first that recognises one of a run's files reads them."""
 Device = Literal["cpu", "cuda"]
 Profiler = Literal["cprofile", "line", "sampling"]
 
@@ -138,7 +140,7 @@ class Columns(Section):
 class Reads(Section):
     """How to read a command's logs or an import. A plain string stands for `format`."""
 
-    format: Literal["tensorboard", "sb3", "table"] | None = None
+    format: Format | None = None
     """If unset, it follows from the names of the files."""
     tag: Text | None = None
     """The TensorBoard tag of the returns; CleanRL's and Stable-Baselines3's if unset."""

@@ -11,6 +11,7 @@ import numpy as np
 from seedbed.errors import SeedbedError, listed
 from seedbed.external.logs import Logs, Point, is_loss
 from seedbed.external.spreadsheet import read_sheet
+from seedbed.study.model import Measure, Reads
 
 _EVALUATION = re.compile(r"(?<![A-Za-z])(eval|EVAL)|Eval")
 _RANKED = re.compile(r"(.*?)(\d+)([^\d/]*)")
@@ -24,7 +25,11 @@ def is_evaluations(path: Path) -> bool:
     return path.name.endswith("evaluations.npz")
 
 
-def read_sb3(files: Sequence[Path]) -> Logs:
+def recognises(path: Path) -> bool:
+    return is_monitor(path) or is_evaluations(path)
+
+
+def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
     logs = Logs()
     monitors = _of_training(list(filter(is_monitor, files)))
     evaluations = list(filter(is_evaluations, files))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
-from seedbed.external.logs import Logs, Point, is_loss, latest_attempt, sounds_averaged
+from seedbed.external.logs import Logs, Point, is_loss, it_wrote, latest_attempt, sounds_averaged
 from seedbed.study.model import Measure, Reads
 
 KNOWN_TAGS: dict[str, Measure] = {
@@ -41,9 +41,15 @@ def _scalars(path: Path, logs: Logs) -> Iterator[tuple[str, int, float, float]]:
         logs.notices.append(f"{path.name} is damaged or cut off after byte {read:,} of {size:,}")
 
 
-def read_events(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
+def recognises(path: Path) -> bool:
+    return "tfevents" in path.name
+
+
+def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
+    if not any(map(recognises, files)):
+        raise SeedbedError(f"it left no TensorBoard event file. {it_wrote(files)}")
     logs = Logs()
-    scalars = {path: list(_scalars(path, logs)) for path in files}
+    scalars = {path: list(_scalars(path, logs)) for path in filter(recognises, files)}
     began = {path: rows[0][3] for path, rows in scalars.items() if rows}
     by_tag: dict[str, dict[Path, list[Point]]] = defaultdict(lambda: defaultdict(list))
     first = min(began.values(), default=0)

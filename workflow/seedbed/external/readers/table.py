@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +10,15 @@ from pathlib import Path
 from seedbed import log
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.external.ambiguities import maybe_running_means, maybe_several_runs
-from seedbed.external.logs import STARTS_OVER, Logs, Point, is_loss, latest_attempt, sounds_averaged
+from seedbed.external.logs import (
+    STARTS_OVER,
+    Logs,
+    Point,
+    is_loss,
+    it_wrote,
+    latest_attempt,
+    sounds_averaged,
+)
 from seedbed.external.spreadsheet import read_sheet
 from seedbed.runs.model import CURVE_COLUMNS
 from seedbed.study.model import Measure, Reads
@@ -22,6 +30,7 @@ NAMES = {
     "returns": ["return"],
     "score": ["score"],
 }
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 FAILED = ("failed", "crashed", "killed")
 Key = tuple[str | None, int | None]
 """A run's env and seed; None where the table has no such column."""
@@ -36,6 +45,42 @@ class FinalScore:
 
 Runs = dict[Key, Logs | FinalScore | SeedbedError]
 """An error stands for a run that the table calls failed."""
+
+
+def recognises(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES
+
+
+def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
+    path = _only_table(files, reads)
+    runs = list(read_table(path, reads, measure).values())
+    if len(runs) != 1:
+        raise SeedbedError(f"{path} holds {len(runs)} runs where one is expected")
+    if isinstance(runs[0], SeedbedError):
+        raise runs[0]
+    if not isinstance(runs[0], Logs):
+        raise SeedbedError(f"{path} has no step column; name yours under `reads.columns`")
+    return runs[0]
+
+
+def _only_table(files: Sequence[Path], reads: Reads) -> Path:
+    own = [path for path in files if path.name == log.FILE_NAME]
+    tables = own or [path for path in files if reads.file or recognises(path)]
+    tables = tables or [path for path in files if path.suffix == ".json"]
+    if not tables:
+        raise SeedbedError(f"it left no logs that Seedbed can read. {it_wrote(files)}")
+    fitting = [path for path in tables if len(tables) == 1 or _has_returns(path, reads)]
+    if len(fitting) > 1:
+        names = listed(path.name for path in fitting)
+        raise SeedbedError(f"several tables hold returns ({names}); choose one with `reads.file`")
+    return (fitting or tables)[0]
+
+
+def _has_returns(path: Path, reads: Reads) -> bool:
+    try:
+        return read_sheet(path, value_names(reads)).find(value_names(reads)) is not None
+    except SeedbedError:
+        return False
 
 
 def value_names(reads: Reads) -> list[str]:
