@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
-from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
+from seedbed.external.logs import PAST_BUDGET, Failed, Logs, lacks_measure
 from seedbed.external.readers import files_under, format_of, read_logs, sb3
 from seedbed.external.readers.table import FinalScore, read_table
 from seedbed.external.spreadsheet import MAX_WHOLE
@@ -91,7 +91,7 @@ def import_runs(label: str, source: Import, study: Study) -> Imported:
         raise SeedbedError(f"algorithms.{label}.import: {error}") from None
 
 
-Attempt = tuple[Path, Logs | FinalScore | SeedbedError]
+Attempt = tuple[Path, Logs | FinalScore | Failed]
 
 
 class _Importer:
@@ -170,23 +170,23 @@ class _Importer:
             for key, found in grouped.items()
         }
 
-    def _read(self, files: list[Path]) -> Logs | SeedbedError:
+    def _read(self, files: list[Path]) -> Logs | Failed:
         try:
             return read_logs(files, self.source.reads, self.study.score)
         except SeedbedError as error:
-            return error
+            return Failed(str(error))
 
     def _best(self, env: str, seed: int, attempts: list[Attempt], budget: int) -> ImportedRun:
         """The last attempt, by name, that is a result."""
-        runs = [self._judged(ImportedRun(env, seed, path), run, budget) for path, run in attempts]
+        runs = [self._scored(ImportedRun(env, seed, path), run, budget) for path, run in attempts]
         best = next((run for run in reversed(runs) if run.status != "failed"), runs[-1])
         for run in runs:
             if run is not best:
                 self._notice(f"set aside {run.path}: {run.reason or 'a later attempt counts'}")
         return best
 
-    def _judged(
-        self, run: ImportedRun, found: Logs | FinalScore | SeedbedError, budget: int
+    def _scored(
+        self, run: ImportedRun, found: Logs | FinalScore | Failed, budget: int
     ) -> ImportedRun:
         measure = self.study.score
         if isinstance(found, FinalScore):
@@ -199,9 +199,10 @@ class _Importer:
             else:
                 run.status = "diverged"
             return run
+        if isinstance(found, Failed):
+            run.status, run.reason = "failed", found.reason
+            return run
         try:
-            if isinstance(found, SeedbedError):
-                raise found
             self._fit_to_budget(run, found, budget)
         except SeedbedError as error:
             run.status, run.reason = "failed", str(error)

@@ -16,7 +16,6 @@ from seedbed.study.model import Measure
 FROM_SCRATCH = 0.05
 MIN_ATTEMPT_ROWS = 10
 PAST_BUDGET = 1.1
-STARTS_OVER = "its steps start over, so its last attempt counts"
 
 
 class Point(NamedTuple):
@@ -25,12 +24,21 @@ class Point(NamedTuple):
     seconds: float | None = None
 
 
+@dataclass(frozen=True)
+class Failed:
+    """A run that is known of, but is no result."""
+
+    reason: str
+
+
 @dataclass
 class Logs:
     eval: list[EvalPoint] = field(default_factory=list)
     train: Training = field(default_factory=Training)
     last_step: int = 0
     diverged_at: int | None = None
+    starts_over: bool = False
+    """Points of an earlier attempt were left out."""
     notices: list[str] = field(default_factory=list)
 
     @property
@@ -52,7 +60,8 @@ class Logs:
         """`latest_attempt`, with a notice if that leaves points out."""
         points = latest_attempt(files)
         if len(points) < sum(map(len, files)):
-            self.notices.append(STARTS_OVER)
+            self.starts_over = True
+            self.notices.append("its steps start over, so its last attempt counts")
         return points
 
     def set_returns(self, measure: Measure, points: list[Point], averaged: bool = False) -> None:

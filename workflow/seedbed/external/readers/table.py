@@ -11,7 +11,7 @@ from seedbed import log
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.external.ambiguities import maybe_running_means, maybe_several_runs
 from seedbed.external.logs import (
-    STARTS_OVER,
+    Failed,
     Logs,
     Point,
     is_loss,
@@ -43,8 +43,7 @@ class FinalScore:
     measure: Measure
 
 
-Runs = dict[Key, Logs | FinalScore | SeedbedError]
-"""An error stands for a run that the table calls failed."""
+Runs = dict[Key, Logs | FinalScore | Failed]
 
 
 def recognises(path: Path) -> bool:
@@ -56,8 +55,8 @@ def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
     runs = list(read_table(path, reads, measure).values())
     if len(runs) != 1:
         raise SeedbedError(f"{path} holds {len(runs)} runs where one is expected")
-    if isinstance(runs[0], SeedbedError):
-        raise runs[0]
+    if isinstance(runs[0], Failed):
+        raise SeedbedError(runs[0].reason)
     if not isinstance(runs[0], Logs):
         raise SeedbedError(f"{path} has no step column; name yours under `reads.columns`")
     return runs[0]
@@ -202,7 +201,7 @@ class _Table:
         column = self.status_column
         return "" if column is None else self.sheet.rows[row][column].casefold()
 
-    def _final_score(self, key: Key, rows: list[int]) -> FinalScore | SeedbedError:
+    def _final_score(self, key: Key, rows: list[int]) -> FinalScore | Failed:
         rows = [row for row in rows if self._measure_of(row) == self.measure] or rows
         for row in rows[1:]:
             if key[1] is None or repr(self.values[row]) != repr(self.values[rows[0]]):
@@ -214,23 +213,23 @@ class _Table:
                 )
         status, value = self._status_of(rows[0]), self.values[rows[0]]
         if status in (*FAILED, "running"):
-            return SeedbedError(f"its status is '{status}'")
+            return Failed(f"its status is '{status}'")
         return FinalScore(math.nan if status == "diverged" else value, self._measure_of(rows[0]))
 
-    def _curves(self, rows: list[int], losses: list[list[float | None]]) -> Logs | SeedbedError:
+    def _curves(self, rows: list[int], losses: list[list[float | None]]) -> Logs | Failed:
         if (status := self._status_of(rows[-1])) in FAILED:
-            return SeedbedError(f"its status is '{status}'")
+            return Failed(f"its status is '{status}'")
         logs = Logs()
         for measure in dict.fromkeys(map(self._measure_of, rows)):
             own = [row for row in rows if self._measure_of(row) == measure]
             returns = self._logged(logs.one_curve([self._points(self.values, own)]))
             logs.set_returns(measure, returns, self._is_averaged())
-        if STARTS_OVER not in logs.notices:
+        if not logs.starts_over:
             logs.reach(self._last_step_with_a_number(rows))
         self._watch_losses(logs, [latest_attempt([self._points(loss, rows)]) for loss in losses])
         if any(self._status_of(row) == "diverged" for row in rows):
             logs.diverged_at = logs.last_step
-        logs.notices += self._doubts(logs, rows)
+        logs.notices += self._ambiguities(logs, rows)
         return logs
 
     def _points(self, values: list[float | None], rows: list[int]) -> list[Point]:
@@ -259,7 +258,7 @@ class _Table:
             return self.reads.averaged
         return self.sheet.header == CURVE_COLUMNS or sounds_averaged(self.sheet.header[self.value])
 
-    def _doubts(self, logs: Logs, rows: list[int]) -> Iterator[str]:
+    def _ambiguities(self, logs: Logs, rows: list[int]) -> Iterator[str]:
         sheet, rows = self.sheet, [row for row in rows if self.values[row] is not None]
         places = [(self._measure_of(row), self.steps[row]) for row in rows]
         others = ((sheet.header[c], [sheet.rows[row][c] for row in rows]) for c in self.unused)

@@ -19,7 +19,7 @@ BY_EPISODE_INDEX = "eval/episodic_return"
 RECORD_FRAME_BYTES = 16  # a length and two checksums
 
 
-def _scalars(path: Path, logs: Logs) -> Iterator[tuple[str, int, float, float]]:
+def _scalars(path: Path, damage: list[str]) -> Iterator[tuple[str, int, float, float]]:
     """Every one: unlike EventAccumulator, the file loader does not thin them."""
     from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
     from tensorboard.compat.proto.event_pb2 import Event
@@ -38,7 +38,7 @@ def _scalars(path: Path, logs: Logs) -> Iterator[tuple[str, int, float, float]]:
                     yield value.tag, event.step, float(array.item()), event.wall_time
     # The loader takes the first bad record for the file's end.
     if read < size:
-        logs.notices.append(f"{path.name} is damaged or cut off after byte {read:,} of {size:,}")
+        damage.append(f"{path.name} is damaged or cut off after byte {read:,} of {size:,}")
 
 
 def recognises(path: Path) -> bool:
@@ -48,8 +48,8 @@ def recognises(path: Path) -> bool:
 def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
     if not any(map(recognises, files)):
         raise SeedbedError(f"it left no TensorBoard event file. {it_wrote(files)}")
-    logs = Logs()
-    scalars = {path: list(_scalars(path, logs)) for path in filter(recognises, files)}
+    damage: list[str] = []
+    scalars = {path: list(_scalars(path, damage)) for path in filter(recognises, files)}
     began = {path: rows[0][3] for path, rows in scalars.items() if rows}
     by_tag: dict[str, dict[Path, list[Point]]] = defaultdict(lambda: defaultdict(list))
     first = min(began.values(), default=0)
@@ -59,14 +59,15 @@ def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
 
     wanted = {reads.tag: reads.measure or KNOWN_TAGS.get(reads.tag, measure)} if reads.tag else {}
     found = {tag: held for tag, held in (wanted or KNOWN_TAGS).items() if tag in by_tag}
-    if not found and logs.notices:
-        raise SeedbedError(f"none of its returns can be read: {listed(logs.notices, 2)}")
+    if not found and damage:
+        raise SeedbedError(f"none of its returns can be read: {listed(damage, 2)}")
     if not found:
         raise SeedbedError(
             f"it logged no returns under {' or '.join(wanted or KNOWN_TAGS)}. "
             f"It wrote {'the tags ' + listed(by_tag, 40) if by_tag else 'no scalars'}. "
             "Choose one with `reads.tag`. (CleanRL's scripts log returns with Gymnasium 0.29 only.)"
         )
+    logs = Logs(notices=damage)
     for tag in filter(is_loss, by_tag):
         logs.watch(latest_attempt(by_tag[tag].values()))
     if len(began) == 1:
