@@ -35,6 +35,9 @@ class _Receipt(BaseModel):
     read_as: str
     usage: Usage
     provenance: dict[str, Any]
+    users_files: list[Path] = []
+    """Those in the attempt's folder that the command did not write, but moved or backed up."""
+    notices: list[str] = []
 
 
 def run_command(run: Run, pack: PlannedPack) -> None:
@@ -122,15 +125,27 @@ def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
         processes.end_descendants(GRACE_S)
         workspace.keep_only_new()
     work = run.spec.replace(reads=None).digest
-    receipt = _Receipt(work=work, read_as=run.spec.digest, usage=usage, provenance=facts)
+    receipt = _Receipt(
+        work=work,
+        read_as=run.spec.digest,
+        usage=usage,
+        provenance=facts,
+        users_files=[x.relative_to(attempt) for x in _files(attempt) if workspace.is_users(x)],
+        notices=workspace.notices,
+    )
     write_atomically(attempt / _RECEIPT, receipt.model_dump_json())
+
+
+def _files(attempt: Path) -> list[Path]:
+    return [*files_under(attempt / "out"), *files_under(attempt / "work")]
 
 
 def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
     spec, reads = run.spec, run.spec.reads or Reads()
     receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
     try:
-        files = [*files_under(attempt / "out"), *files_under(attempt / "work")]
+        not_written = {attempt / path for path in receipt.users_files}
+        files = [path for path in _files(attempt) if path not in not_written]
         logs = read_logs(files, reads, pack.measure)
         logs.refuse_short(spec.steps, reads.min_fraction)
     except SeedbedError as error:
@@ -148,7 +163,7 @@ def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
         counters={"num_steps_sampled": logs.last_step, "num_agent_steps_sampled": logs.last_step},
         pack=PackRecord(seeds=[run.seed]),
         usage=receipt.usage,
-        notices=list(dict.fromkeys(logs.notices)),
+        notices=list(dict.fromkeys([*logs.notices, *receipt.notices])),
         provenance=receipt.provenance,
         weights_digest=None,
     )

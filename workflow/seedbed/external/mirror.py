@@ -23,13 +23,15 @@ class Mirror:
         self,
         source: Path,
         target: Path,
-        omits_file: Callable[[Path], bool] = lambda _: False,
+        must_copy: Callable[[Path], bool] = lambda _: False,
         results: Path = RESULTS,
     ) -> None:
         self.source, self.target = source, target
         self.copies: dict[Path, int] = {}
         """Each copied file, with the time of its last change."""
-        self._omits_file = omits_file
+        self.stamps: set[tuple[int, int]] = set()
+        """The size and time of each file, copied or linked."""
+        self._must_copy = must_copy
         self._own_results = {
             Path.cwd() / x / name for x in (RESULTS, results) for name in OWN_FOLDERS
         }
@@ -56,17 +58,17 @@ class Mirror:
                     self._entries += len(inside)
                     target.mkdir()
                     return inside
-        elif self._omits_file(entry):
-            return []
-        elif entry.is_file() and self._is_small(entry):
-            shutil.copy2(entry, target)
-            self.copies[target] = target.stat().st_mtime_ns
-            return []
+        elif entry.is_file():
+            stat = entry.stat()
+            self.stamps.add((stat.st_size, stat.st_mtime_ns))
+            if self._must_copy(entry) or self._is_small(stat.st_size):
+                shutil.copy2(entry, target)
+                self.copies[target] = target.stat().st_mtime_ns
+                return []
         target.symlink_to(entry)
         return []
 
-    def _is_small(self, file: Path) -> bool:
-        size = file.stat().st_size
+    def _is_small(self, size: int) -> bool:
         if size > MAX_COPIED_FILE or self._copied_bytes + size > MAX_COPIED_TOTAL:
             return False
         self._copied_bytes += size

@@ -1,15 +1,18 @@
 """A private stand-in for the working directory, in which a command can write as it likes.
 
-Afterwards only what the command wrote remains.
+The command sees all the user's files, whatever their names. Afterwards only what it wrote remains,
+so that an earlier run's log cannot count for this one.
 """
 
 import contextlib
 import os
+from itertools import takewhile
 from pathlib import Path
 
 from seedbed.external.mirror import MAX_ENTRIES, Mirror
-from seedbed.external.readers import is_log
-from seedbed.external.readers.table import TABLE_SUFFIXES, starts_over_after
+from seedbed.external.readers import may_be_log, sb3, tensorboard
+from seedbed.external.readers.table import starts_over_after
+from seedbed.external.spreadsheet import MAX_MB
 from seedbed.study.model import Reads
 
 
@@ -19,8 +22,15 @@ class Workspace:
         self.source = Path.cwd()
         # One level down, so that `../data` resolves too.
         self.cwd = root / (self.source.name or "root")
+        self.notices: list[str] = []
         self._reads = reads
-        self._mirror = Mirror(self.source, self.cwd, lambda file: is_log(file, reads), results)
+        self._mirror = Mirror(self.source, self.cwd, self._may_be_written, results)
+
+    def _may_be_written(self, file: Path) -> bool:
+        """Through a link, parallel runs would log into one file, and that the user's own."""
+        if tensorboard.recognises(file) or not may_be_log(file, self._reads):
+            return False  # An event file always gets a new name.
+        return file.stat().st_size <= MAX_MB * 10**6
 
     def build(self) -> None:
         self.cwd.mkdir(parents=True)
@@ -40,15 +50,29 @@ class Workspace:
                         path.rmdir()
                 elif self._mirror.copies.get(path) == path.stat().st_mtime_ns:
                     path.unlink()
-                elif path in self._mirror.copies and path.suffix in TABLE_SUFFIXES:
+                elif path in self._mirror.copies and may_be_log(path, self._reads):
                     self._drop_earlier_rows(path)
+
+    def is_users(self, file: Path) -> bool:
+        """Whether the command only moved it here or backed it up, which keeps its time."""
+        stat = file.stat()
+        return (stat.st_size, stat.st_mtime_ns) in self._mirror.stamps
 
     def _drop_earlier_rows(self, table: Path) -> None:
         """A script that appends to its table must not be credited with an earlier run's rows."""
         original = self.source / table.relative_to(self.cwd)
         before, after = original.read_bytes() if original.exists() else b"", table.read_bytes()
+        lines = before.splitlines(keepends=True)
+        comments = len(list(takewhile(lambda line: line.startswith(b"#"), lines)))
+        header = [] if before.startswith(b"{") else lines[: comments + 1]
+        if lines == header or after == before or not after.startswith(before):
+            return
         # One that writes it anew, with the same seed and more steps, also begins with those rows.
-        is_longer = before and after.startswith(before)
-        if is_longer and starts_over_after(len(before.splitlines()), table, self._reads):
-            header = b"" if before.startswith(b"{") else before.splitlines(keepends=True)[0]
-            table.write_bytes(header + after[len(before) :])
+        # A monitor does not: its first line has the time.
+        if sb3.is_monitor(table) or starts_over_after(len(lines), table, self._reads):
+            table.write_bytes(b"".join(header) + after[len(before) :])
+        else:
+            self.notices.append(
+                f"its log begins with the rows of {original.relative_to(self.source)}; if it "
+                "appended to that file, they are an earlier run's: move the file away"
+            )

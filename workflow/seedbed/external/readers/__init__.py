@@ -31,10 +31,10 @@ def is_chosen(path: Path, reads: Reads) -> bool:
     return not reads.file or path.match(reads.file.replace("**/", ""))
 
 
-def is_log(path: Path, reads: Reads) -> bool:
-    """Whether a reader would take this file for a run's own."""
-    known = any(reader.recognises(path) for name, reader in READERS.items() if name != "table")
-    return known or path.name == log.FILE_NAME or (bool(reads.file) and is_chosen(path, reads))
+def may_be_log(path: Path, reads: Reads) -> bool:
+    """Whether a reader could take this file for a run's own."""
+    known = any(reader.recognises(path) for reader in READERS.values())
+    return known or (bool(reads.file) and is_chosen(path, reads))
 
 
 def files_under(path: Path) -> list[Path]:
