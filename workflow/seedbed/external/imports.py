@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
-from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
-from seedbed.external.readers import files_under, read_logs
-from seedbed.external.sb3 import is_evaluations, is_monitor
+from seedbed.external.logs import PAST_BUDGET, Failed, Logs, lacks_measure
+from seedbed.external.readers import files_under, format_of, read_logs, sb3
+from seedbed.external.readers.table import FinalScore, read_table
 from seedbed.external.spreadsheet import MAX_WHOLE
-from seedbed.external.table import FinalScore, read_table
 from seedbed.runs.model import final_score
 from seedbed.study.grid import Import
 from seedbed.study.model import Study
@@ -41,9 +40,8 @@ class Imported:
 
 
 def is_table(source: Import) -> bool:
-    path, reads = Path(source.source).expanduser(), source.reads
-    is_other = is_monitor(path) or is_evaluations(path) or "tfevents" in path.name
-    return path.is_file() and not is_other and reads.format in (None, "table") and not reads.tag
+    path = Path(source.source).expanduser()
+    return path.is_file() and format_of([path], source.reads) == "table"
 
 
 def matches(source: Import) -> list[tuple[Path, str | None, int | None]]:
@@ -93,7 +91,7 @@ def import_runs(label: str, source: Import, study: Study) -> Imported:
         raise SeedbedError(f"algorithms.{label}.import: {error}") from None
 
 
-Attempt = tuple[Path, Logs | FinalScore | SeedbedError]
+Attempt = tuple[Path, Logs | FinalScore | Failed]
 
 
 class _Importer:
@@ -162,7 +160,7 @@ class _Importer:
         for path, name, seed in matches(self.source):
             if env := self._env(name):
                 # Stable-Baselines3 spreads one attempt over several files.
-                attempt = path.parent if is_monitor(path) or is_evaluations(path) else path
+                attempt = path.parent if sb3.recognises(path) else path
                 key = (env, 1 if seed is None else seed)
                 grouped[key].setdefault(attempt, []).extend(files_under(path))
         if "{seed}" not in self.source.source and any(len(g) > 1 for g in grouped.values()):
@@ -172,23 +170,23 @@ class _Importer:
             for key, found in grouped.items()
         }
 
-    def _read(self, files: list[Path]) -> Logs | SeedbedError:
+    def _read(self, files: list[Path]) -> Logs | Failed:
         try:
             return read_logs(files, self.source.reads, self.study.score)
         except SeedbedError as error:
-            return error
+            return Failed(str(error))
 
     def _best(self, env: str, seed: int, attempts: list[Attempt], budget: int) -> ImportedRun:
         """The last attempt, by name, that is a result."""
-        runs = [self._judged(ImportedRun(env, seed, path), run, budget) for path, run in attempts]
+        runs = [self._scored(ImportedRun(env, seed, path), run, budget) for path, run in attempts]
         best = next((run for run in reversed(runs) if run.status != "failed"), runs[-1])
         for run in runs:
             if run is not best:
                 self._notice(f"set aside {run.path}: {run.reason or 'a later attempt counts'}")
         return best
 
-    def _judged(
-        self, run: ImportedRun, found: Logs | FinalScore | SeedbedError, budget: int
+    def _scored(
+        self, run: ImportedRun, found: Logs | FinalScore | Failed, budget: int
     ) -> ImportedRun:
         measure = self.study.score
         if isinstance(found, FinalScore):
@@ -201,9 +199,10 @@ class _Importer:
             else:
                 run.status = "diverged"
             return run
+        if isinstance(found, Failed):
+            run.status, run.reason = "failed", found.reason
+            return run
         try:
-            if isinstance(found, SeedbedError):
-                raise found
             self._fit_to_budget(run, found, budget)
         except SeedbedError as error:
             run.status, run.reason = "failed", str(error)

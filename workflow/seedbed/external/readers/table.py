@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +10,15 @@ from pathlib import Path
 from seedbed import log
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.external.ambiguities import maybe_running_means, maybe_several_runs
-from seedbed.external.logs import STARTS_OVER, Logs, Point, is_loss, latest_attempt, sounds_averaged
+from seedbed.external.logs import (
+    Failed,
+    Logs,
+    Point,
+    is_loss,
+    it_wrote,
+    latest_attempt,
+    sounds_averaged,
+)
 from seedbed.external.spreadsheet import read_sheet
 from seedbed.runs.model import CURVE_COLUMNS
 from seedbed.study.model import Measure, Reads
@@ -22,6 +30,7 @@ NAMES = {
     "returns": ["return"],
     "score": ["score"],
 }
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 FAILED = ("failed", "crashed", "killed")
 Key = tuple[str | None, int | None]
 """A run's env and seed; None where the table has no such column."""
@@ -34,8 +43,43 @@ class FinalScore:
     measure: Measure
 
 
-Runs = dict[Key, Logs | FinalScore | SeedbedError]
-"""An error stands for a run that the table calls failed."""
+Runs = dict[Key, Logs | FinalScore | Failed]
+
+
+def recognises(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES
+
+
+def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
+    path = _only_table(files, reads)
+    runs = list(read_table(path, reads, measure).values())
+    if len(runs) != 1:
+        raise SeedbedError(f"{path} holds {len(runs)} runs where one is expected")
+    if isinstance(runs[0], Failed):
+        raise SeedbedError(runs[0].reason)
+    if not isinstance(runs[0], Logs):
+        raise SeedbedError(f"{path} has no step column; name yours under `reads.columns`")
+    return runs[0]
+
+
+def _only_table(files: Sequence[Path], reads: Reads) -> Path:
+    own = [path for path in files if path.name == log.FILE_NAME]
+    tables = own or [path for path in files if reads.file or recognises(path)]
+    tables = tables or [path for path in files if path.suffix == ".json"]
+    if not tables:
+        raise SeedbedError(f"it left no logs that Seedbed can read. {it_wrote(files)}")
+    fitting = [path for path in tables if len(tables) == 1 or _has_returns(path, reads)]
+    if len(fitting) > 1:
+        names = listed(path.name for path in fitting)
+        raise SeedbedError(f"several tables hold returns ({names}); choose one with `reads.file`")
+    return (fitting or tables)[0]
+
+
+def _has_returns(path: Path, reads: Reads) -> bool:
+    try:
+        return read_sheet(path, value_names(reads)).find(value_names(reads)) is not None
+    except SeedbedError:
+        return False
 
 
 def value_names(reads: Reads) -> list[str]:
@@ -157,7 +201,7 @@ class _Table:
         column = self.status_column
         return "" if column is None else self.sheet.rows[row][column].casefold()
 
-    def _final_score(self, key: Key, rows: list[int]) -> FinalScore | SeedbedError:
+    def _final_score(self, key: Key, rows: list[int]) -> FinalScore | Failed:
         rows = [row for row in rows if self._measure_of(row) == self.measure] or rows
         for row in rows[1:]:
             if key[1] is None or repr(self.values[row]) != repr(self.values[rows[0]]):
@@ -169,23 +213,23 @@ class _Table:
                 )
         status, value = self._status_of(rows[0]), self.values[rows[0]]
         if status in (*FAILED, "running"):
-            return SeedbedError(f"its status is '{status}'")
+            return Failed(f"its status is '{status}'")
         return FinalScore(math.nan if status == "diverged" else value, self._measure_of(rows[0]))
 
-    def _curves(self, rows: list[int], losses: list[list[float | None]]) -> Logs | SeedbedError:
+    def _curves(self, rows: list[int], losses: list[list[float | None]]) -> Logs | Failed:
         if (status := self._status_of(rows[-1])) in FAILED:
-            return SeedbedError(f"its status is '{status}'")
+            return Failed(f"its status is '{status}'")
         logs = Logs()
         for measure in dict.fromkeys(map(self._measure_of, rows)):
             own = [row for row in rows if self._measure_of(row) == measure]
             returns = self._logged(logs.one_curve([self._points(self.values, own)]))
             logs.set_returns(measure, returns, self._is_averaged())
-        if STARTS_OVER not in logs.notices:
+        if not logs.starts_over:
             logs.reach(self._last_step_with_a_number(rows))
         self._watch_losses(logs, [latest_attempt([self._points(loss, rows)]) for loss in losses])
         if any(self._status_of(row) == "diverged" for row in rows):
             logs.diverged_at = logs.last_step
-        logs.notices += self._doubts(logs, rows)
+        logs.notices += self._ambiguities(logs, rows)
         return logs
 
     def _points(self, values: list[float | None], rows: list[int]) -> list[Point]:
@@ -214,7 +258,7 @@ class _Table:
             return self.reads.averaged
         return self.sheet.header == CURVE_COLUMNS or sounds_averaged(self.sheet.header[self.value])
 
-    def _doubts(self, logs: Logs, rows: list[int]) -> Iterator[str]:
+    def _ambiguities(self, logs: Logs, rows: list[int]) -> Iterator[str]:
         sheet, rows = self.sheet, [row for row in rows if self.values[row] is not None]
         places = [(self._measure_of(row), self.steps[row]) for row in rows]
         others = ((sheet.header[c], [sheet.rows[row][c] for row in rows]) for c in self.unused)
