@@ -8,8 +8,6 @@ from seedbed.kernels.networks import orthogonal
 from seedbed.kernels.optimiser import Adam
 from seedbed.training.batches import estimate_advantages
 from seedbed.training.distributions import Categorical
-from seedbed.training.networks import orthogonal
-from seedbed.training.optimiser import Adam
 from seedbed.training.policy import PackPolicy
 
 

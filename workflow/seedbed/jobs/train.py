@@ -105,8 +105,9 @@ def _work(pack: PlannedPack, runs: list[Run], log: Path | None, supervisor: int)
                 locks[runs[0].seed] = lock
         claimed = [run for run in runs if run.seed in locks]
         runs = [run for run in runs if run.seed not in locks and not run.is_finished]
-        if claimed:
-            _attempt(train, claimed, log)
+        for group in [[run] for run in claimed] if pack.spec.native_spaces else [claimed]:
+            if group:
+                _attempt(train, group, log)
         for lock in locks.values():
             lock.close()
 

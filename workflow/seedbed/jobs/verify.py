@@ -59,6 +59,7 @@ def _train_again(stored: Metrics) -> Metrics:
         label=stored.algorithm,
         env=stored.env,
         seeds=[stored.seed],
+        preflight=False,
         threads=stored.provenance.get("threads", 1),
         measure="eval" if stored.eval else "train",
     )

@@ -84,7 +84,7 @@ def _memory(item: _Work, size: int, capacity: Capacity) -> int:
 
 
 def _largest_pack(item: _Work, capacity: Capacity) -> int:
-    if item.spec.algorithm == COMMAND:
+    if item.spec.algorithm == COMMAND or item.spec.native_spaces:
         return 1
     share = (capacity.mem_mb or 0) * item.threads // capacity.cores
     budget = item.cell.resources.mem_mb or share or DEFAULT_MEM_MB

@@ -10,15 +10,13 @@ from typing import Any
 
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.env_facts import EnvFacts, inspect_env
+from seedbed.planning.learner_facts import inspect_learner
 from seedbed.planning.revisions import choose_revision
 from seedbed.study import commands
-from seedbed.study.builtin import BUILTIN
 from seedbed.study.fingerprint import fingerprint_module, fingerprint_scripts, source_files
 from seedbed.study.grid import Cell, Grid, Import, Variant
-from seedbed.study.importing import load_object
 from seedbed.study.loading import validated
 from seedbed.study.model import DEFAULT_STEPS, MAX_RUNS, AlgorithmEntry, Level, Resources, Study
-from seedbed.study.settings import Settings
 from seedbed.study.spec import COMMAND, RESULTS, Spec
 
 MAX_CELLS = 5_000
@@ -29,20 +27,6 @@ WORKER_MB = 130  # while the kernels are not cached, each worker compiles them
 
 def resolve(study: Study, results: Path = RESULTS) -> Grid:
     return _Resolver(study, results).grid()
-
-
-def settings_class(uses: str) -> type[Settings]:
-    if uses in BUILTIN:
-        return BUILTIN[uses]
-    if ":" not in uses:
-        raise SeedbedError(
-            f"unknown algorithm '{uses}'. {suggest(uses, BUILTIN)} "
-            "For your own, give `uses: module:Class`, `command` or `import`."
-        )
-    found = getattr(load_object(uses), "settings_class", None)
-    if not (isinstance(found, type) and issubclass(found, Settings)):
-        raise SeedbedError(f"'{uses}' is not a subclass of seedbed.algorithms.Algorithm")
-    return found
 
 
 @contextmanager
@@ -163,7 +147,8 @@ class _Resolver:
         """The spec, a seed's memory in MB, and the number of the algorithm's worker processes."""
         uses, on_env = entry.uses or variant.entry, self.study.envs[env]
         with _at(f"algorithms.{variant.entry}"):
-            model = settings_class(uses)
+            learner = inspect_learner(uses)
+            model = learner.settings_class
             code = self._sources(entry)
         if env not in self.facts:
             with _at(f"envs.{env}"):
@@ -176,7 +161,7 @@ class _Resolver:
         params = defaults | self._params(variant, entry, env, set(model.model_fields))
         settings = validated(model, params, f"algorithms.{variant.entry}.params")
         need = settings.unmet_need(facts.shape)
-        if facts.shape.actions not in model.action_spaces:
+        if not learner.acts_in(facts.shape):
             kinds = " or ".join(model.action_spaces)
             need = f"{kinds} actions, and the env's are {facts.action_space}"
         if need:
@@ -187,12 +172,12 @@ class _Resolver:
                 f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
                 f"Give this algorithm `device: {model.devices[0]}`."
             )
-        if uses not in BUILTIN:
+        if learner.own_module:
             if (uses,) not in self.fingerprints:
-                self.fingerprints[uses,] = fingerprint_module(uses.partition(":")[0])
+                self.fingerprints[uses,] = fingerprint_module(learner.own_module)
             code = code | self.fingerprints[uses,]
         backend = _most_particular(self._levels(entry, env), "backend")
-        batched = facts.can_batch and backend != "gymnasium"
+        batched = facts.can_batch and backend != "gymnasium" and not learner.native_spaces
         spec = Spec(
             algorithm=uses,
             revision=model.revision,
@@ -200,6 +185,7 @@ class _Resolver:
             kwargs=facts.kwargs,
             wrappers=facts.wrappers,
             backend="batched" if batched else "gymnasium",
+            native_spaces=learner.native_spaces,
             action_mask=on_env.action_mask,
             evaluation=self.study.evaluation,
             code=dict(sorted((code | facts.code).items())),

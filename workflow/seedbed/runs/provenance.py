@@ -24,6 +24,7 @@ TRAINING_CODE = (
 """All of Seedbed that can change a run's numbers while its spec stays the same."""
 ALWAYS = ("torch", "numpy", "scipy", "numba", "gymnasium")
 IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
+IF_USED |= {"stable_baselines3": "stable-baselines3", "sb3_contrib": "sb3-contrib"}
 
 
 def code_fingerprint() -> str:

@@ -290,6 +290,10 @@ class SACSettings(ControlSettings):
     """Tune the temperature so that the entropy approaches minus the length of an action."""
 
 
+class RandomSettings(Settings):
+    """Uniformly random actions among the legal ones, for any action space."""
+
+
 BUILTIN: dict[str, type[Settings]] = {
     "ppo": PPOSettings,
     "a2c": A2CSettings,
@@ -299,3 +303,5 @@ BUILTIN: dict[str, type[Settings]] = {
     "td3": TD3Settings,
     "sac": SACSettings,
 }
+RANDOM = "random"
+"""Built in too, but it learns nothing."""

@@ -32,6 +32,8 @@ class PlannedPack(BaseModel):
     slurm_extra: str | None = None
     timeout: float | None = None
     checkpoint_every: float = 5
+    preflight: bool = True
+    """Whether a plug-in is tried out before it trains."""
     measure: Measure = "eval"
     """What a command's logs are taken to hold where they do not say."""
 

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from seedbed.kernels.state import Array
 from seedbed.kernels.streams import Streams
 
@@ -40,3 +42,25 @@ class TrainedPolicy(ABC):
     @abstractmethod
     def serialise(self, index: int) -> bytes:
         """The content of one seed's policy.pt, which `loading.read_policy` reads."""
+
+
+class _LikePackPolicy(TrainedPolicy):
+    def __init__(self, policy: Any) -> None:
+        self._policy = policy
+
+    def decide(self, situation: Situation) -> Decision:
+        outputs = self._policy.outputs(situation.observations)
+        return Decision(
+            self._policy.actions(outputs), None, np.asarray(np.isfinite(outputs).all(2))
+        )
+
+    def digest(self, index: int) -> str:
+        return str(self._policy.digest(index))
+
+    def serialise(self, index: int) -> bytes:
+        return bytes(self._policy.serialise(index))
+
+
+def as_trained_policy(policy: Any) -> TrainedPolicy:
+    """A plug-in may return any object that has `outputs` and `actions`, as a `PackPolicy` does."""
+    return policy if isinstance(policy, TrainedPolicy) else _LikePackPolicy(policy)

@@ -13,8 +13,6 @@ from seedbed.kernels import networks
 from seedbed.kernels.convolutions import ConvNet
 from seedbed.kernels.state import Array, Fixed, PerSeed
 from seedbed.kernels.streams import Streams
-from seedbed.study.builtin import BUILTIN
-from seedbed.study.importing import load_object
 from seedbed.study.settings import Settings
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
@@ -91,9 +89,3 @@ class Algorithm(PerSeed, ABC, Generic[SettingsType]):
 
     def close(self) -> None:
         """End any processes that the algorithm started."""
-
-
-def algorithm_class(uses: str) -> type[Algorithm[Any]]:
-    name = f"seedbed.algorithms.{uses}:{uses.upper()}" if uses in BUILTIN else uses
-    found: type[Algorithm[Any]] = load_object(name)
-    return found

@@ -20,17 +20,19 @@ from seedbed.study.importing import allow_local_imports
 from seedbed.study.spec import Spec
 from seedbed.training import pickling
 from seedbed.training.acting import Situation, TrainedPolicy
-from seedbed.training.policy import OWN_CLASSES, PackPolicy
+from seedbed.training.policy import PackPolicy
 
 
 def read_policy(path: Path) -> TrainedPolicy:
     """A saved seed, as a pack of one, on the CPU."""
     saved = torch.load(path, weights_only=True)
-    if OWN_CLASSES not in saved:
+    if pickling.PICKLED not in saved:
         return PackPolicy.restore(saved)
     allow_local_imports()
     try:
-        policy: TrainedPolicy = pickling.loads(saved[OWN_CLASSES].numpy().tobytes(), to_cpu=True)
+        policy: TrainedPolicy = pickling.loads(
+            saved[pickling.PICKLED].numpy().tobytes(), to_cpu=True
+        )
     except (ImportError, AttributeError) as error:
         raise SeedbedError(
             f"{path} needs the code that it was trained with: {described(error)}. "
@@ -47,7 +49,7 @@ class Policy:
         self.spec = spec
         self._random = Streams([0])
         self._memory: Any = None
-        kind = NativeSpaces if spec.native_spaces and spec.backend != "batched" else Spaces
+        kind = NativeSpaces if spec.native_spaces else Spaces
         with self.make_env() as env:
             self._spaces = kind(env.observation_space, env.action_space)
 

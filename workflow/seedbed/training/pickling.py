@@ -10,10 +10,12 @@ import cloudpickle
 import numpy as np
 import torch
 
+PICKLED = "pickled"
+"""The only key in the policy.pt of a policy with classes of its own."""
 _given: ContextVar[Mapping[str, Any]] = ContextVar("given")
 
 
-def dumps(value: Any, outside: Mapping[str, Any] | None = None) -> bytes:
+def dumps(value: Any, outside: Mapping[str, Any] | None = None, gradients: bool = False) -> bytes:
     """The objects in `outside` are saved by their names alone, and given again to `loads`."""
     names = {id(item): name for name, item in (outside or {}).items()}
 
@@ -26,6 +28,14 @@ def dumps(value: Any, outside: Mapping[str, Any] | None = None) -> bytes:
             if type(obj) is np.ndarray and _can_be_view(obj):
                 offset = obj.ctypes.data - obj.base.ctypes.data  # type: ignore[union-attr]
                 return np.ndarray, (obj.shape, obj.dtype, obj.base, offset, obj.strides)
+            # Left to itself, torch drops an optimiser's own attributes and a parameter's gradient.
+            if getattr(type(obj), "__getstate__", None) is torch.optim.Optimizer.__getstate__:
+                state = {name: value for name, value in vars(obj).items() if name != "step"}
+                return object.__new__, (type(obj),), state
+            if gradients and isinstance(obj, torch.nn.Parameter) and obj.grad is not None:
+                return _with_gradient, (*obj.__reduce_ex__(cloudpickle.DEFAULT_PROTOCOL), obj.grad)
+            if _forwards_attributes(type(obj)):
+                return object.__new__, (type(obj),), vars(obj), None, None, filled
             return super().reducer_override(obj)
 
     module, buffer = types.ModuleType("pickle"), io.BytesIO()
@@ -42,22 +52,38 @@ def loads(content: bytes, outside: Mapping[str, Any] | None = None, to_cpu: bool
         _given.reset(token)
 
 
+def _with_gradient(rebuild: Any, arguments: tuple[Any, ...], gradient: torch.Tensor) -> Any:
+    parameter = rebuild(*arguments)
+    parameter.grad = gradient
+    return parameter
+
+
 def _can_be_view(array: Any) -> bool:
     base = array.base
     return type(base) is np.ndarray and base.flags.c_contiguous and not base.dtype.hasobject
 
 
-# Stored policies name these two functions, so they must stay where they are.
+def _forwards_attributes(kind: Any) -> bool:
+    """Pickle's own way asks such a wrapper for `__setstate__` while it is empty, which recurses."""
+    is_ordinary = kind.__new__ is object.__new__ and kind.__reduce_ex__ is object.__reduce_ex__
+    return hasattr(kind, "__getattr__") and is_ordinary and not hasattr(kind, "__setstate__")
+
+
+# Stored policies name these three functions, so they must stay where they are.
 def given(name: str) -> Any:
     return _given.get()[name]
+
+
+def filled(value: Any, attributes: dict[str, Any]) -> None:
+    vars(value).update(attributes)
 
 
 def placed(device: str) -> torch.device:
     return torch.device("cpu" if given("to_cpu") else device)
 
 
-def as_policy_file(kind: str, content: bytes) -> bytes:
+def as_policy_file(content: bytes) -> bytes:
     """Inside a file that can be opened without running any code, as the built-ins' can."""
     buffer = io.BytesIO()
-    torch.save({kind: torch.frombuffer(bytearray(content), dtype=torch.uint8)}, buffer)
+    torch.save({PICKLED: torch.frombuffer(bytearray(content), dtype=torch.uint8)}, buffer)
     return buffer.getvalue()

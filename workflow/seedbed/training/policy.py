@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import io
+import pickle
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 
 from seedbed.envs.base import Bounds
-from seedbed.errors import check_name
+from seedbed.errors import SeedbedError, check_name, described
 from seedbed.kernels.convolutions import ConvNet
 from seedbed.kernels.networks import MLP, Columns, Network
 from seedbed.kernels.normalisers import RunningMoments
@@ -18,7 +19,7 @@ from seedbed.kernels.state import Array, alone
 from seedbed.training import pickling
 from seedbed.training.acting import Decision, Situation, TrainedPolicy
 
-OWN_CLASSES = "pack_policy"
+UNLOADABLE = "unloadable"
 Head = Literal["argmax", "identity", "tanh"]
 
 
@@ -61,9 +62,15 @@ class PackPolicy(TrainedPolicy):
         return hashlib.sha256(content).hexdigest()
 
     def serialise(self, index: int) -> bytes:
+        layout: dict[str, Any] = {"head": self.head}
+        buffer = io.BytesIO()
         if not self._is_plain:
-            return pickling.as_policy_file(OWN_CLASSES, pickling.dumps(self._alone(index)))
-        layout, buffer = self.network.layout() | {"head": self.head}, io.BytesIO()
+            try:
+                return pickling.as_policy_file(pickling.dumps(self._alone(index)))
+            except (pickle.PicklingError, TypeError, AttributeError) as error:
+                # The weights are still worth keeping.
+                layout[UNLOADABLE] = described(error)
+        layout |= self.network.layout()
         if self.bounds:
             layout["bounds"] = torch.tensor(np.array(self.bounds))
         torch.save(layout | self.tensors(index), buffer)
@@ -86,6 +93,8 @@ class PackPolicy(TrainedPolicy):
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "PackPolicy":
         """A saved seed, as a pack of one."""
+        if UNLOADABLE in saved:
+            raise SeedbedError(f"only its weights were saved: {saved[UNLOADABLE]}")
         moments = None
         if "mean" in saved:
             moments = RunningMoments(1, len(saved["mean"]))

@@ -39,7 +39,16 @@ Episode = tuple[int, float, int]
 
 
 class Sampler(PerSeed):
-    not_state = ("envs", "telemetry", "episodes", "restarted", "shape", "infos", "step_infos")
+    not_state = (
+        "envs",
+        "telemetry",
+        "episodes",
+        "restarted",
+        "shape",
+        "infos",
+        "step_infos",
+        "outcome",
+    )
 
     def __init__(
         self,
@@ -108,7 +117,7 @@ class Sampler(PerSeed):
         shape, roster = self.shape, self.roster
         if actions.dtype.kind == "f":
             roster.drop_non_finite(actions)
-        outcome = self.envs.step(
+        self.outcome = outcome = self.envs.step(
             actions.reshape(-1, *actions.shape[2:]), roster.active.repeat(self.num_envs)
         )
         self.steps += self.num_envs
@@ -153,6 +162,14 @@ class Sampler(PerSeed):
     def start_episode(self, index: int, env: int) -> None:
         self.observations[index, env] = self.envs.reset(index * self.num_envs + env)
         self._scores[index, env], self._began[index, env] = 0, self.steps
+
+    def restart_episodes(self) -> None:
+        """Those that are under way are abandoned, and not recorded."""
+        for index, env in np.argwhere(self._began < self.steps).tolist():
+            self.start_episode(index, env)
+        self.roster.drop_crashed(self.envs, self.num_envs)
+        if self.infos is not None:
+            self.watch_infos()
 
     def hand_over(self) -> tuple[int, list[list[Episode]]]:
         """In a worker: the steps and each seed's episodes so far. Counting starts afresh."""

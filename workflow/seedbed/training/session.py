@@ -18,7 +18,8 @@ from seedbed.runs.model import LAST_EPISODES
 from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Progress, Run
 from seedbed.study.pack import PlannedPack
-from seedbed.training.trainer import Trainer
+from seedbed.training import preflight
+from seedbed.training.trainer import Findings, Trainer
 
 PROGRESS_EVERY_S = 2.0
 
@@ -32,6 +33,7 @@ class Session:
         self.stopped = False
         self._started = started
         self._checkpoint_requested = False
+        self._findings = Findings()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             signal.signal(number, self._on_signal)
 
@@ -43,6 +45,10 @@ class Session:
         """The caller holds the runs' locks. Seeds train together if they stand at the same step."""
         made_with = provenance.of_libraries(self.pack.spec.env)
         made_with["packages"] = {name: made_with["packages"][name] for name in provenance.ALWAYS}
+        if self.pack.preflight and ":" in self.pack.spec.algorithm:
+            self._findings = preflight.check(self.pack.spec, runs[0].seed, lambda: self.stopped)
+            for notice in self._findings.notices:
+                print(f"Notice: {notice}.")
         groups = defaultdict(list)
         for run in runs:
             step = checkpoints.usable_step(run, made_with)
@@ -58,6 +64,7 @@ class Session:
     def _trainer(self, runs: list[Run], step: int) -> Trainer:
         seeds = [run.seed for run in runs]
         trainer = Trainer(self.pack.spec, seeds, self.pack.threads, time.time() - self._started)
+        trainer.findings = self._findings
         if step:
             try:
                 trainer.restore([checkpoints.load(run) for run in runs])
@@ -100,7 +107,7 @@ class Session:
                     return
                 # From its end: a checkpoint may take longer than the interval.
                 checkpoint_due = time.monotonic() + interval_s
-        policy = trainer.algorithm.policy()
+        policy = trainer.policy()
         for index in np.flatnonzero(trainer.roster.active).tolist():
             write_atomically(runs[index].folder / POLICY_FILE, policy.serialise(index))
             runs[index].publish(trainer.metrics(index, facts))

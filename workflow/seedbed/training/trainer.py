@@ -4,6 +4,7 @@ import pickle
 import random
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
 from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
-from seedbed.training.algorithm import Pack, algorithm_class
+from seedbed.training.acting import TrainedPolicy, as_trained_policy
+from seedbed.training.algorithm import Pack
 from seedbed.training.evaluation import evaluate, evaluation_grid
+from seedbed.training.learners import algorithm_class
 from seedbed.training.recorder import Recorder, Stopwatch
 from seedbed.training.roster import Roster
 from seedbed.training.sampler import Sampler
@@ -29,6 +32,14 @@ UNSEEDED = (
     "copies of the env differ under the same seed and actions, so they may be different tasks; "
     "let it draw from `self.np_random`, and only from its first `reset` on"
 )
+
+
+@dataclass
+class Findings:
+    """What trying a plug-in before training has shown."""
+
+    notices: list[str] = field(default_factory=list)
+    resumes_exactly: bool = True
 
 
 def torch_device(name: str) -> torch.device:
@@ -71,6 +82,7 @@ class Trainer:
         self.algorithm = algorithm(settings, pack)
         self._due = evaluation_grid(spec.steps, self.protocol.points)
         self._was_cut_off = [False] * len(seeds)
+        self.findings = Findings()
         self.telemetry.record("startup", startup_s + time.perf_counter() - began)
 
     @property
@@ -90,19 +102,27 @@ class Trainer:
         due, before = self._due[0], self.steps
         is_last = len(self._due) == 1
         if before >= due or (not is_last and before + self.algorithm.steps_per_iteration > due):
-            self._evaluate(self._due.pop(0))
-            return
+            self.evaluate(self._due.pop(0))
+        else:
+            self.iterate()
+
+    def policy(self) -> TrainedPolicy:
+        return as_trained_policy(self.algorithm.policy())
+
+    def iterate(self) -> None:
+        before = self.steps
         losses = {name: x.detach().cpu().numpy() for name, x in self.algorithm.iterate().items()}
-        if self.steps == before:
-            raise SeedbedError("the algorithm's iterate() must take steps with sampler.collect()")
+        if self.steps == before and self.roster.active.any():
+            how = "self.envs.step()" if self.spec.native_spaces else "sampler.collect()"
+            raise SeedbedError(f"each call of iterate() must take steps with {how}")
         if losses:
             self.recorder.add_losses(losses, before, self.steps)
         for loss in losses.values():
             self.roster.drop_non_finite(loss)
 
-    def _evaluate(self, step: int) -> None:
+    def evaluate(self, step: int) -> None:
         with self.telemetry.timer("evaluate"):
-            policy = self.algorithm.policy()
+            policy = self.policy()
             returns, lengths, cut = evaluate(policy, self.factory, self.roster, self.protocol, step)
         self._was_cut_off = [bool(episodes.any()) for episodes in cut]
         for index in np.flatnonzero(self.roster.active):
@@ -135,7 +155,9 @@ class Trainer:
             same_cpu = cpu == provenance.cpu_name()
             resume = Resume(
                 step=self.steps,
-                exact=same_cpu and index not in self.sampler.restarted,
+                exact=same_cpu
+                and index not in self.sampler.restarted
+                and self.findings.resumes_exactly,
                 same_setting=same_cpu and size == self._size,
             )
             self.recorder.resumes[index].append(resume)
@@ -162,15 +184,20 @@ class Trainer:
             pack=PackRecord(size=len(seeds), seeds=seeds, shared=OF_THE_PACK),
             usage=self.stopwatch.usage(),
             resumes=resumes,
-            exact=self.algorithm.is_exact
-            and self.spec.device == "cpu"
-            and self._is_seeded
-            and all(resume.exact for resume in resumes)
-            and self._shared_streams == _shared_streams(),
+            exact=self.is_exact(index),
             notices=self._notices(index),
             provenance=facts,
-            weights_digest=self.algorithm.policy().digest(index) if completed else None,
+            weights_digest=self.policy().digest(index) if completed else None,
             **self.telemetry.snapshot(),
+        )
+
+    def is_exact(self, index: int) -> bool:
+        return (
+            self.algorithm.is_exact
+            and self.spec.device == "cpu"
+            and self._is_seeded
+            and all(resume.exact for resume in self.recorder.resumes[index])
+            and self._shared_streams == _shared_streams()
         )
 
     def _notices(self, index: int) -> list[str]:
@@ -180,7 +207,7 @@ class Trainer:
                 f"its last evaluation cut an episode off at {limit:,} steps "
                 "(`evaluation.max_episode_steps`)"
             )
-        return notices
+        return notices + self.findings.notices
 
     def close(self) -> None:
         self.algorithm.close()

@@ -24,6 +24,7 @@ def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
     [cell] = grid.cells
     assert cell.spec
     [pack] = make_packs([(cell, cell.spec, seeds)], grid, Capacity(1))
+    pack.preflight = False
     return pack
 
 

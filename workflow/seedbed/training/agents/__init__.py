@@ -1,0 +1,1 @@
+"""Training a method that is written for one seed, in ordinary PyTorch."""

@@ -1,0 +1,153 @@
+"""Any algorithm of Stable-Baselines3 or sb3-contrib, as an agent. It needs the `sb3` extra."""
+
+import contextlib
+import inspect
+from typing import Any, ClassVar
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
+
+from seedbed.envs.masks import MASK
+from seedbed.training.agents.agent import Agent
+from seedbed.training.agents.envs import TrainingEnvs
+from seedbed.training.agents.stable_baselines_settings import (
+    StableBaselinesSettings,
+    arguments_of,
+    settings_for,
+)
+
+
+class _Envs(VecEnv):
+    def __init__(self, envs: TrainingEnvs) -> None:
+        self.envs = envs
+        self.masks: list[Any] = []
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+
+    def reset(self) -> Any:
+        self.envs.reset()
+        return self._observe()
+
+    def step_async(self, actions: Any) -> None:
+        self.actions = actions
+
+    def step_wait(self) -> Any:
+        rewards, terminated, truncated, final = self.envs.step_each(self.actions)
+        infos = [dict(info) for info in self.envs.step_infos]
+        for index, info in enumerate(infos):
+            info["TimeLimit.truncated"] = truncated[index] and not terminated[index]
+            if index in final:
+                info["terminal_observation"] = final[index]
+        return self._observe(), rewards.astype(np.float32), terminated | truncated, infos
+
+    def _observe(self) -> Any:
+        self.masks = [info.get(MASK) for info in self.envs.infos]
+        return self.envs.observations()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return self.env_method(attr_name, indices=indices)
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name == "action_masks" or super().has_attr(attr_name)
+
+    def env_method(
+        self, method_name: str, *arguments: Any, indices: Any = None, **_: Any
+    ) -> list[Any]:
+        if method_name == "action_masks":
+            return self.masks
+        return [self.envs.call_one(i, method_name, *arguments) for i in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise AttributeError("the study decides the env, so an algorithm cannot change it")
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def close(self) -> None:
+        pass
+
+
+class _Normalize(VecNormalize):
+    """The original leaves its env and its running returns out of a pickle."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+class _Pause(Exception):
+    pass
+
+
+class _OneIteration(BaseCallback):
+    """Leaves `learn` when its second rollout is about to start."""
+
+    def __init__(self, agent: Agent, timers: contextlib.ExitStack) -> None:
+        super().__init__()
+        self._agent, self._timers, self._has_sampled = agent, timers, False
+
+    def _on_rollout_start(self) -> None:
+        if self._has_sampled:
+            raise _Pause
+        self._timers.enter_context(self._agent.timer("sample"))
+
+    def _on_rollout_end(self) -> None:
+        self._has_sampled = True
+        self._timers.close()
+        self._timers.enter_context(self._agent.timer("learn"))
+
+    def _on_step(self) -> bool:
+        return True
+
+
+class StableBaselinesAgent(Agent):
+    model_class: ClassVar[type[Any]]
+
+    def __init__(self, settings: StableBaselinesSettings, envs: TrainingEnvs) -> None:
+        super().__init__(settings, envs)
+        env: VecEnv = _Envs(envs)
+        arguments = arguments_of(settings, self.model_class, envs)
+        self.normalize = None
+        if settings.normalize_observations or settings.normalize_rewards:
+            flags = settings.normalize_observations, settings.normalize_rewards
+            env = self.normalize = _Normalize(env, True, *flags, gamma=arguments.get("gamma", 0.99))
+        self.model = model = self.model_class(env=env, device=self.device, **arguments)
+        self.policy, wrapper = model.policy, model.env
+        while isinstance(wrapper, VecEnvWrapper):
+            wrapper.class_attributes = {}  # a cache for error messages, which cannot be pickled
+            wrapper = wrapper.venv
+        model.set_logger(Logger(None, []))
+        self.options: dict[str, Any] = {}
+        if "use_masking" in inspect.signature(model.learn).parameters:
+            self.options["use_masking"] = envs.is_masked
+        model._setup_learn(envs.total_steps)
+        # `learn` is entered once per iteration. Setting up again would restart schedules and noise.
+        model._setup_learn = lambda steps, callback, *_: (steps, model._init_callback(callback))
+
+    def iterate(self) -> dict[str, float]:
+        model, buffer = self.model, getattr(self.model, "replay_buffer", None)
+        if getattr(buffer, "env", True) is None:
+            buffer.set_env(model.env)  # type: ignore[union-attr]  # hindsight replay drops it in a pickle
+        model.logger.name_to_value.clear()
+        with contextlib.suppress(_Pause), contextlib.ExitStack() as timers:
+            callback = _OneIteration(self, timers)
+            model.learn(self.envs.total_steps, callback, log_interval=None, **self.options)
+        logged = model.logger.name_to_value.items()
+        return {name[6:]: value for name, value in logged if name.startswith("train/")}
+
+    def act(self, observations: Any, infos: dict[str, Any], memory: Any) -> tuple[Any, Any]:
+        if self.normalize:
+            observations = self.normalize.normalize_obs(observations)
+        masks = {"action_masks": infos[MASK]} if self.options.get("use_masking") else {}
+        actions, memory = self.policy.predict(
+            observations, memory, None, self.deterministic, **masks
+        )
+        return actions, memory
+
+
+def agent_for(model_class: type[Any]) -> type[Agent]:
+    members = {"model_class": model_class, "settings_class": settings_for(model_class)}
+    return type(model_class.__name__, (StableBaselinesAgent,), members)
