@@ -1,4 +1,6 @@
+import gc
 import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from seedbed.processes import limit_threads
@@ -9,6 +11,7 @@ limit_threads(1)
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+import fork_server  # noqa: E402
 from slurm_cluster import CLIENTS, queued, slurm  # noqa: E402
 from workspace import Project  # noqa: E402
 
@@ -16,13 +19,32 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    # Most of what is allocated is libraries and Numba's compiler, searched for garbage in vain.
+    gc.set_threshold(200_000)
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        stack = ExitStack()
+        stack.enter_context(fork_server.running())
+        config.add_cleanup(stack.close)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels(tmp_path_factory):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        # A fault in training should fail its own tests, not all of them.
+        with suppress(Exception):
+            from warm_kernels import compile_once
+
+            compile_once(tmp_path_factory.getbasetemp().parent)
+
+
 @pytest.fixture
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, request):
     """An empty working directory, which the test's own process enters too."""
     folder = tmp_path / "project"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    return Project(folder)
+    return Project(folder, forks=not request.node.get_closest_marker("slow"))
 
 
 @pytest.fixture

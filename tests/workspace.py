@@ -9,6 +9,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import fork_server
 from seedbed.orchestration import frozen
 from seedbed.orchestration.invocation import ENTRY
 from seedbed.planning.packing import Capacity
@@ -21,12 +22,17 @@ BIN = Path(sys.executable).parent
 
 
 class Project:
-    def __init__(self, folder):
+    def __init__(self, folder, forks=False):
+        """With `forks`, jobs that `call` starts, itself or through Snakemake, use the fork server.
+
+        They start afresh once a test changes `environment`, which libraries read as they load.
+        """
         self.folder = folder
         self.study_file = folder / "study.yaml"
         self.reports = folder / "results" / "reports" / "study"
         path = os.pathsep.join([str(BIN), os.environ["PATH"]])
         self.environment = os.environ | {"PATH": path, "PYTHONPATH": str(CHECKOUT / "tests")}
+        self._forks_in = dict(self.environment) if forks else None
 
     def write(self, name, text):
         path = self.folder / name
@@ -48,10 +54,11 @@ class Project:
 
     def call(self, command, ok=True, timeout=600):
         """Returns all that it printed. `ok` says whether the exit code must be 0 or must not be."""
+        forks = self.environment == self._forks_in
         done = subprocess.run(
             command,
             cwd=self.folder,
-            env=self.environment,
+            env=fork_server.serving(self.environment) if forks else self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
