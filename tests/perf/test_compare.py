@@ -13,7 +13,7 @@ from seedbed.perf.compare.revisions import Repository
 from seedbed.perf.compare.timing import set_up, split_name
 from seedbed.perf.side_runs.running import PACKAGE
 from seedbed.study.loading import validated
-from workspace import BIN
+from workspace import BIN, CHECKOUT
 
 SCRIPT = """
     import os, sys
@@ -232,6 +232,24 @@ def test_two_revisions_of_seedbed_each_run_their_own_code(project):
     assert [pair["candidate"]["wall_s"] for pair in saved["pairs"]] == [300.25, 300.5]
     assert "The candidate is slower" in printed
     assert "Gate failed" in printed
+    assert "identical bits on all 2 seeds" in printed
+
+
+@pytest.mark.slow
+def test_the_working_tree_compares_with_the_first_release(project):
+    """Its modules lie elsewhere, and it is today's code that must find and drive them."""
+    try:
+        release = Repository(CHECKOUT).commit("468c129")
+    except SeedbedError:
+        pytest.skip("git does not have revision 468c129")
+    project.study("{envs: [CartPole-v1], steps: 512, evaluation: {points: 1}, algorithms: [ppo]}")
+    printed, saved, _ = compare(project, "ppo@468c129", "ppo", "--repo", CHECKOUT, "--pairs", "2")
+    assert saved["commits"] == {"baseline": release}
+    assert len(saved["pairs"]) == 2
+    for pair in saved["pairs"]:
+        assert pair["baseline"]["steps"] == pair["candidate"]["steps"] == 512
+        assert "startup" in pair["baseline"]["timers"].keys() & pair["candidate"]["timers"].keys()
+    assert "same settings and code fingerprint" not in printed
     assert "identical bits on all 2 seeds" in printed
 
 
