@@ -18,7 +18,9 @@ dependencies:
   # For the profile target.
   - py-spy
   - rich
+  - tabulate >=0.10
   - pip
   - pip:
+      - flameprof==0.4
       # conda-forge's builds are too old.
       - line-profiler>=5.1

@@ -18,6 +18,7 @@ from seedbed.perf.profile.names import full_name
 from seedbed.perf.profile.recording import Recorded
 from seedbed.perf.profile.request import Request
 from seedbed.perf.profile.running import profile_cell
+from seedbed.perf.profile.showing import columns
 from seedbed.perf.side_runs.choosing import choose_cell, first_seeds
 from seedbed.study.loading import validated
 from seedbed.study.model import Profile
@@ -234,9 +235,28 @@ def test_a_sample_without_a_frame_is_not_taken_for_a_function(tmp_path):
 
 
 def test_flame_widths_follow_samples_and_names_stay_text():
-    svg = ElementTree.fromstring(flame_graph({("p", "<a>"): 3, ("p", "b&", "c"): 1}, "<t>"))
-    widths = {box[0].text.partition(":")[0]: float(box[1].get("width")) for box in svg[2:]}
-    assert widths == {"p": 1200, "<a>": 900, "b&": 300, "c": 300}
+    stacks = {("p", "<a>"): 3, ("p", "b&", "c"): 1, ("q", "b&", "b&", "d"): 4}
+    boxes = [
+        (box.findtext(".//{*}text"), *(float(box.get(key)) for key in ("y", "x", "width")))
+        for box in ElementTree.fromstring(flame_graph(stacks, "<t>")).findall("{*}svg")
+    ]
+    # A pixel is left free between boxes.
+    assert [(*box[:3], box[3] + 1) for box in boxes] == [
+        ("<t>", 0, 0, 1200),
+        ("p", 20, 0, 600),
+        ("<a>", 40, 0, 450),
+        ("b&", 40, 450, 150),
+        ("c", 60, 450, 150),
+        ("q", 20, 600, 600),
+        ("b&", 40, 600, 600),
+        ("b&", 60, 600, 600),
+        ("d", 80, 600, 600),
+    ]
+
+
+def test_columns_keep_numbers_and_indented_code_as_they_are():
+    rows = [["s", "hits", ""], ["1.500", "1,000", "    007"], ["", "2", "1e3"]]
+    assert columns(rows) == "    s   hits\n1.500  1,000      007\n           2  1e3"
 
 
 def test_a_killed_process_is_reported_as_left_out(project):

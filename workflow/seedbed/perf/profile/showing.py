@@ -1,8 +1,10 @@
 """What the three profilers' tables share."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from tabulate import tabulate
 
 from seedbed.perf.side_runs.running import PACKAGE
 from seedbed.study.spec import folder_name
@@ -28,9 +30,10 @@ def file_of(folder: Path, process: str, suffix: str) -> Path:
     return folder / "processes" / f"{folder_name(process)}{suffix}"
 
 
-def columns(rows: Iterable[Sequence[str]]) -> str:
+def columns(rows: Sequence[Sequence[str]]) -> str:
     """Numbers to the right, and the last column as it is."""
-    table = list(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip() for row in table)
-    return "\n".join(lines)
+    sides = [*["right"] * (len(rows[0]) - 1), "left"]
+    table: str = tabulate(
+        rows, tablefmt="plain", colalign=sides, disable_numparse=True, preserve_whitespace=True
+    )
+    return table
