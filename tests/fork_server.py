@@ -1,9 +1,10 @@
-"""Runs Seedbed's jobs in forks of one process, which spares each the seconds that imports take.
+"""Runs Snakemake and Seedbed's jobs as forks of servers that have their libraries loaded.
 
-A job still has a process, folder, environment and output of its own. But it is no descendant of
-what started it, and signals do not reach it, so tests of those use `Project.start`.
+A program still has a process, folder, environment and output of its own, and gets the signals that
+stop it. But it is no descendant of what started it, so tests of process trees start theirs afresh.
 """
 
+import atexit
 import functools
 import gc
 import importlib
@@ -26,35 +27,48 @@ import psutil
 
 import seedbed
 
-VARIABLE = "SEEDBED_TEST_FORK_SERVER"
+VARIABLE = "SEEDBED_TEST_FORK_SERVERS"
 CLIENT = Path(__file__).resolve().with_name("fork_client")
-NOT_PRELOADED = ("__main__", "injected", "orchestration", "perf")
 
 
 @contextmanager
 def running():
+    """A server loads nothing until its first client comes."""
     with tempfile.TemporaryDirectory() as folder:
-        os.environ[VARIABLE] = f"{folder}/socket"
+        os.environ[VARIABLE] = folder
         subprocess.run([sys.executable, "-P", __file__], stdin=subprocess.DEVNULL, check=True)
         yield
 
 
 def serving(environment):
-    """With this environment, the programs that the client lists run in the server."""
+    """With this environment, the programs that the client lists run in a server."""
     return environment | {"PYTHONPATH": f"{environment['PYTHONPATH']}{os.pathsep}{CLIENT}"}
 
 
-@functools.cache
-def preload():
-    gc.disable()
-    found = pkgutil.walk_packages(seedbed.__path__, "seedbed.", onerror=lambda name: None)
-    for name in [module.name for module in found]:
-        if set(name.split(".")).isdisjoint(NOT_PRELOADED):
-            # The job that needs a broken module will say what is wrong with it.
-            with suppress(Exception):
-                importlib.import_module(name)
+def load_for_planning():
+    """No more than parsing the Snakefile loads anyway, so that it stays free of torch."""
+    importlib.import_module("snakemake.cli").get_argument_parser()
+    importlib.import_module("seedbed.orchestration.invocation")
+    importlib.import_module("seedbed.planning.resolving")
+
+
+def load_for_jobs():
+    for module in pkgutil.walk_packages(seedbed.__path__, "seedbed."):
+        if {"__main__", "orchestration", "perf"}.isdisjoint(module.name.split(".")):
+            importlib.import_module(module.name)
     # Numba otherwise sets itself up in each fork, when that loads its first kernel.
     importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
+
+
+SERVERS = {"planning": load_for_planning, "jobs": load_for_jobs}
+
+
+@functools.cache
+def preload(name):
+    gc.disable()
+    # The program that needs a broken module will say what is wrong with it.
+    with suppress(Exception):
+        SERVERS[name]()
     gc.freeze()
     gc.enable()
 
@@ -64,14 +78,16 @@ def run(streams, arguments, warning_actions, folder, environment):
         os.dup2(stream, number)
         os.close(stream)
     os.chdir(folder)
-    paths = [path for path in environment["PYTHONPATH"].split(os.pathsep) if path != str(CLIENT)]
     os.environ.clear()
-    os.environ.update(environment, PYTHONPATH=os.pathsep.join(paths))
+    os.environ.update(environment)
     for action in warning_actions:
         warnings.simplefilter(action)
     sys.argv = arguments
-    sys.path[:0] = [str(Path(arguments[0]).parent), *paths]
-    runpy.run_path(arguments[0], run_name="__main__")
+    sys.path[:0] = [str(Path(arguments[0]).parent), *environment["PYTHONPATH"].split(os.pathsep)]
+    try:
+        runpy.run_path(arguments[0], run_name="__main__")
+    finally:
+        atexit._run_exitfuncs()
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -80,9 +96,12 @@ class Handler(socketserver.StreamRequestHandler):
         request = json.loads(self.rfile.readline())
         job = multiprocessing.get_context("fork").Process(target=run, args=(streams, *request))
         job.start()
-        if self.connection in wait([self.connection, job.sentinel]):
-            job.kill()  # Its client is gone.
-            return
+        self.wfile.write(b"\n")
+        while self.connection in wait([self.connection, job.sentinel]):
+            if not (signals := self.connection.recv(1)):
+                job.kill()  # Its client is gone.
+                return
+            os.kill(job.pid, signals[0])
         job.join()
         self.wfile.write(b"%d" % job.exitcode)
 
@@ -91,16 +110,17 @@ class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
     timeout = 0.5
 
     def process_request(self, request, client_address):
-        preload()
+        preload(Path(self.server_address).name)
         super().process_request(request, client_address)
 
 
 if __name__ == "__main__":
-    owner, address = psutil.Process(os.getppid()), Path(os.environ[VARIABLE])
-    server = Server(str(address), Handler)
-    # It leaves pytest's tree, because the code under test ends all descendants of its process.
-    if os.fork() == 0:
-        while owner.is_running() and address.exists():
-            server.handle_request()
-            server.collect_children()
-    os._exit(0)
+    owner, folder = psutil.Process(os.getppid()), Path(os.environ[VARIABLE])
+    for name in SERVERS:
+        with Server(str(folder / name), Handler) as server:
+            # It leaves pytest's tree, as the code under test ends all descendants of its process.
+            if os.fork() == 0:
+                while owner.is_running() and folder.exists():
+                    server.handle_request()
+                    server.collect_children()
+                os._exit(0)

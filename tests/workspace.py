@@ -22,8 +22,8 @@ BIN = Path(sys.executable).parent
 
 
 class Project:
-    def __init__(self, folder, forks=False):
-        """With `forks`, jobs that `call` starts, itself or through Snakemake, use the fork server.
+    def __init__(self, folder, forks=True):
+        """With `forks`, `call` runs Snakemake and Seedbed's jobs through `fork_server`.
 
         They start afresh once a test changes `environment`, which libraries read as they load.
         """
@@ -52,13 +52,16 @@ class Project:
         where = ["-s", CHECKOUT / "Snakefile", "--configfile", self.study_file, "-d", self.folder]
         return [BIN / "snakemake", *arguments, *where, *(["--cores", str(cores)] if cores else [])]
 
+    def _forking_environment(self):
+        is_unchanged = self.environment == self._forks_in
+        return fork_server.serving(self.environment) if is_unchanged else self.environment
+
     def call(self, command, ok=True, timeout=600):
         """Returns all that it printed. `ok` says whether the exit code must be 0 or must not be."""
-        forks = self.environment == self._forks_in
         done = subprocess.run(
             command,
             cwd=self.folder,
-            env=fork_server.serving(self.environment) if forks else self.environment,
+            env=self._forking_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -90,11 +93,12 @@ class Project:
         self.call(self.job())
         return found == self.outcomes()
 
-    def start(self, command):
+    def start(self, command, forks=False):
         """In the background and in a process group of its own."""
+        environment = self._forking_environment() if forks else self.environment
         with (self.folder.parent / "background.log").open("ab") as log:
             options = {"stdout": log, "stderr": log, "start_new_session": True}
-            return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+            return subprocess.Popen(command, cwd=self.folder, env=environment, **options)
 
     def table(self, name):
         import pandas as pd

@@ -9,32 +9,36 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 # Side runs are missing here, since they measure start-up and bring a sitecustomize of their own.
-JOBS = {"train", "collect", "aggregate", "plot", "page", "partial"}
+JOBS = dict.fromkeys(["train", "aggregate", "plot", "page", "partial"], "jobs")
+JOBS |= dict.fromkeys(["collect", "view"], "planning")
 COMMANDS = {"report", "status", "verify"}
 
 
-def is_served(program, first="", *_):
+def server_for(program, first="", *_):
     path = Path(program).resolve()
-    if path.name == "entry.py":
-        return first in JOBS and path.is_relative_to(TESTS.parent / "workflow")
-    return path == TESTS / "workspace.py" or (path.name == "seedbed" and first in COMMANDS)
+    if path.name == "snakemake" or path == TESTS / "workspace.py":
+        return "planning"
+    if path.name == "entry.py" and path.is_relative_to(TESTS.parent / "workflow"):
+        return JOBS.get(first)
+    return "jobs" if path.name == "seedbed" and first in COMMANDS else None
 
 
-def run_in_server():
+def run_in(name):
     request = [sys.argv, sys.warnoptions, str(Path.cwd()), dict(os.environ)]
     with socket.socket(socket.AF_UNIX) as server:
-        server.connect(os.environ["SEEDBED_TEST_FORK_SERVER"])
+        server.connect(f"{os.environ['SEEDBED_TEST_FORK_SERVERS']}/{name}")
         socket.send_fds(server, [b"\n"], [0, 1, 2])
         server.sendall(json.dumps(request).encode() + b"\n")
+        server.recv(1)  # It has started.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
+            signal.signal(number, lambda number, _: server.send(bytes([number])))
         code = int(server.makefile().read())
-    if code < 0:
-        signal.raise_signal(-code)
-    os._exit(code)
+    os._exit(code if code >= 0 else 128 - code)
 
 
-if is_served(*sys.argv):
+if name := server_for(*sys.argv):
     try:
-        run_in_server()
+        run_in(name)
     except Exception as error:
         # Python would only print this, and then run the program a second time.
         print(f"The tests' fork server failed: {error!r}", file=sys.stderr, flush=True)

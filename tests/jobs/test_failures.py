@@ -35,7 +35,7 @@ def fragile(how, seeds):
 
 def start_gated(project):
     project.write("gate", "")
-    process = project.start(project.job())
+    process = project.start(project.job(), forks=True)
     wait_until(lambda: project.files("progress.json"))
     return process
 
@@ -149,7 +149,7 @@ def test_a_stale_checkpoint_is_never_used(project):
 
 def test_two_attempts_at_once_leave_one_result(project):
     first = start_gated(project.study(GATED + "seeds: 1"))
-    second = project.start(project.job())
+    second = project.start(project.job(), forks=True)
     log = project.folder.parent / "background.log"
     wait_until(lambda: "waiting for another process" in log.read_text())
     (project.folder / "gate").unlink()

@@ -51,6 +51,8 @@ def test_a_study_from_start_to_report(project):
     policy = seedbed.load_policy(runs.path[5])
     assert policy.make_env().action_space.contains(policy(policy.make_env().reset()[0]))
 
+    # So far every process was a fresh interpreter. The rest can be forks, which start sooner.
+    project.environment["OMP_NUM_THREADS"] = "1"
     assert NOTHING in project.snakemake()
     before, figure = (
         project.stored(),
