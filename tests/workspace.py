@@ -9,6 +9,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import fork_server
 from seedbed.orchestration import frozen
 from seedbed.orchestration.invocation import ENTRY
 from seedbed.planning.packing import Capacity
@@ -21,12 +22,17 @@ BIN = Path(sys.executable).parent
 
 
 class Project:
-    def __init__(self, folder):
+    def __init__(self, folder, forks=True):
+        """With `forks`, `call` runs Snakemake and Seedbed's jobs through `fork_server`.
+
+        They start afresh once a test changes `environment`, which libraries read as they load.
+        """
         self.folder = folder
         self.study_file = folder / "study.yaml"
         self.reports = folder / "results" / "reports" / "study"
         path = os.pathsep.join([str(BIN), os.environ["PATH"]])
         self.environment = os.environ | {"PATH": path, "PYTHONPATH": str(CHECKOUT / "tests")}
+        self._forks_in = dict(self.environment) if forks else None
 
     def write(self, name, text):
         path = self.folder / name
@@ -46,12 +52,16 @@ class Project:
         where = ["-s", CHECKOUT / "Snakefile", "--configfile", self.study_file, "-d", self.folder]
         return [BIN / "snakemake", *arguments, *where, *(["--cores", str(cores)] if cores else [])]
 
+    def _forking_environment(self):
+        is_unchanged = self.environment == self._forks_in
+        return fork_server.serving(self.environment) if is_unchanged else self.environment
+
     def call(self, command, ok=True, timeout=600):
         """Returns all that it printed. `ok` says whether the exit code must be 0 or must not be."""
         done = subprocess.run(
             command,
             cwd=self.folder,
-            env=self.environment,
+            env=self._forking_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -83,11 +93,12 @@ class Project:
         self.call(self.job())
         return found == self.outcomes()
 
-    def start(self, command):
+    def start(self, command, forks=False):
         """In the background and in a process group of its own."""
+        environment = self._forking_environment() if forks else self.environment
         with (self.folder.parent / "background.log").open("ab") as log:
             options = {"stdout": log, "stderr": log, "start_new_session": True}
-            return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+            return subprocess.Popen(command, cwd=self.folder, env=environment, **options)
 
     def table(self, name):
         import pandas as pd
