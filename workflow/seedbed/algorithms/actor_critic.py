@@ -12,8 +12,8 @@ from seedbed.study.builtin import OnPolicySettings, SynchronousSettings
 from seedbed.study.renaming import share_override
 from seedbed.training.algorithm import Pack
 from seedbed.training.batches import estimate_advantages
-from seedbed.training.distributions import distribution_for
-from seedbed.training.policy import Head, PackPolicy
+from seedbed.training.distributions import Gaussian, distribution_for
+from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Rollout
 
 LOSSES = ("policy_loss", "value_loss", "entropy")
@@ -85,5 +85,8 @@ class ActorCritic(PerSeed):
         self.pack.telemetry.gauges["learning_rate"] = optimiser.learning_rate
 
     def policy(self) -> PackPolicy:
-        head: Head = "argmax" if self.pack.spaces.discrete else "identity"
-        return PackPolicy(self.actor, head, self.pack.sampler.moments)
+        moments = self.pack.sampler.moments
+        if self.pack.spaces.discrete:
+            return PackPolicy(self.actor, "argmax", moments, distribution="categorical")
+        log_std = self.distribution.log_std if isinstance(self.distribution, Gaussian) else None
+        return PackPolicy(self.actor, "identity", moments, distribution="gaussian", log_std=log_std)

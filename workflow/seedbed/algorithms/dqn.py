@@ -66,4 +66,4 @@ class DQN(OffPolicy[DQNSettings]):
         return (values - targets).square().mean(1)
 
     def policy(self) -> PackPolicy:
-        return PackPolicy(self.q, "argmax")
+        return PackPolicy(self.q, "argmax", distribution="none")

@@ -117,4 +117,4 @@ class DeterministicActor(PerSeed):
         return loss
 
     def policy(self) -> PackPolicy:
-        return PackPolicy(self.online, "tanh", bounds=self.pack.spaces.bounds)
+        return PackPolicy(self.online, "tanh", bounds=self.pack.spaces.bounds, distribution="none")

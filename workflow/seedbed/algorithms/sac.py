@@ -73,4 +73,5 @@ class SAC(OffPolicy[SACSettings]):
 
     def policy(self) -> PackPolicy:
         means = Columns(self.actor, 0, self.pack.spaces.action_size)
-        return PackPolicy(means, "tanh", bounds=self.pack.spaces.bounds)
+        bounds = self.pack.spaces.bounds
+        return PackPolicy(means, "tanh", bounds=bounds, distribution="squashed_gaussian")

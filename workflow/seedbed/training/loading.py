@@ -20,13 +20,16 @@ from seedbed.study.importing import allow_local_imports
 from seedbed.study.spec import Spec
 from seedbed.training import pickling
 from seedbed.training.acting import Situation, TrainedPolicy
-from seedbed.training.policy import OWN_CLASSES, PackPolicy
+from seedbed.training.policy import OWN_CLASSES, PackPolicy, released_distribution
 
 
 def read_policy(path: Path) -> TrainedPolicy:
     """A saved seed, as a pack of one, on the CPU."""
     saved = torch.load(path, weights_only=True)
     if OWN_CLASSES not in saved:
+        if "distribution" not in saved and (metrics := path.with_name(METRICS_FILE)).exists():
+            algorithm = read_metrics(metrics).algorithm
+            saved["distribution"] = released_distribution(algorithm, saved["head"])
         return PackPolicy.restore(saved)
     allow_local_imports()
     try:

@@ -3,23 +3,25 @@
 import copy
 import hashlib
 import io
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 
 from seedbed.envs.base import Bounds
-from seedbed.errors import check_name
+from seedbed.errors import SeedbedError, check_name
 from seedbed.kernels.convolutions import ConvNet
 from seedbed.kernels.networks import MLP, Columns, Network
 from seedbed.kernels.normalisers import RunningMoments
+from seedbed.kernels.squashing import MAX_LOG_STD, MIN_LOG_STD
 from seedbed.kernels.state import Array, alone
 from seedbed.training import pickling
 from seedbed.training.acting import Decision, Situation, TrainedPolicy
 
 OWN_CLASSES = "pack_policy"
 Head = Literal["argmax", "identity", "tanh"]
+Distribution = Literal["categorical", "gaussian", "squashed_gaussian", "none"]
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,48 @@ class PackPolicy(TrainedPolicy):
     moments: RunningMoments | None = None
     bounds: Bounds | None = None
     """What continuous actions between -1 and 1 are stretched to."""
+    _: KW_ONLY
+    distribution: Distribution | None = None
+    """What to sample from when asked to; with "none" it acts the same. None if it is not known.
+
+    For a squashed Gaussian, `network` is the `Columns` of the means, and log-deviations follow.
+    """
+    log_std: torch.Tensor | None = None
+    """Of a Gaussian, as `[seeds, action size]`."""
 
     def __post_init__(self) -> None:
         check_name("head", self.head, get_args(Head))
+        check_name("distribution", self.distribution or "none", get_args(Distribution))
 
     def decide(self, situation: Situation) -> Decision:
         outputs = self.outputs(situation.observations)
+        if not situation.deterministic and self.distribution != "none":
+            outputs = outputs + self._noise(situation, outputs.shape[1:])
         return Decision(self.actions(outputs), None, np.asarray(np.isfinite(outputs).all(2)))
 
     def outputs(self, observations: Array) -> Array:
-        standardised = self.moments.standardise(observations) if self.moments else observations
-        return self.network.infer(standardised)
+        return self.network.infer(self._standardised(observations))
+
+    def _standardised(self, observations: Array) -> Array:
+        return self.moments.standardise(observations) if self.moments else observations
+
+    def _noise(self, situation: Situation, shape: tuple[int, ...]) -> Array:
+        """Added to the outputs, it makes their action a sample from the distribution."""
+        if self.distribution == "categorical":
+            return situation.random.draw(lambda generator: generator.gumbel(size=shape))
+        if self.distribution == "gaussian" and self.log_std is not None:
+            log_std = self.log_std.detach().cpu().numpy()[:, None]
+        elif self.distribution == "squashed_gaussian" and isinstance(self.network, Columns):
+            both = self.network.whole.infer(self._standardised(situation.observations))
+            log_std = both[..., self.network.stop :].clip(MIN_LOG_STD, MAX_LOG_STD)
+        else:
+            raise SeedbedError(
+                "this policy was stored without the distribution of its actions, so it cannot be "
+                "evaluated with `deterministic: false`. Earlier releases left out the deviations "
+                "of PPO, A2C and A3C, and a plug-in has to give its PackPolicy a `distribution`."
+            )
+        noise: Array = np.exp(log_std) * situation.random.normal(*shape)
+        return noise
 
     def actions(self, outputs: Array) -> Array:
         if self.head == "argmax":
@@ -64,6 +97,9 @@ class PackPolicy(TrainedPolicy):
         if not self._is_plain:
             return pickling.as_policy_file(OWN_CLASSES, pickling.dumps(self._alone(index)))
         layout, buffer = self.network.layout() | {"head": self.head}, io.BytesIO()
+        layout["distribution"] = self.distribution
+        if self.log_std is not None:
+            layout["log_std"] = self.log_std[index].detach().cpu().clone()
         if self.bounds:
             layout["bounds"] = torch.tensor(np.array(self.bounds))
         torch.save(layout | self.tensors(index), buffer)
@@ -98,4 +134,20 @@ class PackPolicy(TrainedPolicy):
         if "columns" in saved:
             network = Columns(network, *saved["columns"])
         bounds = Bounds(*saved["bounds"].numpy()) if "bounds" in saved else None
-        return cls(network, saved["head"], moments, bounds)
+        return cls(
+            network,
+            saved["head"],
+            moments,
+            bounds,
+            distribution=saved.get("distribution"),
+            log_std=saved["log_std"][None] if "log_std" in saved else None,
+        )
+
+
+def released_distribution(algorithm: str, head: Head) -> Distribution | None:
+    """For a file that does not name its distribution, as those of the first release do not."""
+    if algorithm in ("ppo", "a2c", "a3c"):
+        return "categorical" if head == "argmax" else "gaussian"
+    if algorithm in ("dqn", "ddpg", "td3"):
+        return "none"
+    return "squashed_gaussian" if algorithm == "sac" else None
