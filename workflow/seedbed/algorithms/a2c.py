@@ -45,9 +45,9 @@ def policy_gradient(
 ) -> tuple[Sequence[Tensor], Tensor]:
     """The gradient of the actor-critic loss, and its terms as `[terms, seeds]`."""
     with pack.telemetry.timer("load"):
-        observations, actions, advantages, old_values = model.batch(rollout)
+        observations, actions, advantages, old_values, *context = model.batch(rollout)
     with pack.telemetry.timer("compute_grads"):
-        log_probs, entropy, values = model.evaluate_actions(observations, actions)
+        log_probs, entropy, values = model.evaluate_actions(observations, actions, *context)
         weights = standardised(advantages) if model.settings.norm_adv else advantages
         losses = (
             -(weights * log_probs).mean(1),

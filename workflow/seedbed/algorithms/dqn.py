@@ -4,12 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seedbed.algorithms.networks import network_for
 from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.state import Array
-from seedbed.study.builtin import DQNSettings
+from seedbed.study.builtin import DQNSettings, uses_action_masks
 from seedbed.training.algorithm import Losses, Pack
-from seedbed.training.batches import Transitions
+from seedbed.training.batches import MaskedTransitions, Transitions
 from seedbed.training.distributions import Act
 from seedbed.training.policy import PackPolicy
 
@@ -19,7 +20,10 @@ class DQN(OffPolicy[DQNSettings]):
 
     def __init__(self, settings: DQNSettings, pack: Pack) -> None:
         super().__init__(settings, pack)
-        self.q = pack.network(settings.hidden_sizes, pack.spaces.action_size, "relu")
+        if pack.spec.action_mask and uses_action_masks(pack.spec.algorithm, settings):
+            pack.sampler.watch_masks()
+        sizes = [*settings.hidden_sizes, pack.spaces.action_size]
+        self.q = network_for(settings, pack, sizes, "relu")
         self.target = self.q.frozen_copy()
         self.optimiser = Adam(
             [self.q.weights],
@@ -40,8 +44,11 @@ class DQN(OffPolicy[DQNSettings]):
         explores, guesses = coins < epsilon, (picks * pack.spaces.action_size).astype(np.int64)
 
         def act(observations: Array, step: int) -> Array:
-            best: Array = self.q.infer(observations).argmax(2)
-            return np.where(explores[step], guesses[step], best)
+            values, guess = self.q.infer(observations), guesses[step]
+            if (legal := pack.sampler.masks) is not None:
+                values, guess = np.where(legal, values, -np.inf), _among(legal, picks[step])
+            best: Array = values.argmax(2)
+            return np.where(explores[step], guess, best)
 
         return act
 
@@ -56,9 +63,9 @@ class DQN(OffPolicy[DQNSettings]):
 
     def _loss(self, batch: Transitions) -> Tensor:
         with torch.no_grad():
-            next_values = self.target(batch.next_observations)
+            next_values = _legal_next(self.target(batch.next_observations), batch)
             if self.settings.double_q:
-                best = self.q(batch.next_observations).argmax(2, keepdim=True)
+                best = _legal_next(self.q(batch.next_observations), batch).argmax(2, keepdim=True)
                 next_values = next_values.gather(2, best)
             future = next_values.amax(2).masked_fill(batch.terminated, 0)
             targets = batch.rewards + self.settings.gamma * future
@@ -66,4 +73,17 @@ class DQN(OffPolicy[DQNSettings]):
         return (values - targets).square().mean(1)
 
     def policy(self) -> PackPolicy:
-        return PackPolicy(self.q, "argmax", distribution="none")
+        masked = self.pack.sampler.masks is not None
+        return PackPolicy(self.q, "argmax", distribution="none", masked=masked)
+
+
+def _among(legal: Array, picks: Array) -> Array:
+    """From uniform numbers between 0 and 1 to uniform choices among the legal actions."""
+    counts = legal.cumsum(2)
+    return np.asarray((counts > picks[..., None] * counts[..., -1:]).argmax(2))
+
+
+def _legal_next(values: Tensor, batch: Transitions) -> Tensor:
+    if isinstance(batch, MaskedTransitions):
+        return values.masked_fill(~batch.next_masks, -np.inf)
+    return values

@@ -11,11 +11,13 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from seedbed.envs.factory import EnvFactory
-from seedbed.kernels.state import PerSeed
+from seedbed.kernels.normalisers import BorrowedMoments
+from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import Streams
 from seedbed.processes import workers
 from seedbed.telemetry import Telemetry
@@ -43,6 +45,8 @@ class _Report(NamedTuple):
     episodes: list[Episode]
     is_active: bool
     crash: str | None
+    moments: Array | None = None
+    """The mean and the variance of its observations, if these are normalised."""
 
 
 class _Worker(workers.Worker):
@@ -72,7 +76,8 @@ class GradientWorkers(PerSeed):
         worker = self.idle.pop(0)
         _copy(self._parameters, worker.exchange)
         worker.version = version
-        worker.send(("work", self._pack.sampler.roster.active.tolist()))
+        sampler = self._pack.sampler
+        worker.send(("work", (sampler.roster.active.tolist(), sampler.moments)))
         self.busy.append(worker)
 
     def next_gradient(self, in_order: bool) -> Arrival:
@@ -85,6 +90,9 @@ class GradientWorkers(PerSeed):
         reports = [worker.reports.pop(index) for index in range(self._pack.size)]
         sampler = self._pack.sampler
         sampler.take_over(reports[0].steps, [report.episodes for report in reports])
+        if sampler.moments:
+            means, variances = np.array([report.moments for report in reports]).swapaxes(0, 1)
+            sampler.moments.merge(means, variances, reports[0].steps)
         for index, report in enumerate(reports):
             if not report.is_active:
                 sampler.roster.drop(index, report.crash)
@@ -140,7 +148,10 @@ def serve_gradients(
     with closing(sampler.envs):
         for request, argument in iter(connection.recv, workers.STOP):
             if request == "work":
-                sampler.roster.active &= argument
+                active, moments = argument
+                sampler.roster.active &= active
+                if isinstance(sampler.moments, BorrowedMoments):
+                    sampler.moments.borrow(moments)
                 connection.send(_compute(parameters, exchange, work, pack))
             elif request == "save":
                 connection.send([part.seed_state(argument, pack.size) for part in parts])
@@ -156,6 +167,10 @@ def _own_pack(learners: Pack, number: int) -> Pack:
     envs = EnvFactory(learners.spec, threads=1).make(len(seeds) * num_envs)
     telemetry, clock = Telemetry(), learners.sampler.clock
     sampler = Sampler(envs, num_envs, Roster(seeds), telemetry, clock, number * num_envs)
+    if learners.sampler.masks is not None:
+        sampler.watch_masks()
+    if learners.sampler.moments:
+        sampler.moments = BorrowedMoments(learners.sampler.moments)
     return replace(learners, sampler=sampler, random=Streams(seeds, number), telemetry=telemetry)
 
 
@@ -172,6 +187,9 @@ def _compute(
         i: _Report(steps, terms, episodes[i], bool(roster.active[i]), roster.dropped.get(i))
         for i, terms in enumerate(losses.T.tolist())
     }
+    if isinstance(moments := pack.sampler.moments, BorrowedMoments):
+        own = np.stack([moments.own.mean, moments.own.variance], 1)
+        reports = {i: report._replace(moments=own[i]) for i, report in reports.items()}
     return reports, pack.telemetry.root.children.pop("fragment").tree()
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.kernels.networks import MLP, uniform
+from seedbed.algorithms.networks import network_for
+from seedbed.kernels.networks import Network
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.study.builtin import ControlSettings, DDPGSettings
@@ -43,9 +44,9 @@ class Critics(PerSeed):
     ) -> None:
         self.settings = settings
         self.pack = pack
-        sizes = [pack.spaces.observation_size + pack.spaces.action_size, *settings.hidden_sizes, 1]
+        sizes, inputs = [*settings.hidden_sizes, 1], pack.spaces.action_size
         self.online = [
-            MLP.create(sizes, "relu", uniform, pack.random, pack.device) for _ in range(count)
+            network_for(settings, pack, sizes, "relu", action_inputs=inputs) for _ in range(count)
         ]
         self.targets = [network.frozen_copy() for network in self.online]
         self.optimiser = Adam([q.weights for q in self.online], pack.telemetry, learning_rate)
@@ -82,7 +83,7 @@ class Critics(PerSeed):
         self.pack.telemetry.count_target_update()
 
 
-def _lowest(networks: list[MLP], observations: Tensor, actions: Tensor) -> Tensor:
+def _lowest(networks: list[Network], observations: Tensor, actions: Tensor) -> Tensor:
     inputs = torch.cat([observations, actions], 2)
     return reduce(torch.minimum, [network(inputs) for network in networks]).squeeze(2)
 
@@ -95,7 +96,8 @@ class DeterministicActor(PerSeed):
     def __init__(self, settings: DDPGSettings, pack: Pack) -> None:
         self.settings = settings
         self.pack = pack
-        self.online = pack.network(settings.hidden_sizes, pack.spaces.action_size, "relu")
+        sizes = [*settings.hidden_sizes, pack.spaces.action_size]
+        self.online = network_for(settings, pack, sizes, "relu")
         self.target = self.online.frozen_copy()
         self.optimiser = Adam([self.online.weights], pack.telemetry, settings.learning_rate)
 

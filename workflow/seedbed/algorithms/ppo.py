@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
+from seedbed.algorithms.recurrent import RecurrentActorCritic
 from seedbed.kernels.objectives import clipped_surrogate, standardised, value_error
 from seedbed.kernels.optimiser import Adam
 from seedbed.study.builtin import PPOSettings
 from seedbed.training.algorithm import Algorithm, Losses, Pack
-from seedbed.training.batches import gather, minibatch_positions
+from seedbed.training.batches import gather
 from seedbed.training.policy import PackPolicy
 from seedbed.training.sampler import Rollout
 
@@ -20,7 +21,8 @@ class PPO(Algorithm[PPOSettings]):
 
     def __init__(self, settings: PPOSettings, pack: Pack) -> None:
         super().__init__(settings, pack)
-        self.model = ActorCritic(settings, pack)
+        model = RecurrentActorCritic if settings.added("lstm_size") else ActorCritic
+        self.model = model(settings, pack)
         self.optimiser = Adam(
             self.model.parameters,
             pack.telemetry,
@@ -42,8 +44,8 @@ class PPO(Algorithm[PPOSettings]):
             with telemetry.timer("load"):
                 batch = self._batch(rollout)
             history = []
-            for positions in minibatch_positions(
-                pack.random, size, settings.num_minibatches, settings.update_epochs
+            for positions in self.model.draw_minibatches(
+                settings.num_minibatches, settings.update_epochs
             ):
                 with telemetry.timer("load"):
                     minibatch = gather(batch, positions)
@@ -57,10 +59,9 @@ class PPO(Algorithm[PPOSettings]):
 
     @torch.no_grad()
     def _batch(self, rollout: Rollout) -> list[Tensor]:
-        observations, actions, advantages, values = self.model.batch(rollout)
-        outputs = self.model.actor(observations)
-        log_probs, _ = self.model.distribution.log_prob_and_entropy(outputs, actions)
-        return [observations, actions, log_probs, advantages, values]
+        observations, actions, advantages, values, *context = self.model.batch(rollout)
+        log_probs = self.model.batch_log_probs(observations, actions, *context)
+        return [observations, actions, log_probs, advantages, values, *context]
 
     def _losses(
         self,
@@ -69,12 +70,13 @@ class PPO(Algorithm[PPOSettings]):
         old_log_probs: Tensor,
         advantages: Tensor,
         old_values: Tensor,
+        *context: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
         clip, targets = self.settings.clip_coef, advantages + old_values
         value_clip = clip if self.settings.clip_vloss else math.inf
         if self.settings.norm_adv:
             advantages = standardised(advantages)
-        log_probs, entropy, values = self.model.evaluate_actions(observations, actions)
+        log_probs, entropy, values = self.model.evaluate_actions(observations, actions, *context)
         return (
             clipped_surrogate(log_probs, old_log_probs, advantages, clip),
             value_error(values, old_values, targets, value_clip),

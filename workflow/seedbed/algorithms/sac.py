@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from seedbed.algorithms.networks import network_for
 from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.algorithms.off_policy_actor_critic import Critics, explorer_of
 from seedbed.kernels.networks import Columns
@@ -23,7 +24,8 @@ class SAC(OffPolicy[SACSettings]):
 
     def __init__(self, settings: SACSettings, pack: Pack) -> None:
         super().__init__(settings, pack)
-        self.actor = pack.network(settings.hidden_sizes, 2 * pack.spaces.action_size, "relu")
+        sizes = [*settings.hidden_sizes, 2 * pack.spaces.action_size]
+        self.actor = network_for(settings, pack, sizes, "relu")
         self.critics = Critics(2, settings.q_learning_rate, settings, pack)
         self.log_alpha = torch.full(
             (pack.size, 1), math.log(settings.alpha), device=pack.device, requires_grad=True

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from seedbed.envs.making import image_of
+from seedbed.envs.masks import choices_of
 from seedbed.kernels.state import Array, Fixed
 from seedbed.study.settings import Image
 
@@ -38,14 +39,19 @@ class Spaces(Fixed):
     def discrete(self) -> bool:
         return isinstance(self.action, spaces.Discrete)
 
+    @cached_property
+    def choices(self) -> list[int] | None:
+        """How many each part of an action has; None for continuous actions."""
+        return choices_of(self.action)
+
     @property
     def observation_size(self) -> int:
         return spaces.flatdim(self.observation)
 
     @property
     def action_size(self) -> int:
-        """The number of discrete actions, or the length of a continuous one."""
-        return spaces.flatdim(self.action)
+        """The number of discrete actions, summed over their parts, or a continuous one's length."""
+        return sum(self.choices) if self.choices else spaces.flatdim(self.action)
 
     @cached_property
     def image(self) -> Image | None:
@@ -71,6 +77,8 @@ class Spaces(Fixed):
         space: Any = self.action
         if isinstance(space, spaces.Discrete):
             return int(action) + int(space.start)
+        if self.choices:
+            return np.asarray(action.reshape(space.shape) + getattr(space, "start", 0), space.dtype)
         clipped = np.minimum(np.maximum(action.reshape(space.shape), space.low), space.high)
         return np.asarray(clipped if space.dtype.kind == "f" else clipped.round(), space.dtype)
 

@@ -1,5 +1,6 @@
 """Bringing an env's legal actions into one form, wherever it keeps them."""
 
+from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -33,6 +34,18 @@ def random_action(space: spaces.Space[Any], mask: NDArray[np.bool_] | None) -> A
     return (picks.reshape(space.shape or ()) + getattr(space, "start", 0))[()]
 
 
+def masks_in(infos: Sequence[dict[str, Any]], size: int) -> NDArray[np.bool_]:
+    """As `[copies, size]`. A copy that has crashed or never started may do anything."""
+    anything = np.ones(size, np.bool_)
+    return np.array([info.get(MASK, anything) for info in infos], np.bool_)
+
+
+def _flat(given: Any) -> NDArray[Any]:
+    """Gymnasium nests a MultiDiscrete's mask in tuples, with an array for each part."""
+    is_nested = isinstance(given, list | tuple) and given and not np.isscalar(given[0])
+    return np.concatenate([_flat(part) for part in given]) if is_nested else np.ravel(given)
+
+
 class ActionMask(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Puts a flag for each choice of each part of the action into `info`, one after another."""
 
@@ -62,13 +75,11 @@ class ActionMask(gymnasium.Wrapper[Any, Any, Any, Any]):
                 f"action_mask: the env has no method '{self.source}', and its info has "
                 f"{f'only {listed(info)}' if info else 'no keys'}"
             )
-        is_parts = isinstance(given, list | tuple) and np.ndim(given[0])
-        mask = np.ones(self.size) if given is None else np.hstack(given) if is_parts else given
-        mask = np.ravel(mask)
+        mask = np.ones(self.size) if given is None else _flat(given)
         if len(mask) != self.size or not ((mask == 0) | (mask == 1)).all():
             raise SeedbedError(
                 f"action_mask: expected {self.size} flags of 0 or 1, one for each choice of "
-                f"{self.action_space}, but '{self.source}' is {mask!r:.80}"
+                f"{self.action_space}, but '{self.source}' is {mask.tolist()!r:.80}"
             )
         if np.add.reduceat(mask != 0, self.starts).all():
             return np.array(mask, np.bool_)

@@ -16,7 +16,7 @@ _SMALL_BATCH = 4
 
 
 @kernel("contract")
-def _tanh_in_place(values: Array) -> None:
+def tanh_in_place(values: Array) -> None:
     """A rational fit on [-9, 9], good to float32's rounding. Unlike libm's it vectorises."""
     for i in range(len(values)):
         x = values[i]
@@ -80,7 +80,7 @@ def forward(
             outputs = flat.reshape(batch, fan_out)
             _affine(inputs, matrix, bias, f32(0 if activation == RELU else -np.inf), outputs)
             if activation == TANH:
-                _tanh_in_place(flat)
+                tanh_in_place(flat)
             inputs = outputs
 
 

@@ -62,6 +62,8 @@ class Network(PerSeed, ABC):
     weights: Tensor
     sizes: list[int]
     """Of the dense layers; the last is the number of outputs."""
+    memory_size = 0
+    """How many numbers it carries from one step of an episode to the next."""
 
     @abstractmethod
     def __call__(self, x: Tensor) -> Tensor: ...
@@ -74,6 +76,10 @@ class Network(PerSeed, ABC):
         """From NumPy to NumPy, without gradients: the quick way to act."""
         with torch.no_grad():
             return self(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
+
+    def step(self, x: Array, memory: Array | None) -> tuple[Array, Array]:
+        """`infer` for a network with a memory, which is None when the episodes start."""
+        raise NotImplementedError
 
     def with_weights(self, weights: Tensor) -> Self:
         twin = copy.copy(self)
@@ -106,9 +112,14 @@ class Columns(Network):
         self.whole, self.start, self.stop = whole, start, stop
         self.weights = whole.weights
         self.sizes = [*whole.sizes[:-1], stop - start]
+        self.memory_size = whole.memory_size
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.whole(x)[..., self.start : self.stop].contiguous()
+
+    def step(self, x: Array, memory: Array | None) -> tuple[Array, Array]:
+        outputs, after = self.whole.step(x, memory)
+        return outputs[..., self.start : self.stop], after
 
     def with_weights(self, weights: Tensor) -> Self:
         return type(self)(self.whole.with_weights(weights), self.start, self.stop)

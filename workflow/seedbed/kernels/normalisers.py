@@ -11,6 +11,10 @@ CLIP = 10.0
 class RunningMoments(PerSeed):
     """Mean and variance of `[seeds, batch, size]` values."""
 
+    not_state = ("exempt",)
+    exempt: Array | None = None
+    """The entries that `standardise` leaves as they are."""
+
     def __init__(self, pack_size: int, size: int) -> None:
         self.mean = np.zeros((pack_size, size))
         self.variance = np.ones((pack_size, size))
@@ -21,7 +25,33 @@ class RunningMoments(PerSeed):
         self.count += values.shape[1]
 
     def standardise(self, values: Array) -> Array:
-        return _standardise(np.ascontiguousarray(values, np.float32), self.mean, self.variance)
+        values = np.ascontiguousarray(values, np.float32)
+        standardised = _standardise(values, self.mean, self.variance)
+        return standardised if self.exempt is None else np.where(self.exempt, values, standardised)
+
+    def merge(self, mean: Array, variance: Array, count: int) -> None:
+        """As if updated with `count` values that have these moments (Chan et al., 1979)."""
+        self.count += count
+        share, shift = count / self.count, mean - self.mean
+        self.variance += share * (variance - self.variance + (1 - share) * shift * shift)
+        self.mean += share * shift
+
+
+class BorrowedMoments(RunningMoments):
+    """A worker's copy of the learner's moments. It keeps those of its own updates apart too."""
+
+    def __init__(self, lender: RunningMoments) -> None:
+        self.exempt = lender.exempt
+        self.borrow(lender)
+
+    def borrow(self, lender: RunningMoments) -> None:
+        self.mean, self.variance = lender.mean.copy(), lender.variance.copy()
+        self.count = lender.count
+        self.own = RunningMoments(*self.mean.shape)
+
+    def update(self, values: Array) -> None:
+        super().update(values)
+        self.own.update(values)
 
 
 class RewardScaler(PerSeed):

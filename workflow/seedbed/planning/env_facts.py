@@ -12,10 +12,11 @@ from gymnasium import spaces
 from gymnasium.envs.registration import parse_env_id
 
 from seedbed.envs.making import ATARI, GymEnv, image_of, layers_of, make_env, register, wrapper_path
+from seedbed.envs.masks import choices_of
 from seedbed.errors import SeedbedError, described, suggest
 from seedbed.study.fingerprint import fingerprint_module, is_installed
 from seedbed.study.model import Wrapper
-from seedbed.study.settings import EnvShape
+from seedbed.study.settings import Actions, EnvShape
 
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
 BATCHED = {"CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"}
@@ -31,6 +32,11 @@ def shape_of(env: GymEnv) -> EnvShape:
         reach = float(np.abs(np.array([actions.low, actions.high], float)).max())
         reach = reach if actions.is_bounded() else math.inf
         return EnvShape("continuous", spaces.flatdim(actions), size, image, reach, stacked)
+    if choices := choices_of(actions):
+        kind: Actions = (
+            "multi_binary" if isinstance(actions, spaces.MultiBinary) else "multi_discrete"
+        )
+        return EnvShape(kind, sum(choices), size, image, stacked=stacked)
     return EnvShape(None, 0, size)
 
 
@@ -58,6 +64,7 @@ class EnvFacts:
     kwargs: dict[str, Any]
     wrappers: list[Wrapper]
     """With `kwargs`, what the env is made with: the study's, and any standard preprocessing."""
+    observation_space: spaces.Space[Any]
 
 
 def inspect_env(
@@ -93,7 +100,8 @@ def inspect_env(
         for name, fingerprint in fingerprint_module(module).items()
     }
     can_batch = env_id in BATCHED and not (kwargs or wrappers or own or action_mask)
-    return EnvFacts(shape, type(env.action_space).__name__, can_batch, code, kwargs, wrappers)
+    actions = type(env.action_space).__name__
+    return EnvFacts(shape, actions, can_batch, code, kwargs, wrappers, env.observation_space)
 
 
 def _makers(env_id: str, wrappers: Sequence[Wrapper]) -> set[str]:

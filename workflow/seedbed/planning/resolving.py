@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.env_facts import EnvFacts, inspect_env
 from seedbed.planning.revisions import choose_revision
 from seedbed.study import commands
-from seedbed.study.builtin import BUILTIN
+from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
 from seedbed.study.fingerprint import fingerprint_module, fingerprint_scripts, source_files
 from seedbed.study.grid import Cell, Grid, Import, Variant
 from seedbed.study.importing import load_object
@@ -66,6 +67,7 @@ class _Resolver:
         self.notices: list[str] = []
         self.known_params: set[str] = set()
         self.fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
+        self.encoders: dict[tuple[str, str], tuple[int, str | None]] = {}
 
     def grid(self) -> Grid:
         self._refuse_large_grid()
@@ -151,6 +153,47 @@ class _Resolver:
         general = {key: value for key, value in (study | on_env).items() if key in accepted}
         return general | own | own_on_env | variant.swept
 
+    @cached_property
+    def _older_names(self) -> set[str]:
+        """Of parameters that the study's general `params` reached before a built-in gained them."""
+        names, models = set(), list(BUILTIN.values())
+        for name, entry in self.study.algorithms.items():
+            with _at(f"algorithms.{name}"):
+                if entry.command is not None:
+                    names |= commands.placeholders(commands.split_command(entry.command))
+                elif not entry.imports:
+                    models.append(settings_class(entry.uses or name))
+        return names.union(
+            *(model.model_fields.keys() - model.yielding_names() for model in models)
+        )
+
+    def _accepted(
+        self, variant: Variant, entry: AlgorithmEntry, env: str, model: type[Settings]
+    ) -> set[str]:
+        """The general parameters that reach it. An upgrade must not change what they mean."""
+        general = self.study.params | self.study.envs[env].params
+        withheld = {x for x in model.yielding_names() if x in general and x in self._older_names}
+        self.known_params |= withheld
+        for name in sorted(withheld - self._params(variant, entry, env, set()).keys()):
+            self.notices.append(
+                f"{variant.entry} takes `{name}` only from its own params, and not from the "
+                "study's or an env's."
+            )
+        return model.model_fields.keys() - withheld
+
+    def _encoder(self, variant: Variant, name: str, env: str, facts: EnvFacts) -> int:
+        """Tries and fingerprints it, and returns how many more numbers a seed keeps in memory."""
+        from seedbed.planning.encoders import inspect_encoder
+
+        if (key := (name, repr(facts.observation_space))) not in self.encoders:
+            with _at(f"algorithms.{variant.entry}.params.encoder: {name} on {env}"):
+                self.encoders[key] = inspect_encoder(name, facts.observation_space)
+            self.fingerprints[name,] = fingerprint_module(name.partition(":")[0])
+        floats, caveat = self.encoders[key]
+        if caveat:
+            self.notices.append(f"{variant.entry} {caveat}.")
+        return floats
+
     def _sources(self, entry: AlgorithmEntry) -> dict[str, str]:
         key = ("sources", *entry.sources)
         if key not in self.fingerprints:
@@ -173,12 +216,12 @@ class _Resolver:
         facts = self.facts[env]
         defaults = model.continuous_defaults if facts.shape.actions == "continuous" else {}
         defaults = defaults | (model.image_defaults if facts.shape.image else {})
-        params = defaults | self._params(variant, entry, env, set(model.model_fields))
+        accepted = self._accepted(variant, entry, env, model)
+        params = defaults | self._params(variant, entry, env, accepted)
         settings = validated(model, params, f"algorithms.{variant.entry}.params")
         need = settings.unmet_need(facts.shape)
-        if facts.shape.actions not in model.action_spaces:
-            kinds = " or ".join(model.action_spaces)
-            need = f"{kinds} actions, and the env's are {facts.action_space}"
+        if facts.shape.actions not in (kinds := action_spaces_of(uses, settings)):
+            need = f"{' or '.join(kinds)} actions, and the env's are {facts.action_space}"
         if need:
             self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
             return None, 0, 0
@@ -191,6 +234,15 @@ class _Resolver:
             if (uses,) not in self.fingerprints:
                 self.fingerprints[uses,] = fingerprint_module(uses.partition(":")[0])
             code = code | self.fingerprints[uses,]
+        floats = settings.floats_per_seed(facts.shape, common["steps"])
+        if encoder := settings.added("encoder"):
+            floats += self._encoder(variant, encoder, env, facts)
+            code = code | self.fingerprints[encoder,]
+        if on_env.action_mask and not uses_action_masks(uses, settings):
+            self.notices.append(
+                f"{variant.entry} ignores the action mask of {env}, and may take illegal actions: "
+                "its settings do not declare `uses_action_masks`."
+            )
         backend = _most_particular(self._levels(entry, env), "backend")
         batched = facts.can_batch and backend != "gymnasium"
         spec = Spec(
@@ -209,7 +261,7 @@ class _Resolver:
             self.notices.append(f"{variant.label} {caveat}.")
         if warning := settings.learning_warning(facts.shape):
             self.notices.append(f"{variant.entry} may learn poorly on {env}: {warning}.")
-        seed_mb = 4e-6 * settings.floats_per_seed(facts.shape, spec.steps)
+        seed_mb = 4e-6 * floats
         if not batched:
             envs = settings.num_envs * (settings.worker_processes + 1) + 10
             seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)

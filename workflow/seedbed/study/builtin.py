@@ -1,15 +1,35 @@
 """The settings of the built-in algorithms. Defaults are CleanRL's, where it has the algorithm.
 
 A released default never changes, since it is part of every stored run's identity. A new parameter
-is annotated with `AddedLater`.
+is annotated with `AddedLater` and `YieldsName`.
 """
 
-from typing import Any, ClassVar, Self
+import math
+import re
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
-from seedbed.study.settings import Actions, EnvShape, LayerSizes, Settings, network_floats
+from seedbed.study.settings import (
+    Actions,
+    AddedLater,
+    EnvShape,
+    LayerSizes,
+    Settings,
+    YieldsName,
+    network_floats,
+)
 from seedbed.study.values import Count, Fraction, NonNegative, Positive, Whole
+
+
+def _class_name(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
+        raise ValueError(f"expected module:Class, such as nets:Encoder for nets.py, not '{name}'")
+    return name
+
+
+EncoderName = Annotated[str | None, AfterValidator(_class_name), AddedLater, YieldsName]
+IMAGES_STAY_RAW = "`normalize_observations: false` on images"
 
 
 class OnPolicySettings(Settings):
@@ -35,6 +55,8 @@ class OnPolicySettings(Settings):
     """Limit of the gradient's norm."""
     hidden_sizes: LayerSizes = [64, 64]
     """Widths of the tanh layers of actor and critic; on images, of their shared ReLU layers."""
+    encoder: EncoderName = None
+    """`module:Class` of your own `nn.Module`, which turns observations into features."""
 
     @property
     def rollout_size(self) -> int:
@@ -70,9 +92,7 @@ class SynchronousSettings(OnPolicySettings):
     """Scale training rewards by the running deviation of returns, and clip them to 10."""
 
     def unmet_need(self, shape: EnvShape) -> str | None:
-        if self.normalize_observations and shape.image:
-            return "`normalize_observations: false` on images"
-        return None
+        return IMAGES_STAY_RAW if self.normalize_observations and shape.image else None
 
 
 class PPOSettings(SynchronousSettings):
@@ -114,12 +134,31 @@ class PPOSettings(SynchronousSettings):
     """Clip the value's change by `clip_coef` too."""
     norm_adv: bool = True
     """Standardise advantages in each minibatch."""
+    lstm_size: Annotated[Count | None, AddedLater, YieldsName] = None
+    """Gives actor and critic a memory: an LSTM of this width before their `hidden_sizes`."""
+
+    @property
+    def sequence_length(self) -> int:
+        """With an LSTM, an env's steps are cut only as far as each minibatch needs a sequence."""
+        return self.num_steps // math.ceil(self.num_minibatches / self.num_envs)
 
     @model_validator(mode="after")
     def _minibatches_hold_samples(self) -> Self:
         if self.rollout_size < self.num_minibatches * (2 if self.norm_adv else 1):
             raise ValueError("num_minibatches is too large for a rollout of num_envs x num_steps")
+        pieces = math.ceil(self.num_minibatches / self.num_envs)
+        if self.added("lstm_size") and self.num_steps % pieces:
+            raise ValueError(
+                f"with lstm_size, each env's steps are cut into {pieces} sequences to fill the "
+                f"minibatches, so num_steps must be a multiple of {pieces}"
+            )
         return self
+
+    def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
+        size = self.added("lstm_size") or 0
+        inputs = shape.image.features if shape.image else shape.observation_size
+        lstm = 40 * size * (inputs + size + self.rollout_size)
+        return super().floats_per_seed(shape, steps) + lstm
 
 
 class A2CSettings(SynchronousSettings):
@@ -155,6 +194,11 @@ class A3CSettings(OnPolicySettings):
     """Steps per env in the fragment from which a worker computes one gradient."""
     asynchronous: bool = True
     """Apply gradients as they arrive. If false, workers take turns and a seed reproduces."""
+    normalize_observations: Annotated[bool, AddedLater, YieldsName] = False
+    """Standardise observations by running statistics, and clip them to 10. Not for images."""
+
+    def unmet_need(self, shape: EnvShape) -> str | None:
+        return IMAGES_STAY_RAW if self.added("normalize_observations") and shape.image else None
 
     @property
     def worker_processes(self) -> int:
@@ -181,6 +225,8 @@ class ReplaySettings(Settings):
     """Steps of each env between rounds of updates."""
     gradient_steps: Count = 1
     """Updates per round."""
+    encoder: EncoderName = None
+    """`module:Class` of your own `nn.Module`, which turns observations into features."""
 
     def caveat(self, steps: int) -> str | None:
         if steps > self.learning_starts:
@@ -252,7 +298,9 @@ class ControlSettings(ReplaySettings):
     def unmet_need(self, shape: EnvShape) -> str | None:
         if not shape.bounded:
             return "actions with finite bounds"
-        return "observations that are not images" if shape.image else None
+        if shape.image and not self.added("encoder"):
+            return "observations that are not images, or an `encoder`"
+        return None
 
 
 class DDPGSettings(ControlSettings):
@@ -299,3 +347,16 @@ BUILTIN: dict[str, type[Settings]] = {
     "td3": TD3Settings,
     "sac": SACSettings,
 }
+ON_POLICY = ("ppo", "a2c", "a3c")
+
+
+# These go by the algorithm's name, and not by its settings. A plug-in that borrows those may have
+# been written before there were such actions or masks, so it has to declare them itself.
+def action_spaces_of(uses: str, settings: Settings) -> tuple[Actions, ...]:
+    if uses in ON_POLICY:
+        return (*settings.action_spaces, "multi_discrete", "multi_binary")
+    return settings.action_spaces
+
+
+def uses_action_masks(uses: str, settings: Settings) -> bool:
+    return uses in (*ON_POLICY, "dqn") or settings.uses_action_masks

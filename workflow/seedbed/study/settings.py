@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from seedbed.study.renaming import share_override
 from seedbed.study.values import Count, Section, as_list
 
-Actions = Literal["discrete", "continuous"]
+Actions = Literal["discrete", "continuous", "multi_discrete", "multi_binary"]
 LayerSizes = Annotated[list[Count], BeforeValidator(as_list)]
 
 CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -45,7 +45,7 @@ class Image(NamedTuple):
 @dataclass(frozen=True)
 class EnvShape:
     actions: Actions | None
-    """None for an action space that is neither Discrete nor Box."""
+    """None for an action space that is none of Discrete, Box, MultiDiscrete and MultiBinary."""
     action_size: int
     observation_size: int
     image: Image | None = None
@@ -63,10 +63,16 @@ class AddedLater:
     """Marks a parameter that a release added: at its default it stays out of a run's identity."""
 
 
+class YieldsName:
+    """Marks a later parameter of a built-in, whose name a study may already use for another."""
+
+
 class Settings(Section):
     """An algorithm's parameters, as fields, and the facts that planning asks about it."""
 
     action_spaces: ClassVar[tuple[Actions, ...]] = ("discrete", "continuous")
+    uses_action_masks: ClassVar[bool] = False
+    """Whether it keeps to the legal actions of an env with `action_mask`."""
     revision: ClassVar[int] = 1
     """Raised when a built-in's numbers change on purpose."""
     continuous_defaults: ClassVar[dict[str, Any]] = {}
@@ -104,6 +110,14 @@ class Settings(Section):
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         """Roughly how many 32-bit numbers a seed keeps in memory; packs are sized from it."""
         return 0
+
+    @classmethod
+    def yielding_names(cls) -> set[str]:
+        return {name for name, field in cls.model_fields.items() if YieldsName in field.metadata}
+
+    def added(self, name: str) -> Any:
+        """A `YieldsName` parameter; None if it is absent, or is a plug-in's own of that name."""
+        return getattr(self, name) if name in self.yielding_names() else None
 
     def identity(self) -> dict[str, Any]:
         return {

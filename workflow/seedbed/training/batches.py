@@ -11,16 +11,23 @@ from seedbed.kernels.jit import kernel
 from seedbed.kernels.networks import Network
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import Streams
-from seedbed.training.sampler import Rollout
+from seedbed.training.sampler import MaskedRollout, Rollout
 
 
 def estimate_advantages(
     rollout: Rollout, critic: Network, gamma: float, gae_lambda: float
 ) -> tuple[Array, Array]:
     """Generalised advantage estimates and the critic's values, each `[seeds, steps x envs]`."""
-    flat, shape = rollout.flat(), rollout.rewards.shape
-    values = critic.infer(flat.observations).reshape(shape)
-    next_values = critic.infer(flat.next_observations).reshape(shape)
+    flat = rollout.flat()
+    values, next_values = critic.infer(flat.observations), critic.infer(flat.next_observations)
+    return advantages_from(rollout, values, next_values, gamma, gae_lambda)
+
+
+def advantages_from(
+    rollout: Rollout, values: Array, next_values: Array, gamma: float, gae_lambda: float
+) -> tuple[Array, Array]:
+    """The same, given the values of the rollout's observations and of its next observations."""
+    values, next_values = (x.reshape(rollout.rewards.shape) for x in (values, next_values))
     # A time limit is not the end of the task, so only termination cuts the value off.
     errors = rollout.rewards + gamma * np.where(rollout.terminated, 0, next_values) - values
     advantages = _discounted_sums(errors, rollout.ended, gamma * gae_lambda)
@@ -65,6 +72,24 @@ class Transitions(NamedTuple):
     terminated: Tensor
 
 
+class MaskedTransitions(Transitions):
+    """From `MaskedRollout`s. As there, the masks are no field."""
+
+    next_masks: Tensor
+
+
+def _next_masks(rollout: Rollout) -> list[Array]:
+    return [rollout.next_masks] if isinstance(rollout, MaskedRollout) else []
+
+
+def _transitions(*columns: Tensor) -> Transitions:
+    if len(columns) == len(Transitions._fields):
+        return Transitions(*columns)
+    batch = MaskedTransitions(*columns[:-1])
+    batch.next_masks = columns[-1]
+    return batch
+
+
 class ReplayBuffer(PerSeed):
     """The latest transitions of each seed, on the device."""
 
@@ -88,7 +113,8 @@ class ReplayBuffer(PerSeed):
 
     def add(self, rollout: Rollout) -> None:
         flat = rollout.flat()
-        self._append([torch.from_numpy(getattr(flat, name)) for name in Transitions._fields])
+        columns = [getattr(flat, name) for name in Transitions._fields] + _next_masks(rollout)
+        self._append([torch.from_numpy(column) for column in columns])
 
     def _append(self, new: list[Tensor]) -> None:
         if not self.columns:
@@ -104,7 +130,7 @@ class ReplayBuffer(PerSeed):
             new = [tensor[:, fitting:] for tensor in new]
 
     def sample(self, random: Streams, batch_size: int) -> Transitions:
-        return Transitions(*gather(self.columns, random.integers(len(self), batch_size)))
+        return _transitions(*gather(self.columns, random.integers(len(self), batch_size)))
 
     def seed_state(self, index: int, pack_size: int) -> Any:
         return self.added, [column[index, : len(self)].cpu().numpy() for column in self.columns]
@@ -137,14 +163,15 @@ class ImageReplayBuffer(ReplayBuffer):
             frame = pairs[seed, step, side, depth].tobytes()
             frame = self._recent.setdefault(frame, known.get(frame, frame))
             self.frames[seed, (self.added + step) % self.capacity, side, depth] = frame
-        self._append([torch.from_numpy(x) for x in (flat.actions, flat.rewards, flat.terminated)])
+        columns = [flat.actions, flat.rewards, flat.terminated, *_next_masks(rollout)]
+        self._append([torch.from_numpy(column) for column in columns])
 
     def sample(self, random: Streams, batch_size: int) -> Transitions:
         positions = random.integers(len(self), batch_size)
-        actions, rewards, terminated = gather(self.columns, positions)
+        actions, rewards, *others = gather(self.columns, positions)
         pairs = self.frames[np.arange(self.pack_size)[:, None], positions]
         observations, following = (self._images(pairs[:, :, side]) for side in range(2))
-        return Transitions(observations, actions, rewards, following, terminated)
+        return _transitions(observations, actions, rewards, following, *others)
 
     def _images(self, frames: Array) -> Tensor:
         pixels = torch.frombuffer(bytearray().join(frames.flat), dtype=torch.uint8)

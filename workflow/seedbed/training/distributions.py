@@ -1,7 +1,7 @@
 """How a stochastic actor's outputs become actions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -14,7 +14,14 @@ from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import Streams
 
 Act = Callable[[Array, int], Array]
+IMPOSSIBLE = -1e9
+"""The logit of an illegal choice. With minus infinity, the entropy would be NaN."""
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+def best_choices(scores: Array, choices: Sequence[int]) -> Array:
+    """For each part of an action, the highest of its own stretch of `[seeds, envs, scores]`."""
+    return np.stack([part.argmax(2) for part in np.split(scores, np.cumsum(choices)[:-1], 2)], 2)
 
 
 class Categorical(PerSeed):
@@ -26,12 +33,42 @@ class Categorical(PerSeed):
 
     def explorer(self, actor: Network, random: Streams, steps: int, envs: int) -> Act:
         """A function that samples actions for the next `steps` steps."""
-        gumbel = random.draw(lambda g: g.gumbel(size=(steps, envs, actor.sizes[-1])))
-        noise = np.ascontiguousarray(gumbel.swapaxes(0, 1), np.float32)
-        return lambda observations, step: (actor.infer(observations) + noise[step]).argmax(2)
+        noise = self.noise(random, steps, envs, actor.sizes[-1])
+        return lambda observations, step: self.action(actor.infer(observations) + noise[step])
+
+    def noise(self, random: Streams, steps: int, envs: int, size: int) -> Array:
+        """`[steps, seeds, envs, size]`. Added to the outputs, it makes their `action` a sample."""
+        gumbel = random.draw(lambda generator: generator.gumbel(size=(steps, envs, size)))
+        return np.ascontiguousarray(gumbel.swapaxes(0, 1), np.float32)
+
+    def action(self, logits: Array) -> Array:
+        return logits.argmax(2)  # type: ignore[no-any-return]
 
     def log_prob_and_entropy(self, logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         return categorical(logits, actions)
+
+
+class MultiCategorical(Categorical):
+    """An independent choice for each part of an action. Their logits follow one another."""
+
+    not_state = ("choices", "_table")
+
+    def __init__(self, choices: Sequence[int], device: torch.device) -> None:
+        self.choices = list(choices)
+        counts, places = np.array(choices)[:, None], np.arange(max(choices))
+        table = np.where(places < counts, counts.cumsum(0) - counts + places, sum(choices))
+        self._table = torch.from_numpy(table).to(device)
+        """Where each part's logits lie. Short rows are filled with the position past the last."""
+
+    def action(self, logits: Array) -> Array:
+        return best_choices(logits, self.choices)
+
+    def log_prob_and_entropy(self, logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        padded = torch.nn.functional.pad(logits, (0, 1), value=IMPOSSIBLE)
+        by_part = padded.index_select(2, self._table.flatten())
+        terms = categorical(by_part.view(len(logits), -1, max(self.choices)), actions.flatten(1))
+        log_probs, entropy = (term.view(actions.shape).sum(2) for term in terms)
+        return log_probs, entropy
 
 
 class Gaussian(PerSeed):
@@ -45,9 +82,16 @@ class Gaussian(PerSeed):
         return [self.log_std]
 
     def explorer(self, actor: Network, random: Streams, steps: int, envs: int) -> Act:
-        std = self.log_std.detach().exp().cpu().numpy()[:, None]
-        noise = random.normal(steps, envs, actor.sizes[-1]).swapaxes(0, 1) * std
+        noise = self.noise(random, steps, envs, actor.sizes[-1])
         return lambda observations, step: actor.infer(observations) + noise[step]
+
+    def noise(self, random: Streams, steps: int, envs: int, size: int) -> Array:
+        std = self.log_std.detach().exp().cpu().numpy()[:, None]
+        noise: Array = random.normal(steps, envs, size).swapaxes(0, 1) * std
+        return noise
+
+    def action(self, means: Array) -> Array:
+        return means
 
     def log_prob_and_entropy(self, means: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         log_std = self.log_std.unsqueeze(1)
@@ -59,4 +103,6 @@ class Gaussian(PerSeed):
 def distribution_for(
     spaces: Spaces, pack_size: int, device: torch.device
 ) -> Categorical | Gaussian:
-    return Categorical() if spaces.discrete else Gaussian(pack_size, spaces.action_size, device)
+    if spaces.choices:
+        return Categorical() if spaces.discrete else MultiCategorical(spaces.choices, device)
+    return Gaussian(pack_size, spaces.action_size, device)

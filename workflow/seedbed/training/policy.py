@@ -10,14 +10,19 @@ import numpy as np
 import torch
 
 from seedbed.envs.base import Bounds
+from seedbed.envs.masks import MASK, masks_in
 from seedbed.errors import SeedbedError, check_name
 from seedbed.kernels.convolutions import ConvNet
+from seedbed.kernels.encoders import Encoded
+from seedbed.kernels.lstm import Recurrent
 from seedbed.kernels.networks import MLP, Columns, Network
 from seedbed.kernels.normalisers import RunningMoments
 from seedbed.kernels.squashing import MAX_LOG_STD, MIN_LOG_STD
 from seedbed.kernels.state import Array, alone
+from seedbed.study.builtin import ON_POLICY
 from seedbed.training import pickling
 from seedbed.training.acting import Decision, Situation, TrainedPolicy
+from seedbed.training.distributions import best_choices
 
 OWN_CLASSES = "pack_policy"
 Head = Literal["argmax", "identity", "tanh"]
@@ -41,16 +46,31 @@ class PackPolicy(TrainedPolicy):
     """
     log_std: torch.Tensor | None = None
     """Of a Gaussian, as `[seeds, action size]`."""
+    choices: list[int] | None = None
+    """For an action of several parts, how many of the outputs belong to each."""
+    masked: bool = False
+    """Whether it keeps to the legal actions that the env's `action_mask` gives."""
 
     def __post_init__(self) -> None:
         check_name("head", self.head, get_args(Head))
         check_name("distribution", self.distribution or "none", get_args(Distribution))
 
     def decide(self, situation: Situation) -> Decision:
-        outputs = self.outputs(situation.observations)
+        observations, memory = situation.observations, situation.memory
+        if self.network.memory_size:
+            outputs, memory = self.network.step(self._standardised(observations), memory)
+        else:
+            outputs = self.outputs(observations)
         if not situation.deterministic and self.distribution != "none":
             outputs = outputs + self._noise(situation, outputs.shape[1:])
-        return Decision(self.actions(outputs), None, np.asarray(np.isfinite(outputs).all(2)))
+        is_finite = np.asarray(np.isfinite(outputs).all(2))
+        if self.masked:
+            infos = situation.infos()
+            if not any(MASK in info for info in infos):
+                raise SeedbedError("this policy learnt with an action mask, but the env gives none")
+            legal = masks_in(infos, outputs.shape[2]).reshape(outputs.shape)
+            outputs = np.where(legal, outputs, -np.inf)
+        return Decision(self.actions(outputs), memory, is_finite)
 
     def outputs(self, observations: Array) -> Array:
         return self.network.infer(self._standardised(observations))
@@ -78,7 +98,11 @@ class PackPolicy(TrainedPolicy):
 
     def actions(self, outputs: Array) -> Array:
         if self.head == "argmax":
-            return np.asarray(outputs.argmax(2))
+            return (
+                best_choices(outputs, self.choices)
+                if self.choices
+                else np.asarray(outputs.argmax(2))
+            )
         actions = np.tanh(outputs) if self.head == "tanh" else outputs
         return self.bounds.stretch(actions) if self.bounds else actions
 
@@ -96,8 +120,10 @@ class PackPolicy(TrainedPolicy):
     def serialise(self, index: int) -> bytes:
         if not self._is_plain:
             return pickling.as_policy_file(OWN_CLASSES, pickling.dumps(self._alone(index)))
-        layout, buffer = self.network.layout() | {"head": self.head}, io.BytesIO()
-        layout["distribution"] = self.distribution
+        layout, buffer = self._alone(index).network.layout(), io.BytesIO()
+        layout |= {x: getattr(self, x) for x in ("head", "distribution", "choices", "masked")}
+        if self.moments and self.moments.exempt is not None:
+            layout["exempt"] = torch.tensor(self.moments.exempt)
         if self.log_std is not None:
             layout["log_std"] = self.log_std[index].detach().cpu().clone()
         if self.bounds:
@@ -111,7 +137,7 @@ class PackPolicy(TrainedPolicy):
         network = self.network
         while type(network) is Columns:
             network = network.whole
-        is_usual = type(network) in (MLP, ConvNet) and type(self) is PackPolicy
+        is_usual = type(network) in (MLP, ConvNet, Encoded, Recurrent) and type(self) is PackPolicy
         return is_usual and type(self.moments) in (RunningMoments, type(None))
 
     def _alone(self, index: int) -> "PackPolicy":
@@ -126,27 +152,37 @@ class PackPolicy(TrainedPolicy):
         if "mean" in saved:
             moments = RunningMoments(1, len(saved["mean"]))
             moments.mean[0], moments.variance[0] = saved["mean"].numpy(), saved["variance"].numpy()
-        network: Network
-        if "image" in saved:
-            network = ConvNet(saved["image"], saved["sizes"], saved["weights"][None])
-        else:
-            network = MLP(saved["sizes"], saved["activation"], saved["weights"][None])
-        if "columns" in saved:
-            network = Columns(network, *saved["columns"])
+            moments.exempt = saved["exempt"].numpy() if "exempt" in saved else None
         bounds = Bounds(*saved["bounds"].numpy()) if "bounds" in saved else None
         return cls(
-            network,
+            _network(saved, saved["weights"][None]),
             saved["head"],
             moments,
             bounds,
             distribution=saved.get("distribution"),
             log_std=saved["log_std"][None] if "log_std" in saved else None,
+            choices=saved.get("choices"),
+            masked=saved.get("masked", False),
         )
+
+
+def _network(layout: dict[str, Any], weights: torch.Tensor) -> Network:
+    network: Network
+    if "lstm" in layout:
+        gates = _network(layout["lstm"], weights)
+        network = Recurrent(gates, layout["sizes"], layout["activation"], weights)
+    elif "encoder" in layout:
+        network = Encoded.restore(layout, weights)
+    elif "image" in layout:
+        network = ConvNet(layout["image"], layout["sizes"], weights)
+    else:
+        network = MLP(layout["sizes"], layout["activation"], weights)
+    return Columns(network, *layout["columns"]) if "columns" in layout else network
 
 
 def released_distribution(algorithm: str, head: Head) -> Distribution | None:
     """For a file that does not name its distribution, as those of the first release do not."""
-    if algorithm in ("ppo", "a2c", "a3c"):
+    if algorithm in ON_POLICY:
         return "categorical" if head == "argmax" else "gaussian"
     if algorithm in ("dqn", "ddpg", "td3"):
         return "none"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seedbed.envs.base import Envs
+from seedbed.envs.masks import masks_in
 from seedbed.kernels.normalisers import RewardScaler, RunningMoments
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import training_env_seed
@@ -34,12 +35,30 @@ class Rollout(NamedTuple):
         return Rollout(*(array.reshape(len(array), -1, *array.shape[3:]) for array in self))
 
 
+class MaskedRollout(Rollout):
+    """Its masks are attributes and not fields, since plug-ins unpack a rollout into six."""
+
+    masks: Array
+    """The legal choices, as `[seeds, steps x envs, choices]`."""
+    next_masks: Array
+    """Those that go with `next_observations`."""
+
+
 Episode = tuple[int, float, int]
 """The step at which it ended, its return and its length."""
 
 
 class Sampler(PerSeed):
-    not_state = ("envs", "telemetry", "episodes", "restarted", "shape", "infos", "step_infos")
+    not_state = (
+        "envs",
+        "telemetry",
+        "episodes",
+        "restarted",
+        "shape",
+        "infos",
+        "step_infos",
+        "_step_masks",
+    )
 
     def __init__(
         self,
@@ -67,6 +86,10 @@ class Sampler(PerSeed):
         """After `watch_infos`, those that go with `observations`, a copy after another."""
         self.step_infos: list[dict[str, Any]] = []
         """And those of the last step, from before any reset."""
+        self.masks: Array | None = None
+        """After `watch_masks`, the legal choices that go with `observations`."""
+        self._step_masks = np.empty(0, np.bool_)
+        """And those of the last step, from before any reset."""
         self._scores = np.zeros(self.shape)
         self._began = np.zeros(self.shape, np.int64)
         numbers = range(first_env, first_env + num_envs)
@@ -78,8 +101,21 @@ class Sampler(PerSeed):
     def watch_infos(self) -> None:
         self.infos = self.envs.infos()
 
-    def normalise_observations(self) -> None:
+    def watch_masks(self) -> None:
+        """For an env with `action_mask`. From now on `collect` returns a `MaskedRollout`."""
+        self.masks = self._read_masks()
+
+    def _read_masks(self) -> Array:
+        return masks_in(self.envs.infos(), self.envs.spaces.action_size).reshape(*self.shape, -1)
+
+    @property
+    def starts(self) -> Array:
+        """Which of `observations` are the first of their episode."""
+        return np.asarray(self._began == self.steps)
+
+    def normalise_observations(self, exempt: Array | None = None) -> None:
         self.moments = RunningMoments(self.shape[0], self.observations.shape[2])
+        self.moments.exempt = exempt
 
     def normalise_rewards(self, gamma: float) -> None:
         self.reward_scaler = RewardScaler(*self.shape, gamma)
@@ -89,9 +125,9 @@ class Sampler(PerSeed):
         telemetry, sampled = self.telemetry, steps * self.num_envs
         with telemetry.timer("sample", sampled):
             inference, env_step = telemetry.timer("inference"), telemetry.timer("env_step", sampled)
-            rows = []
+            rows, masks = [], []
             for index in range(steps):
-                observations = self.observations
+                observations, legal = self.observations, self.masks
                 if self.moments:
                     self.moments.update(observations)
                     observations = self.moments.standardise(observations)
@@ -99,9 +135,15 @@ class Sampler(PerSeed):
                     actions = act(observations, index)
                 with env_step:
                     rows.append((observations, actions, *self.step(actions)))
+                if legal is not None:
+                    masks.append((legal, self._step_masks))
             telemetry.count_sampled(sampled)
             columns = (np.array(column).swapaxes(0, 1) for column in zip(*rows, strict=True))
-            return Rollout(*map(np.ascontiguousarray, columns))
+            if not masks:
+                return Rollout(*map(np.ascontiguousarray, columns))
+            rollout = MaskedRollout(*map(np.ascontiguousarray, columns))
+            rollout.masks, rollout.next_masks = (np.hstack(x) for x in zip(*masks, strict=True))
+            return rollout
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array]:
         """The rewards, the observations before any reset, `terminated` and `ended`."""
@@ -117,6 +159,8 @@ class Sampler(PerSeed):
         ended = outcome.terminated | outcome.truncated
         if self.infos is not None:
             self.infos = self.step_infos = self.envs.infos()
+        if self.masks is not None:
+            self.masks = self._step_masks = self._read_masks()
         if finished := ended.nonzero()[0].tolist():
             # An env may clear the same dict when it resets.
             self.step_infos = deepcopy(self.step_infos)
@@ -126,6 +170,8 @@ class Sampler(PerSeed):
                 self.start_episode(*divmod(copy, self.num_envs))
             if self.infos is not None:
                 self.infos = self.envs.infos()
+            if self.masks is not None:
+                self.masks = self._read_masks()
         if self.envs.errors:
             roster.drop_crashed(self.envs, self.num_envs)
         rewards, ended = outcome.rewards.reshape(shape), ended.reshape(shape)
@@ -185,3 +231,5 @@ class Sampler(PerSeed):
             if not self.envs.restore(index * self.num_envs + env, saved):
                 self.restarted.add(index)
                 self.start_episode(index, env)
+                if self.masks is not None:
+                    self.masks[index, env] = self._read_masks()[index, env]
