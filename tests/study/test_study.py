@@ -170,7 +170,7 @@ def test_sweeps_expand_to_labelled_variants_that_share_runs_with_plain_entries(p
 def test_cells_that_cannot_run_are_not_applicable(project):
     envs = "{Pendulum-v1: {}, 'toy_envs:OddSpaces-v0': {kwargs: {actions: multi}}}"
     found = digests(project, f"envs: {envs}\nalgorithms: [ppo, dqn]")
-    assert [digest is None for digest in found] == [False, True, True, True]
+    assert [digest is None for digest in found] == [False, False, True, True]
 
 
 @given(st.lists(st.text(min_size=1, max_size=300), min_size=2, max_size=5, unique=True))

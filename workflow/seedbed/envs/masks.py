@@ -62,7 +62,8 @@ class ActionMask(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        mask = self._mask(info, terminated or truncated)
+        # Nothing follows the end of the task, and an env may have no mask there.
+        mask = np.ones(self.size, np.bool_) if terminated else self._mask(info, truncated)
         return observation, reward, terminated, truncated, info | {MASK: mask}
 
     def _mask(self, info: dict[str, Any], has_ended: bool) -> NDArray[np.bool_]:
@@ -72,8 +73,8 @@ class ActionMask(gymnasium.Wrapper[Any, Any, Any, Any]):
             given = given() if callable(given) else given
         if given is None and not has_ended:
             raise SeedbedError(
-                f"action_mask: the env has no method '{self.source}', and its info has "
-                f"{f'only {listed(info)}' if info else 'no keys'}"
+                f"action_mask: no method and no key of info named '{self.source}' gives a mask. "
+                f"The info has {f'the keys {listed(info)}' if info else 'no keys'}."
             )
         mask = np.ones(self.size) if given is None else _flat(given)
         if len(mask) != self.size or not ((mask == 0) | (mask == 1)).all():
