@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from seedbed.errors import SeedbedError, suggest
 from seedbed.study.builtin import BUILTIN, RANDOM, RandomSettings
-from seedbed.study.settings import EnvShape, Settings
+from seedbed.study.settings import Settings
 
 
 class LearnerFacts(NamedTuple):
@@ -12,11 +12,6 @@ class LearnerFacts(NamedTuple):
     native_spaces: bool = False
     own_module: str | None = None
     """The module of the user's that defines it."""
-
-    def acts_in(self, shape: EnvShape) -> bool:
-        """An agent takes any action space, unless its settings name some."""
-        kinds = self.settings_class.action_spaces
-        return shape.actions in kinds or (self.native_spaces and kinds is Settings.action_spaces)
 
 
 def inspect_learner(uses: str) -> LearnerFacts:

@@ -51,6 +51,7 @@ def settings_for(model_class: type[Any]) -> type[Settings]:
         if names.intersection(algorithms):
             settings.action_spaces = (actions,)
     if "MaskablePPO" in names:
+        settings.uses_action_masks = True
         settings.unmet_need = _choices  # type: ignore[method-assign]
     return settings
 
