@@ -14,7 +14,7 @@ from seedbed.planning.env_facts import EnvFacts, inspect_env
 from seedbed.planning.learner_facts import inspect_learner
 from seedbed.planning.revisions import choose_revision
 from seedbed.study import commands
-from seedbed.study.builtin import action_spaces_of, uses_action_masks
+from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
 from seedbed.study.fingerprint import fingerprint_module, fingerprint_scripts, source_files
 from seedbed.study.grid import Cell, Grid, Import, Variant
 from seedbed.study.loading import validated
@@ -148,7 +148,7 @@ class _Resolver:
                 if entry.command is not None:
                     names |= commands.placeholders(commands.split_command(entry.command))
                 elif not entry.imports:
-                    models.append(settings_class(entry.uses or name))
+                    models.append(inspect_learner(entry.uses or name).settings_class)
         return names.union(
             *(model.model_fields.keys() - model.yielding_names() for model in models)
         )
