@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --constraint envs/constraints.txt
 RULES := Snakefile workflow/Snakefile rules examples/own-rule/Snakefile
 
-.PHONY: run test test-slow extras lint reference pins
+.PHONY: run test test-slow extras lint reference rule-graph pins
 
 run: $(VENV)/.run
 	$(VENV)/bin/snakemake --cores $(CORES)
@@ -30,6 +30,9 @@ extras: $(VENV)/.extras
 
 reference: $(VENV)/.run
 	$(VENV)/bin/python -m seedbed.study.reference config
+
+rule-graph: $(VENV)/.run
+	cd examples/own-rule && snakemake --rulegraph table rl_all | dot -Tpng -Grankdir=LR -Gdpi=80 > ../../docs/figures/rule_graph.png
 
 # Records the versions that are installed now as the pinned ones.
 pins: $(VENV)/.extras

@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from seedbed.envs.gym import content_of
 from seedbed.errors import SeedbedError, described
@@ -34,6 +35,9 @@ OTHER_BITS = (
 
 def check(spec: Spec, seed: int, is_stopped: Callable[[], bool]) -> Findings:
     """Raises SeedbedError for a fault that would cost the run."""
+    if spec.native_spaces:
+        # The first optimiser imports much of torch, which would otherwise happen twice.
+        torch.optim.SGD([torch.zeros(1)])
     worker, findings = Worker("preflight", _try, spec, seed), Findings()
     deadline = time.monotonic() + TIME_LIMIT_S
     try:
