@@ -4,6 +4,7 @@ import pickle
 import random
 import threading
 from collections import deque
+from dataclasses import dataclass
 
 import gymnasium
 import numpy as np
@@ -197,6 +198,17 @@ class WithoutAct(seedbed.Agent):
 def test_a_missing_method_is_named_before_any_job():
     with pytest.raises(SeedbedError, match="WithoutAct lacks the method act"):
         grid_for("test_agents:WithoutAct", "CartPole-v1")
+
+
+class WithDataclass(Idle):
+    @dataclass
+    class settings_class(seedbed.Settings):
+        rate: float = 1
+
+
+def test_a_dataclass_is_refused_with_its_cure():
+    with pytest.raises(SeedbedError, match="remove @dataclass"):
+        grid_for("test_agents:WithDataclass", "CartPole-v1")
 
 
 class Spaces(gymnasium.Env):

@@ -129,3 +129,22 @@ def test_state_outside_the_attributes_is_found_and_left_untouched():
     findings = check("WithGlobal")
     assert (findings.notices, findings.resumes_exactly) == ([preflight.OTHER_BITS], False)
     assert next(CALLS) == 0
+
+
+class Args(seedbed.Settings):
+    seed: int = 1
+
+
+class SeedsItself(Sound):
+    settings_class = Args
+
+    def __init__(self, settings, envs):
+        torch.manual_seed(settings.seed)
+        np.random.seed(settings.seed)
+        super().__init__(settings, envs)
+
+
+def test_what_is_left_of_a_scripts_seeding_is_pointed_out():
+    setting, seeding = check("SeedsItself").notices
+    assert "`seed` does not follow the study" in setting
+    assert "same random numbers from NumPy, torch, so" in seeding

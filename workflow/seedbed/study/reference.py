@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from seedbed.study import model
-from seedbed.study.builtin import BUILTIN
+from seedbed.study.builtin import BUILTIN, RANDOM, RandomSettings
 from seedbed.study.commands import as_text
 
 MARK = "<!-- What follows is generated from the models by `make reference`. -->\n"
@@ -74,7 +74,7 @@ def key_reference() -> str:
     for title, section in SECTIONS.items():
         inherits = issubclass(section, model.Level) and section is not model.Level
         parts += [f"## {title}", _table(section, set(model.Level.model_fields if inherits else ()))]
-    for name, settings in BUILTIN.items():
+    for name, settings in (BUILTIN | {RANDOM: RandomSettings}).items():
         parts += [f"## `params` of `{name}`", (settings.__doc__ or "").strip().splitlines()[0]]
         parts.append(_table(settings, set()))
     return "\n\n".join(parts) + "\n"

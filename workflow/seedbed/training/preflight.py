@@ -11,22 +11,25 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 
 from seedbed.envs.gym import content_of
-from seedbed.errors import SeedbedError, described
+from seedbed.errors import SeedbedError, described, listed
 from seedbed.kernels.state import NotCheckpointable
 from seedbed.kernels.streams import Streams
 from seedbed.processes.workers import Worker, WorkerDied
 from seedbed.study.spec import Spec
 from seedbed.training.acting import Situation, TrainedPolicy
+from seedbed.training.agents.learner import AgentLearner
 from seedbed.training.loading import read_policy
 from seedbed.training.trainer import Findings, Trainer
 
 TIME_LIMIT_S = 60
 """What has not been tried by then is left to the real run."""
+OF_A_SCRIPT = {"seed", "total_timesteps"}
 OTHER_BITS = (
     "a resume gives other bits than a run that is never stopped; some state lies outside its "
     "attributes, such as in a global variable"
@@ -79,8 +82,9 @@ class _Checks:
 
     def run(self) -> None:
         trainer = self.trainer
-        if self.is_strict:
+        if isinstance(trainer.algorithm, AgentLearner):
             self._checkpoint()
+            self._look_for_leftovers(trainer.algorithm)
         trainer.iterate()
         if not trainer.roster.active[0]:
             return
@@ -109,6 +113,21 @@ class _Checks:
     def _note(self, notice: str) -> None:
         self.findings.notices.append(notice)
         self.report(self.findings)
+
+    def _look_for_leftovers(self, learner: AgentLearner) -> None:
+        """A script decides its own seed and budget. In an agent that would go unnoticed."""
+        spec, (seed,) = self.trainer.spec, self.trainer.roster.seeds
+        for name in sorted(spec.params.keys() & OF_A_SCRIPT):
+            self._note(
+                f"its setting `{name}` does not follow the study, which sets seeds and steps"
+            )
+        with closing(Trainer(spec, [seed + 1])) as other:
+            theirs = cast(AgentLearner, other.algorithm).generator_states()
+        if same := [name for name, x in learner.generator_states().items() if x == theirs[name]]:
+            self._note(
+                f"it gives every seed the same random numbers from {listed(same)}, so its runs "
+                "are not independent; remove its own seeding"
+            )
 
     def _checkpoint(self) -> bytes | None:
         with self._trying("be checkpointed"):

@@ -1,5 +1,6 @@
 """A seed's own state of the global generators of `random`, NumPy and torch."""
 
+import pickle
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,11 @@ class GlobalGenerators:
             yield
         finally:
             self._states = self._exchange(outer)
+
+    def states(self) -> dict[str, Any]:
+        """In a form that `==` can compare."""
+        python, numpy, on_cpu = self._states[:3]
+        return {"random": python, "NumPy": pickle.dumps(numpy.state), "torch": on_cpu.tolist()}
 
     def _exchange(self, states: list[Any]) -> list[Any]:
         numpy: Any = np.random

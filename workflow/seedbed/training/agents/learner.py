@@ -1,6 +1,7 @@
 """An agent as an `Algorithm` with one seed, so that it trains in the same loop as the built-ins."""
 
 import contextlib
+import dataclasses
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -50,7 +51,7 @@ class AgentLearner(Algorithm[Any]):
 
     def iterate(self) -> Losses:
         before, reported = self._envs.steps, None
-        with self._generators.in_use(), self._diverging():
+        with self._generators.in_use(), self._ending_early():
             reported = self.agent.iterate()
         self._last_iteration = self._envs.steps - before
         numbers = _numbers(reported)
@@ -61,12 +62,18 @@ class AgentLearner(Algorithm[Any]):
         return {name: torch.tensor([x], dtype=torch.float64) for name, x in numbers.items()}
 
     @contextlib.contextmanager
-    def _diverging(self) -> Iterator[None]:
-        """`torch.distributions` raises at NaN, before any loss could show it."""
+    def _ending_early(self) -> Iterator[None]:
+        """An error may mean divergence, as `torch.distributions` raises at NaN."""
         try:
             yield
         except RunEnded:
             pass
+        except KeyError as error:
+            if error.args == ("final_observation",):
+                raise SeedbedError(
+                    'infos["final_observation"] is now infos["final_obs"]'
+                ) from error
+            raise
         except (ValueError, RuntimeError) as error:
             if self._is_finite() and not _NAN_IN_TORCH.search(str(error)):
                 raise
@@ -75,6 +82,9 @@ class AgentLearner(Algorithm[Any]):
     def _is_finite(self) -> bool:
         contents = contents_of(self.agent, self._outside).values()
         return are_finite([network for held in contents for network in held.networks])
+
+    def generator_states(self) -> dict[str, Any]:
+        return self._generators.states()
 
     def policy(self) -> AgentPolicy:
         return AgentPolicy(self.agent, self._envs, self._needed)
@@ -110,6 +120,8 @@ def learner_for(agent_class: type[Agent]) -> type[AgentLearner]:
     given = agent_class.settings_class
     if not (isinstance(given, type) and issubclass(given, Settings)):
         raise SeedbedError(f"its settings_class, {given!r}, is not a subclass of seedbed.Settings")
+    if dataclasses.is_dataclass(given):
+        raise SeedbedError(f"remove @dataclass from {given.__name__}; its fields work without it")
     if missing := sorted(agent_class.__abstractmethods__):
         raise SeedbedError(f"{agent_class.__name__} lacks the method {' and '.join(missing)}")
     members = {"agent_class": agent_class, "settings_class": given}
