@@ -49,5 +49,5 @@ $(VENV)/.test: $(VENV)/.run
 	touch $@
 
 $(VENV)/.extras: $(VENV)/.test
-	$(PIP_INSTALL) --editable '.[mujoco,box2d,atari]'
+	$(PIP_INSTALL) --editable '.[mujoco,box2d,atari,minigrid,robotics,dm-control,minatar,popgym]'
 	touch $@

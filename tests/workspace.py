@@ -85,7 +85,8 @@ class Project:
 
         Another process plans it, so that this one does not import the study's own modules.
         """
-        return [sys.executable, *json.loads(self.call([sys.executable, "-W", "ignore", __file__]))]
+        printed = self.call([sys.executable, "-W", "ignore", __file__])
+        return [sys.executable, *json.loads(printed.splitlines()[-1])]
 
     def matches_undisturbed(self):
         found = self.outcomes()

@@ -64,6 +64,16 @@ def test_state_that_outlasts_an_episode_is_recorded_as_not_exact(package, env, w
     assert (straight.exact, resumed.exact, resumed.status) == (True, False, "completed")
 
 
+@pytest.mark.parametrize(
+    "recorder", ["RecordEpisodeStatistics", "stable_baselines3.common.monitor:Monitor"]
+)
+def test_a_wrapper_that_only_keeps_records_leaves_a_resume_exact(recorder):
+    pytest.importorskip("mujoco")
+    straight, resumed = straight_and_resumed("Hopper-v5", [recorder])
+    assert resumed.exact
+    assert outcome(resumed) == outcome(straight)
+
+
 def test_a_lasting_box2d_world_is_distrusted_before_any_difference_shows():
     pytest.importorskip("Box2D")
     with closing(GymEnvs(grid_for("ppo", "BipedalWalker-v3").cells[0].spec, 1)) as envs:

@@ -10,6 +10,7 @@ from seedbed.analysis.jobs import Job, job_of
 from seedbed.errors import SeedbedError
 from seedbed.external.imports import ImportedRun, import_runs
 from seedbed.external.logs import Logs, lacks_measure
+from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
 from seedbed.runs.store import Run
 from seedbed.study.grid import Cell, Grid
@@ -115,7 +116,7 @@ def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
         diverged_at=metrics.diverged_at,
         curves=_curves(metrics),
         job=job_of(metrics),
-        notices=_notices(metrics, metrics.steps, measure),
+        notices=[*_notices(metrics, metrics.steps, measure), *trained_after_edit(metrics.spec)],
     )
 
 

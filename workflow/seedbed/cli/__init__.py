@@ -2,7 +2,7 @@
 
 import typer
 
-from seedbed.cli import compare, init, launch, profile, report, run, status, verify
+from seedbed.cli import accept, compare, init, launch, profile, report, run, status, verify
 
 app = typer.Typer(
     help="Reproducible reinforcement-learning benchmarks.",
@@ -18,6 +18,7 @@ app.command()(init.init)
 app.command(context_settings=PASS_ON)(run.run)
 app.command(context_settings=EXTRA_SETTINGS)(status.status)
 app.command(context_settings=EXTRA_SETTINGS)(report.report)
+app.command(context_settings=EXTRA_SETTINGS)(accept.accept)
 app.command()(verify.verify)
 app.command(context_settings=PASS_ON, add_help_option=False)(launch.launch)
 app.command(context_settings=EXTRA_SETTINGS)(profile.profile)

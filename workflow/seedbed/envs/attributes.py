@@ -21,6 +21,11 @@ from seedbed.envs.making import GymEnv, layers_of
 
 _NOT_STATE = (gymnasium.Env, EnvSpec, type, ModuleType, logging.Logger, logging.Handler)
 _IMMUTABLE = (int, float, str, bytes, tuple, frozenset, type(None), np.generic, np.dtype)
+_RECORDERS = {
+    "gymnasium.wrappers.common.RecordEpisodeStatistics",
+    "stable_baselines3.common.monitor.Monitor",
+}
+"""Wrappers whose counts and clock readings reach neither observations nor rewards."""
 
 
 class Held(NamedTuple):
@@ -59,17 +64,28 @@ def _held_by(layers: list[GymEnv]) -> list[Held]:
 def put_back(env: GymEnv, saved: list[Held] | None) -> bool:
     """Gives the wrappers what they lack, such as counts from earlier episodes.
 
-    True if all was as saved already.
+    True if all was as saved already, apart from mere records.
     """
     if not (saved and (present := attributes_of(env))):
         return False
     is_alike = True
     for layer, now, then in zip(layers_of(env), present, saved, strict=True):
         if now.digests != then.digests:
-            is_alike = False
+            is_alike &= _is_recorder(layer)
             with suppress(Exception):
                 vars(layer).update(pickle.loads(then.own))
     return is_alike
+
+
+def put_back_records(env: GymEnv, saved: list[Held] | None) -> None:
+    """Before a replay, in which another wrapper may consult them."""
+    for layer, then in zip(layers_of(env), saved or [], strict=False):
+        if _is_recorder(layer):
+            vars(layer).update(pickle.loads(then.own))
+
+
+def _is_recorder(layer: GymEnv) -> bool:
+    return f"{type(layer).__module__}.{type(layer).__name__}" in _RECORDERS
 
 
 def _can_part(value: Any, others: set[int]) -> bool:

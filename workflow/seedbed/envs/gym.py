@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from seedbed.envs.attributes import attributes_of, put_back
+from seedbed.envs.attributes import attributes_of, put_back, put_back_records
 from seedbed.envs.base import Envs, NativeSpaces, Outcome, Spaces
 from seedbed.envs.making import GymEnv, make_env
 from seedbed.kernels.state import Array
@@ -59,6 +59,20 @@ def content_of(value: Any) -> bytes:
 
 def _scalar(reward: Any) -> float:
     return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+
+
+def _state_of(generator: Any) -> Any:
+    """dm_control's `np_random` is of NumPy's older kind."""
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state()
+    return generator.bit_generator.state
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.RandomState):
+        generator.set_state(state)
+    else:
+        generator.bit_generator.state = state
 
 
 class _WholeStatePickler(pickle.Pickler):
@@ -120,7 +134,7 @@ class _Copy:
                 space.seed(seed + offset)
             self.env.action_space.seed(seed)
         else:
-            self.start = self.env.np_random.bit_generator.state, self.global_stream.state
+            self.start = _state_of(self.env.np_random), self.global_stream.state
         _use_global_stream(self.global_stream)
         self.actions, self.score = [], 0.0
         world = self._box2d_world()
@@ -155,7 +169,8 @@ class _Copy:
     def replay(self, seed: int, start: Any, actions: list[Any]) -> None:
         self.reset(seed)
         if start is not None:
-            self.env.np_random.bit_generator.state, self.global_stream.state = start
+            _set_state(self.env.np_random, start[0])
+            self.global_stream.state = start[1]
             self.reset(None)
         for action in actions:
             if any(self.step(action)[3:]):
@@ -219,6 +234,7 @@ class GymEnvs(Envs):
             self._copies[copy] = pickle.loads(state)
             return True
         episode, reached, attributes = state
+        put_back_records(own.env, attributes)
         own.replay(*episode)
         is_whole = len(own.actions) == len(episode[2]) < MAX_REPLAYED_STEPS
         # A replay lacks whatever earlier episodes left behind.

@@ -1,6 +1,7 @@
 """Making an env as a study describes it."""
 
 import copy
+import functools
 import importlib.util
 import inspect
 import math
@@ -12,6 +13,7 @@ import numpy as np
 from gymnasium import spaces
 
 from seedbed.envs.masks import ActionMask
+from seedbed.envs.suites import EXTRAS, complete_imported, suite_of
 from seedbed.errors import SeedbedError
 from seedbed.study.importing import allow_local_imports, load_object
 from seedbed.study.model import Wrapper
@@ -40,14 +42,31 @@ def register(env_id: str) -> str:
         before = set(gymnasium.registry)
         importlib.import_module(module)
         _registered_by.update(dict.fromkeys(gymnasium.registry.keys() - before, module))
-    elif name.startswith("ALE/") or "NoFrameskip" in name:
-        importlib.import_module("ale_py")
+    elif (suite := suite_of(name)) and not _is_users(name):
+        for needed in suite.modules:
+            importlib.import_module(needed)
     elif name in _registered_by:
         # Its job would not import the other entry's module.
         raise SeedbedError(f"write '{_registered_by[name]}:{name}', as that module registers it")
     elif name not in gymnasium.registry and importlib.util.find_spec("ale_py"):
         importlib.import_module("ale_py")  # for its old ids, such as Pong-v4
+    complete_imported(name)
     return name
+
+
+def _is_users(name: str) -> bool:
+    """Whether an id that begins like a suite's has been registered with other code."""
+    if name not in _registered_by:
+        return False
+    return builder_of(name).partition(".")[0] not in EXTRAS
+
+
+def builder_of(name: str) -> str:
+    """The module of a registered env's class or function."""
+    entry = gymnasium.spec(name).entry_point
+    while isinstance(entry, functools.partial):
+        entry = entry.func
+    return entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
 
 
 class _FreshObservations(gymnasium.ObservationWrapper[Any, Any, Any]):

@@ -107,7 +107,7 @@ def _environment(run: Run, out: Path) -> dict[str, str]:
 
 
 def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
-    refuse_changed_code(run.spec.code)
+    refuse_changed_code(run.spec.code_in_use)
     for earlier in run.folder.glob("attempt-*/work"):
         if not (earlier.parent / _RECEIPT).exists():
             shutil.rmtree(earlier)

@@ -20,6 +20,7 @@ from seedbed import processes
 from seedbed.errors import SeedbedError, listed
 from seedbed.files import last_lines
 from seedbed.jobs.gpus import take_gpus
+from seedbed.runs.accepted import with_code_on_disk
 from seedbed.runs.store import Run
 from seedbed.study.fingerprint import refuse_changed_code
 from seedbed.study.importing import allow_local_imports
@@ -33,6 +34,7 @@ _STOPPED = 128 + signal.SIGTERM
 def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = None) -> bool:
     """Train those of the pack's runs that are not finished. True if all are finished afterwards."""
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    pack = pack.model_copy(update={"spec": with_code_on_disk(pack.spec, pack.results)})
     runs = runs or [Run.of(pack.spec, seed, pack.results) for seed in pack.seeds]
     print(f"{pack.label} on {pack.spec.env}, seeds {listed(pack.seeds, 40)}")
     with contextlib.ExitStack() as seats:
@@ -114,7 +116,7 @@ def _work(pack: PlannedPack, runs: list[Run], log: Path | None, supervisor: int)
 
 def _attempt(train: Callable[[list[Run]], None], runs: list[Run], log: Path | None) -> None:
     try:
-        refuse_changed_code(runs[0].spec.code)
+        refuse_changed_code(runs[0].spec.code_in_use)
         train(runs)
     except Exception as error:
         is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

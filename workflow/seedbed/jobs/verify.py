@@ -46,14 +46,14 @@ def _holds_code(folder: Path, stored: Metrics) -> bool:
         find_module(name.removeprefix(MODULE), [folder])
         if name.startswith(MODULE)
         else (folder / name).exists()
-        for name in stored.spec.code
+        for name in stored.spec.code_in_use
     )
 
 
 def _train_again(stored: Metrics) -> Metrics:
     limit_threads(1)
     # Without the fingerprints it trains even if the code has changed, which is then reported.
-    spec = stored.spec.replace(code={})
+    spec = stored.spec.replace(code={}, edited_code=None)
     pack = PlannedPack(
         spec=spec,
         label=stored.algorithm,
@@ -91,7 +91,7 @@ def _causes(stored: Metrics, again: Metrics) -> Iterator[str]:
     for fact in sorted((then.keys() | now.keys()) - ALWAYS_DIFFERENT):
         if then.get(fact) != now.get(fact):
             yield f"{fact}: {then.get(fact)} then, {now.get(fact)} now"
-    for name in changed_code(stored.spec.code):
+    for name in changed_code(stored.spec.code_in_use):
         yield f"the code of {name}"
     if not (stored.exact and again.exact):
         yield "the run is marked as not exact, so a match was not to be expected"

@@ -75,7 +75,7 @@ def _planned(
     if workflow.cluster_jobs is None:
         _check_cuda(plan)
     frozen.write_plan(plan, call)
-    print("\n".join([*grid.notices, plan.headline]), file=sys.stderr)
+    print("\n".join([*grid.notices, *plan.reasons, plan.headline]), file=sys.stderr)
     return study
 
 

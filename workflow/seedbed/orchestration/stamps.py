@@ -8,6 +8,9 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError
 from seedbed.files import write_atomically
+from seedbed.orchestration.frozen import read_grid
+from seedbed.planning.accepting import LastReport
+from seedbed.report.outputs import ReportFiles
 from seedbed.runs.paths import metrics_paths
 from seedbed.runs.provenance import installed_version
 from seedbed.study.fingerprint import fingerprint_own
@@ -34,6 +37,14 @@ def is_current(grid: Grid, stamp: Path) -> bool:
         return stamp.with_name(_IMPORTS_STAMP).read_text() == _files_digest(_imported_files(grid))
     except (OSError, ValueError, KeyError):
         return False
+
+
+def last_report(grid: Grid) -> LastReport:
+    stamp = ReportFiles.of(grid).stamp
+    try:
+        return LastReport({spec.digest for spec in read_grid(stamp).specs}, stamp.stat().st_mtime)
+    except (OSError, ValueError, KeyError):
+        return LastReport()
 
 
 def _inputs_digest(grid: Grid) -> str:

@@ -1,5 +1,6 @@
 """Finding out what an env looks like before a job starts."""
 
+import json
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,26 +12,78 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import parse_env_id
 
-from seedbed.envs.making import ATARI, GymEnv, image_of, layers_of, make_env, register, wrapper_path
+from seedbed.envs.making import (
+    ATARI,
+    GymEnv,
+    builder_of,
+    image_of,
+    layers_of,
+    make_env,
+    register,
+    wrapper_path,
+)
 from seedbed.envs.masks import choices_of
-from seedbed.errors import SeedbedError, described, suggest
+from seedbed.envs.suites import EXTRAS
+from seedbed.errors import SeedbedError, described, listed, suggest
+from seedbed.planning.episodes import unreached_limit, with_last_limit
 from seedbed.study.fingerprint import fingerprint_module, is_installed
 from seedbed.study.model import Wrapper
 from seedbed.study.settings import Actions, EnvShape
 
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
 BATCHED = {"CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"}
+NO_REAL_BOUND = 1e9
+
+
+def _is_flat(space: spaces.Space[Any]) -> bool:
+    try:
+        spaces.flatdim(space)
+    except (NotImplementedError, ValueError):
+        return False
+    return True
+
+
+def _why_not_flat(space: spaces.Space[Any]) -> str | None:
+    if _is_flat(space):
+        return None
+    parts = space.spaces if isinstance(space, spaces.Dict) else {}
+    kept = [key for key, part in parts.items() if _is_flat(part)]
+    if not kept:
+        return (
+            f"its observations, {space}, cannot be made into a vector of fixed length. "
+            "Add a wrapper that does so, or use a seedbed.Agent, which takes any space."
+        )
+    problem = (
+        f"{listed(repr(key) for key in parts if key not in kept)} in its observations cannot be "
+        "made into a vector of fixed length. Add to `wrappers`"
+    )
+    if "image" in kept and type(parts.get("mission")).__module__.startswith("minigrid"):
+        return (
+            f'{problem} "minigrid.wrappers:ImgObsWrapper" for the view alone, or '
+            '"minigrid.wrappers:FlatObsWrapper" if the task depends on the mission\'s text.'
+        )
+    wrapper = f"{{uses: FilterObservation, kwargs: {{filter_keys: {json.dumps(kept)}}}}}"
+    return f"{problem} {wrapper} to leave that out."
+
+
+def _has_stand_in_bounds(space: spaces.Space[Any]) -> bool:
+    """Finite numbers that mean "no bound", such as float32's maximum or MuJoCo's 1e10."""
+    if not isinstance(space, spaces.Box):
+        return False
+    sizes = np.abs(np.array([space.low, space.high], float))
+    largest = float(np.finfo(space.dtype).max) if space.dtype.kind == "f" else math.inf
+    return bool((np.isfinite(sizes) & (sizes >= min(largest, NO_REAL_BOUND))).any())
 
 
 def shape_of(env: GymEnv) -> EnvShape:
     seen, actions = env.observation_space, env.action_space
-    size, image = spaces.flatdim(seen), image_of(seen)
+    size, image = spaces.flatdim(seen) if _is_flat(seen) else 0, image_of(seen)
     stacked = env.get_wrapper_attr("stack_size") if env.has_wrapper_attr("stack_size") else 1
     if isinstance(actions, spaces.Discrete):
         return EnvShape("discrete", int(actions.n), size, image, stacked=stacked)
     if isinstance(actions, spaces.Box):
         reach = float(np.abs(np.array([actions.low, actions.high], float)).max())
-        reach = reach if actions.is_bounded() else math.inf
+        reach = reach if actions.is_bounded() and not _has_stand_in_bounds(actions) else math.inf
         return EnvShape("continuous", spaces.flatdim(actions), size, image, reach, stacked)
     if choices := choices_of(actions):
         kind: Actions = (
@@ -65,6 +118,15 @@ class EnvFacts:
     wrappers: list[Wrapper]
     """With `kwargs`, what the env is made with: the study's, and any standard preprocessing."""
     observation_space: spaces.Space[Any]
+    not_flat: str | None
+    """Why an algorithm that needs flat observations cannot run on it, and the remedy."""
+    need: str | None
+    """What any algorithm would need, and the env lacks."""
+    has_stand_in_bounds: bool
+    """Earlier releases took them for real."""
+    with_shorter_limits: dict[str, Any] | None
+    """The `kwargs` and `wrappers` of earlier releases, if their last `TimeLimit` had no effect."""
+    notice: str | None
 
 
 def inspect_env(
@@ -77,11 +139,12 @@ def inspect_env(
         with warnings.catch_warnings(action="ignore"):
             name = register(env_id)
             _refuse_unknown(name)
-            kwargs, wrappers = _with_preprocessing(name, kwargs, wrappers)
+            written = _with_preprocessing(name, kwargs, wrappers)
+            kwargs, wrappers = with_last_limit(name, *written)
             with make_env(env_id, kwargs, wrappers, action_mask=action_mask) as env:
                 if action_mask:
                     env.reset(seed=0)
-                shape, layers = shape_of(env), layers_of(env)
+                shape, layers, notice = shape_of(env), layers_of(env), unreached_limit(env)
     except SeedbedError:
         raise
     except Exception as error:
@@ -100,16 +163,29 @@ def inspect_env(
         for name, fingerprint in fingerprint_module(module).items()
     }
     can_batch = env_id in BATCHED and not (kwargs or wrappers or own or action_mask)
-    actions = type(env.action_space).__name__
-    return EnvFacts(shape, actions, can_batch, code, kwargs, wrappers, env.observation_space)
+    rescaled = (x.env for x in layers if isinstance(x, gymnasium.wrappers.RescaleAction))
+    rescales_stand_ins = any(_has_stand_in_bounds(inner.action_space) for inner in rescaled)
+    former = {"kwargs": written[0], "wrappers": written[1]}
+    return EnvFacts(
+        shape,
+        type(env.action_space).__name__,
+        can_batch,
+        code,
+        kwargs,
+        wrappers,
+        env.observation_space,
+        not_flat=_why_not_flat(env.observation_space),
+        need="real action bounds beneath RescaleAction" if rescales_stand_ins else None,
+        has_stand_in_bounds=rescales_stand_ins or _has_stand_in_bounds(env.action_space),
+        with_shorter_limits=None if written == (kwargs, wrappers) else former,
+        notice=notice,
+    )
 
 
 def _makers(env_id: str, wrappers: Sequence[Wrapper]) -> set[str]:
     """The modules that register, build and wrap the env; a function there leaves no layer."""
     module, _, name = env_id.rpartition(":")
-    entry = gymnasium.spec(name).entry_point
-    builder = entry if isinstance(entry, str) else getattr(entry, "__module__", "")
-    paths = [module, builder, *(wrapper_path(wrapper.uses) for wrapper in wrappers)]
+    paths = [module, builder_of(name), *(wrapper_path(wrapper.uses) for wrapper in wrappers)]
     return {path.partition(":")[0] for path in paths}
 
 
@@ -124,7 +200,7 @@ def _refuse_unknown(name: str) -> None:
 
 def _missing_extra(error: Exception) -> str | None:
     if isinstance(error, gymnasium.error.DependencyNotInstalled | ModuleNotFoundError):
-        for package, extra in {"mujoco": "mujoco", "box2d": "box2d", "ale_py": "atari"}.items():
+        for package, extra in EXTRAS.items():
             if package in str(error).lower():
                 return f"needs the '{extra}' extra. In the checkout: pip install -e '.[{extra}]'"
     return None

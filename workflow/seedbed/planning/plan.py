@@ -1,9 +1,11 @@
 """Which of a grid's runs exist, and the jobs that will train the others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seedbed.errors import counted
 from seedbed.planning.packing import Capacity, make_packs
+from seedbed.planning.similar import explain
 from seedbed.runs.paths import missing_seeds
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
@@ -14,6 +16,8 @@ from seedbed.study.spec import Spec
 class Plan:
     grid: Grid
     packs: list[PlannedPack]
+    reasons: Sequence[str] = ()
+    """Why cells are trained although similar runs are stored."""
 
     @property
     def headline(self) -> str:
@@ -28,11 +32,15 @@ class Plan:
         )
 
 
-def make_plan(grid: Grid, capacity: Capacity) -> Plan:
+def missing_runs(grid: Grid) -> list[tuple[Cell, Spec, list[int]]]:
     missing: dict[str, tuple[Cell, Spec, list[int]]] = {}
     for cell in grid.cells:
         if (spec := cell.spec) and spec.digest not in missing:
             seeds = missing_seeds(grid.results, spec, grid.study.seeds)
             missing[spec.digest] = (cell, spec, seeds)
-    work = [item for item in missing.values() if item[2]]
-    return Plan(grid, make_packs(work, grid, capacity))
+    return [item for item in missing.values() if item[2]]
+
+
+def make_plan(grid: Grid, capacity: Capacity) -> Plan:
+    missing = missing_runs(grid)
+    return Plan(grid, make_packs(missing, grid, capacity), explain(grid, missing))

@@ -11,14 +11,30 @@ from typing import Any
 
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.env_facts import EnvFacts, inspect_env
+from seedbed.planning.episodes import keeps_episodes
 from seedbed.planning.learner_facts import inspect_learner
-from seedbed.planning.revisions import choose_revision
+from seedbed.planning.revisions import (
+    FALSE_BOUNDS,
+    SHORT_EPISODES,
+    Outdated,
+    choose_revision,
+    earlier_revisions,
+)
+from seedbed.runs.accepted import AcceptedEdits
 from seedbed.study import commands
 from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
 from seedbed.study.fingerprint import fingerprint_module, fingerprint_scripts, source_files
 from seedbed.study.grid import Cell, Grid, Import, Variant
 from seedbed.study.loading import validated
-from seedbed.study.model import DEFAULT_STEPS, MAX_RUNS, AlgorithmEntry, Level, Resources, Study
+from seedbed.study.model import (
+    DEFAULT_STEPS,
+    MAX_RUNS,
+    AlgorithmEntry,
+    Level,
+    Resources,
+    Study,
+    Wrapper,
+)
 from seedbed.study.settings import Settings
 from seedbed.study.spec import COMMAND, RESULTS, Spec
 
@@ -49,7 +65,9 @@ class _Resolver:
     def __init__(self, study: Study, results: Path) -> None:
         self.study = study
         self.results = results
-        self.facts: dict[str, EnvFacts] = {}
+        self.facts: dict[tuple[str, str], EnvFacts] = {}
+        self.edits = AcceptedEdits(results)
+        self.outdated: dict[str, list[Spec]] = {}
         self.notices: list[str] = []
         self.known_params: set[str] = set()
         self.fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
@@ -67,6 +85,7 @@ class _Resolver:
         if not any(cell.spec for cell in cells) and not any(v.imports for v in variants):
             raise SeedbedError("\n".join([*self.notices, "So there is nothing to run."]))
         self._note_shared_runs(cells)
+        self.notices += self.edits.notices(cells)
         notices = list(dict.fromkeys(self.notices))
         return Grid(
             study=self.study, variants=variants, cells=cells, notices=notices, results=self.results
@@ -121,9 +140,10 @@ class _Resolver:
         cell = Cell(label=variant.label, env=env, spec=None, timeout=entry.timeout)
         if entry.command is not None:
             with _at(f"algorithms.{variant.entry}"):
-                cell.spec = self._command_spec(variant, entry, env, common)
+                cell.spec = self.edits.filed(self._command_spec(variant, entry, env, common))
         else:
             cell.spec, cell.seed_mb, workers = self._trained_spec(variant, entry, env, common)
+            cell.outdated = self.outdated.get(cell.spec.digest, []) if cell.spec else []
             cell.workers_mb = workers * WORKER_MB
             if workers and resources["threads"] is None:
                 resources["threads"] = workers + 1
@@ -195,26 +215,24 @@ class _Resolver:
             learner = inspect_learner(uses)
             model = learner.settings_class
             code = self._sources(entry)
-        if env not in self.facts:
-            with _at(f"envs.{env}"):
-                self.facts[env] = inspect_env(
-                    common["env"], on_env.kwargs, on_env.wrappers, on_env.action_mask
-                )
-        facts = self.facts[env]
+        facts = self._facts(env, variant.entry, entry.wrappers)
         defaults = model.continuous_defaults if facts.shape.actions == "continuous" else {}
         defaults = defaults | (model.image_defaults if facts.shape.image else {})
         accepted = self._accepted(variant, entry, env, model)
         params = defaults | self._params(variant, entry, env, accepted)
         settings = validated(model, params, f"algorithms.{variant.entry}.params")
-        need = settings.unmet_need(facts.shape)
+        need = facts.need or settings.unmet_need(facts.shape)
         kinds = action_spaces_of(uses, settings)
         # An agent takes any action space, unless its settings name some.
         takes_any = learner.native_spaces and kinds is Settings.action_spaces
         if not takes_any and facts.shape.actions not in kinds:
             need = f"{' or '.join(kinds)} actions, and the env's are {facts.action_space}"
         if need:
+            if facts.has_stand_in_bounds and "bounds" in need:
+                need += ", and the env's only stand for infinity"
             self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
-            return None, 0, 0
+            if not facts.has_stand_in_bounds:
+                return None, 0, 0
         if common["device"] not in model.devices:
             raise SeedbedError(
                 f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
@@ -252,6 +270,8 @@ class _Resolver:
             code=dict(sorted((code | facts.code).items())),
             **common,
         )
+        if facts.not_flat and not spec.native_spaces:
+            raise SeedbedError(f"envs.{env}: {variant.entry} cannot run on it, as {facts.not_flat}")
         if caveat := settings.caveat(spec.steps):
             self.notices.append(f"{variant.label} {caveat}.")
         if warning := settings.learning_warning(facts.shape):
@@ -260,9 +280,42 @@ class _Resolver:
         if not batched:
             envs = settings.num_envs * (settings.worker_processes + 1) + 10
             seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)
-        spec, notice = choose_revision(spec, self.study, self.results, f"{variant.label} on {env}")
+        chosen = self._stored_or_new(spec, facts, not need, f"{variant.label} on {env}")
+        return chosen, seed_mb, settings.worker_processes
+
+    def _facts(self, env: str, algorithm: str, outer: Sequence[Wrapper] = ()) -> EnvFacts:
+        """Of the env with an algorithm's wrappers around it."""
+        key, on_env = (env, algorithm if outer else ""), self.study.envs[env]
+        if key in self.facts:
+            return self.facts[key]
+        if outer:
+            self._facts(env, algorithm)  # so that the env's own faults are reported as such
+        with _at(f"algorithms.{algorithm}.wrappers, on {env}" if outer else f"envs.{env}"):
+            wrappers = [*on_env.wrappers, *outer]
+            facts = inspect_env(on_env.id or env, on_env.kwargs, wrappers, on_env.action_mask)
+        if facts.notice:
+            self.notices.append(f"{f'{algorithm} on ' if outer else ''}{env}: {facts.notice}")
+        if changing := [wrapper.uses for wrapper in outer if not keeps_episodes(wrapper)]:
+            self.notices.append(
+                f"{algorithm} is trained and scored under {listed(changing)}, which may change "
+                "when an episode ends or what counts as a step. If so, its scores and steps do "
+                "not mean what those of the other algorithms do."
+            )
+        self.facts[key] = facts
+        return facts
+
+    def _stored_or_new(self, spec: Spec, facts: EnvFacts, applies: bool, cell: str) -> Spec | None:
+        before_fixes = [] if applies else [Outdated(spec, FALSE_BOUNDS)]
+        if facts.with_shorter_limits:
+            before_fixes.append(Outdated(spec.replace(**facts.with_shorter_limits), SHORT_EPISODES))
+        outdated = earlier_revisions(spec, before_fixes)
+        if outdated and not self.study.retrain_outdated:
+            self.outdated[spec.digest] = [old.spec for old in outdated]
+        chosen, notice = choose_revision(
+            spec if applies else None, outdated, self.study, self.results, self.edits, cell
+        )
         self.notices += filter(None, [notice])
-        return spec, seed_mb, settings.worker_processes
+        return chosen
 
     def _command_spec(
         self, variant: Variant, entry: AlgorithmEntry, env: str, common: dict[str, Any]

@@ -1,34 +1,73 @@
-"""Which revision of an algorithm a cell is reported from. An upgrade never retrains by itself."""
+"""Which stored runs a cell is reported from. An upgrade never retrains by itself."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from seedbed.errors import SeedbedError
+from seedbed.runs.accepted import AcceptedEdits
 from seedbed.runs.paths import missing_seeds
 from seedbed.study.model import Study
 from seedbed.study.spec import Spec
 
 ASK = "`--config retrain_outdated=true`"
+SHORT_EPISODES = (
+    "in which its TimeLimit had no effect, as a shorter limit ended the episodes. Their scores "
+    "cannot be compared with those of newer runs"
+)
+FALSE_BOUNDS = "that scaled their actions to bounds which only stand for infinity"
+
+
+class Outdated(NamedTuple):
+    """What an earlier release made of the same study."""
+
+    spec: Spec
+    why: str
+    """It follows the word "runs"."""
+
+
+def earlier_revisions(current: Spec, before_fixes: Sequence[Outdated] = ()) -> list[Outdated]:
+    """The newest first."""
+    outdated = list(before_fixes)
+    for revision in range(current.revision - 1, 0, -1):
+        why = (
+            f"of revision {revision}, while the installed algorithm is revision {current.revision}"
+        )
+        outdated.append(Outdated(current.replace(revision=revision), why))
+        outdated += [
+            Outdated(old.spec.replace(revision=revision), f"{why}, and {old.why}")
+            for old in before_fixes
+        ]
+    return outdated
 
 
 def choose_revision(
-    current: Spec, study: Study, results: Path, cell: str
-) -> tuple[Spec, str | None]:
-    """The spec to use, and a notice if it is an older one."""
-    if current.revision == 1 or study.retrain_outdated:
+    current: Spec | None,
+    outdated: Sequence[Outdated],
+    study: Study,
+    results: Path,
+    edits: AcceptedEdits,
+    cell: str,
+) -> tuple[Spec | None, str | None]:
+    """The spec to use, and a notice if it is an older one. `current` is None if not applicable."""
+    current = current and edits.filed(current)
+    if not outdated or study.retrain_outdated:
         return current, None
-    specs = [current.replace(revision=revision) for revision in range(current.revision, 0, -1)]
-    stored = [len(study.seeds) - len(missing_seeds(results, spec, study.seeds)) for spec in specs]
-    if len(study.seeds) in stored:
-        spec = specs[stored.index(len(study.seeds))]
-        notice = (
-            f"{cell} is reported from runs of revision {spec.revision}; the installed algorithm "
-            f"is revision {current.revision}. To train it again, add {ASK}."
-        )
-        return spec, None if spec.revision == current.revision else notice
-    if stored[0] or not any(stored):
+
+    def count(spec: Spec) -> int:
+        return len(study.seeds) - len(missing_seeds(results, spec, study.seeds))
+
+    stored_now, specs = count(current) if current else 0, [edits.filed(x.spec) for x in outdated]
+    stored = list(map(count, specs))
+    most = stored.index(max(stored))
+    if stored_now == len(study.seeds) or not stored[most]:
+        return current, None
+    remedy = f"To {'train all its seeds anew' if current else 'leave it out'}, add {ASK}."
+    if stored[most] == len(study.seeds):
+        return specs[most], f"{cell} is reported from runs {outdated[most].why}. {remedy}"
+    if stored_now:
         return current, None
     raise SeedbedError(
-        f"{cell} has {max(stored)} of its {len(study.seeds)} seeds stored from an older revision "
-        f"of the algorithm, and revisions are never mixed. To train all its seeds with revision "
-        f"{current.revision}, add {ASK}. The old runs stay."
+        f"{cell} has {stored[most]} of its {len(study.seeds)} seeds stored as runs "
+        f"{outdated[most].why}. Older and newer runs are never mixed. {remedy} The old runs stay."
     )

@@ -10,6 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from seedbed.errors import listed
+from seedbed.planning.plan import missing_runs
+from seedbed.planning.similar import explain
 from seedbed.runs.store import Run
 from seedbed.study.grid import Grid
 
@@ -60,6 +62,8 @@ def _view(grid: Grid) -> tuple[Group, bool]:
         remark = _progress(runs["running"])
         if not remark and any(run.checkpoint_path.exists() for run in runs["missing"]):
             remark = "will resume"
+        if not remark and cell.spec.edited_code is not None:
+            remark = "edit accepted"
         table.add_row(*names, *(str(len(runs[state]) or ".") for state in STATES), remark)
     totals = Counter(states.values())
     counts = ", ".join(f"{totals[state]:,} {state}" for state in STATES)
@@ -74,6 +78,8 @@ def _view(grid: Grid) -> tuple[Group, bool]:
 def show(grid: Grid, watch: bool) -> None:
     console = Console()
     view, is_done = _view(grid)
+    for reason in explain(grid, missing_runs(grid)):
+        print(reason)
     if watch and not is_done:
         with Live(view, console=console, auto_refresh=False, transient=True) as live:
             while not is_done:

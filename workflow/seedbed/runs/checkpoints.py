@@ -14,6 +14,7 @@ def save(run: Run, step: int, made_with: dict[str, Any], state: Any) -> None:
 
     def header(sha256: str) -> bytes:
         fields = _identity(run, made_with) | {"step": step, "sha256": sha256}
+        fields["edited_code"] = run.spec.edited_code
         return json.dumps(fields).encode() + b"\n"
 
     with writing_atomically(run.checkpoint_path) as file:
@@ -36,6 +37,9 @@ def usable_step(run: Run, made_with: dict[str, Any] | None = None) -> int:
             header = json.loads(file.readline())
             expected = _identity(run, made_with or header["made_with"])
             if any(header[key] != value for key, value in expected.items()):
+                return 0
+            # Or a run would not say that edited code had trained a part of it.
+            if header.get("edited_code") not in (None, run.spec.edited_code):
                 return 0
             is_whole = hashlib.file_digest(file, "sha256").hexdigest() == header["sha256"]
             return int(header["step"]) if is_whole else 0

@@ -7,7 +7,10 @@ from seedbed.study.spec import Spec, folder_name
 
 METRICS_FILE = "metrics.json"
 POLICY_FILE = "policy.pt"
-OWN_FOLDERS = ("runs", "studies", "reports", "logs", "launched", "profiling", "compare", ".jobs")
+OWN_FOLDERS = (
+    *("runs", "accepted", "studies", "reports", "logs"),
+    *("launched", "profiling", "compare", ".jobs"),
+)
 """What Seedbed writes there. Anything else is the user's."""
 
 

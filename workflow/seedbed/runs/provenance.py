@@ -25,6 +25,8 @@ TRAINING_CODE = (
 ALWAYS = ("torch", "numpy", "scipy", "numba", "gymnasium")
 IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
 IF_USED |= {"stable_baselines3": "stable-baselines3", "sb3_contrib": "sb3-contrib"}
+IF_USED |= {name: name for name in ("minigrid", "shimmy", "dm_control", "minatar", "popgym")}
+IF_USED["gymnasium_robotics"] = "gymnasium_robotics"
 
 
 def code_fingerprint() -> str:

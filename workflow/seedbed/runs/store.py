@@ -14,6 +14,8 @@ from seedbed.runs.model import SCHEMA_VERSION, Metrics
 from seedbed.runs.paths import METRICS_FILE, run_folder
 from seedbed.study.spec import Spec
 
+SPEC_WITHIN = 16_384
+
 
 class Failure(BaseModel):
     reason: str
@@ -42,6 +44,16 @@ def read_metrics(path: Path) -> Metrics:
         raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except (ValueError, KeyError, TypeError):
         raise _damaged(path, "it is not a run's JSON") from None
+
+
+def read_spec(path: Path) -> Spec:
+    """From the start of a `metrics.json`, whose curves may take megabytes."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(SPEC_WITHIN).decode(errors="ignore")
+        return Spec.model_validate(json.JSONDecoder().raw_decode(head.partition('"spec":')[2])[0])
+    except (OSError, ValueError):
+        return read_metrics(path).spec
 
 
 def _damaged(path: Path, why: str) -> SeedbedError:

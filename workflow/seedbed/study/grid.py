@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from seedbed.study.model import Measure, Reads, Resources, Study
 from seedbed.study.spec import RESULTS, Spec
@@ -21,6 +21,8 @@ class Cell(BaseModel):
     env: str
     spec: Spec | None
     """None where the algorithm cannot act in the env."""
+    outdated: list[Spec] = Field(default=[], exclude=True)
+    """What earlier releases made of it, for `seedbed accept` to look for."""
     resources: Resources = Resources()
     timeout: float | None = None
     seed_mb: float = 0

@@ -102,6 +102,9 @@ class Wrapper(Section):
         return {"uses": given} if isinstance(given, str) else given
 
 
+Wrappers = Annotated[list[Wrapper], BeforeValidator(lambda given: as_list(given or []))]
+
+
 class Env(Level):
     """An entry under `envs`."""
 
@@ -109,7 +112,7 @@ class Env(Level):
     """The Gymnasium id, if the entry's key is only a label. `module:Id` imports `module` first."""
     kwargs: Params = {}
     """Keyword arguments of `gymnasium.make`."""
-    wrappers: Annotated[list[Wrapper], BeforeValidator(lambda given: as_list(given or []))] = []
+    wrappers: Wrappers = []
     """Wrappers, innermost first. Reported returns are the env's own, from beneath them."""
     action_mask: Text | None = None
     """Where the legal actions are: a key of `info`, or the name of a method of the env."""
@@ -190,6 +193,8 @@ class AlgorithmEntry(Level):
     """A table of results, or a pattern of run folders with `{env}` and `{seed}`."""
     envs: Annotated[dict[Text, Level], BeforeValidator(_mapping)] = {}
     """Settings of this algorithm on single envs."""
+    wrappers: Wrappers = []
+    """Wrappers for this algorithm alone, outside the env's own."""
     sweep: dict[str, Annotated[list[Plain], Field(min_length=1)]] = {}
     """Parameters with lists of values; each combination becomes a labelled variant."""
     sources: Annotated[list[Text], BeforeValidator(as_list)] = []
@@ -208,6 +213,11 @@ class AlgorithmEntry(Level):
         if len(given) > 1:
             raise ValueError(f"'{given[0]}' and '{given[1]}' exclude each other")
         kind = given[0] if given else "uses"
+        if self.wrappers and kind != "uses":
+            raise ValueError(
+                f"'wrappers' cannot go with '{kind}', as Seedbed does not make the envs of those "
+                "runs. Wrap the env in the script that trains them"
+            )
         unused = {
             "uses": ["reads", "conda", "timeout"],
             "command": [],
@@ -297,7 +307,7 @@ class Study(Level):
     checkpoint_every: Minutes = 5
     """Time between checkpoints, in minutes or as `30s`."""
     retrain_outdated: bool = False
-    """Train cells again whose runs are from an older revision of a built-in algorithm."""
+    """Train cells again whose runs are from before a release that changed their results."""
 
     @field_validator("name")
     @classmethod

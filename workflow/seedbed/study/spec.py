@@ -52,10 +52,18 @@ class Spec(BaseModel):
     reads: Reads | None = None
     code: dict[str, str] = {}
     """A fingerprint for each file or module of the user's own."""
+    edited_code: dict[str, str] | None = None
+    """The same after an accepted edit. It alone is outside the digest."""
+
+    @property
+    def code_in_use(self) -> dict[str, str]:
+        return self.code if self.edited_code is None else self.edited_code
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.model_dump(mode="json", exclude_defaults=True))
+        return digest_of(
+            self.model_dump(mode="json", exclude_defaults=True, exclude={"edited_code"})
+        )
 
     def replace(self, **changes: Any) -> "Spec":
         """A changed copy; `model_copy` would carry the cached digest over."""

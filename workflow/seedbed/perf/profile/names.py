@@ -54,7 +54,7 @@ def _own_modules(spec: Spec) -> dict[str, Path]:
     own: dict[str, Path] = {}
     for script in _scripts(spec):
         own |= imported_by(script) | {script.stem: script}
-    for key in spec.code:
+    for key in spec.code_in_use:
         file = code_file(key)
         if file and file.suffix == ".py" and file.absolute() not in own.values():
             relative = _dotted(os.path.relpath(file)).removeprefix("src.")

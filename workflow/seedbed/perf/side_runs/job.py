@@ -23,7 +23,9 @@ def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
     grid = resolve(validated(Study, content | {"seeds_per_job": len(seeds)}))
     [cell] = grid.cells
     assert cell.spec
-    [pack] = make_packs([(cell, cell.spec, seeds)], grid, Capacity(1))
+    # Side runs join no stored cell, so an accepted edit is nothing to them.
+    spec = cell.spec.replace(code=cell.spec.code_in_use, edited_code=None)
+    [pack] = make_packs([(cell, spec, seeds)], grid, Capacity(1))
     pack.preflight = False
     return pack
 

@@ -1,0 +1,77 @@
+"""Other packages' families of envs, which run from their usual ids."""
+
+import functools
+import importlib
+import math
+import re
+import sys
+from enum import IntEnum
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import gymnasium
+
+
+class Suite(NamedTuple):
+    ids: str
+    """A pattern for how its ids begin."""
+    modules: tuple[str, ...]
+    """Importing these registers the ids."""
+    extra: str
+
+
+SUITES = (
+    Suite("ALE/|.*NoFrameskip", ("ale_py",), "atari"),
+    Suite("MiniGrid-|BabyAI-", ("minigrid",), "minigrid"),
+    Suite(
+        "Fetch(Reach|Push|Slide|Pick)|Hand(Reach|Manipulate)|Adroit|(Point|Ant)Maze_|FrankaKitchen",
+        ("gymnasium_robotics",),
+        "robotics",
+    ),
+    Suite("dm_control/", ("dm_control", "shimmy"), "dm-control"),
+    Suite("MinAtar/", ("minatar.gym",), "minatar"),
+    Suite("popgym-", ("popgym",), "popgym"),
+)
+EXTRAS = {module.partition(".")[0]: suite.extra for suite in SUITES for module in suite.modules}
+EXTRAS |= {"mujoco": "mujoco", "box2d": "box2d"}
+"""The extra that installs each package."""
+
+
+def suite_of(name: str) -> Suite | None:
+    return next((suite for suite in SUITES if re.match(suite.ids, name)), None)
+
+
+def complete_imported(name: str) -> None:
+    """Do what a suite's import leaves undone, whoever imported it."""
+    if name.startswith("MinAtar/") and name not in gymnasium.registry:
+        _register_minatar()
+    if sys.modules.get("gymnasium_robotics"):
+        _mend_joint_types()
+
+
+@functools.cache
+def _register_minatar() -> None:
+    importlib.import_module("minatar.gym").register_envs()
+
+
+@functools.cache
+def _mend_joint_types() -> None:
+    """Gymnasium-Robotics 1.4.2 needs MuJoCo's enums to equal NumPy's integers; 4.2's don't."""
+    mujoco = importlib.import_module("mujoco")
+    joints = {name: int(joint) for name, joint in mujoco.mjtJoint.__members__.items()}
+    mended = vars(mujoco) | {"mjtJoint": IntEnum("mjtJoint", joints)}
+    helpers = importlib.import_module("gymnasium_robotics.utils.mujoco_utils")
+    vars(helpers)["mujoco"] = SimpleNamespace(**mended)
+
+
+def built_in_limit(env: Any) -> tuple[float, str]:
+    """After how many steps an unwrapped env ends an episode by itself, and how to change that."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(env).__mro__}
+    if "minigrid" in packages:
+        return env.max_steps or math.inf, "Set `max_steps` in its `kwargs`."
+    if "shimmy" in packages:
+        steps = getattr(getattr(env, "_env", None), "_step_limit", math.inf)
+        return steps, "Set `task_kwargs: {time_limit: SECONDS}` in its `kwargs`."
+    if "popgym" in packages:
+        return getattr(env, "max_episode_length", math.inf), "Choose a longer variant of the task."
+    return math.inf, ""
