@@ -12,7 +12,6 @@ from gymnasium import spaces
 import seedbed
 from seedbed.envs.suites import EXTRAS
 from seedbed.errors import SeedbedError
-from seedbed.planning.env_facts import inspect_env
 from seedbed.study.loading import parse_yaml
 from small_tasks import Detour, finish, grid_for, outcome, trainer_for
 from workspace import CHECKOUT
@@ -71,7 +70,8 @@ def test_minigrid_is_refused_with_wrappers_that_work():
     view, with_mission = re.findall('"(.*?)"', str(refusal.value))
     for wrapper in (view, with_mission):
         assert grid_for("ppo", env, on_env={"wrappers": [wrapper]}).cells[0].spec
-    assert inspect_env(env, {}, []).shape.actions == "discrete"
+    trainer = trainer_for("random", env, [1], steps=50)
+    assert finish(trainer)[0].status == "completed"
 
 
 class Listing(Detour):

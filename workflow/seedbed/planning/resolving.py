@@ -233,6 +233,8 @@ class _Resolver:
             self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
             if not facts.has_stand_in_bounds:
                 return None, 0, 0
+        if facts.not_flat and not learner.native_spaces:
+            raise SeedbedError(f"envs.{env}: {variant.entry} cannot run on it, as {facts.not_flat}")
         if common["device"] not in model.devices:
             raise SeedbedError(
                 f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
@@ -270,8 +272,6 @@ class _Resolver:
             code=dict(sorted((code | facts.code).items())),
             **common,
         )
-        if facts.not_flat and not spec.native_spaces:
-            raise SeedbedError(f"envs.{env}: {variant.entry} cannot run on it, as {facts.not_flat}")
         if caveat := settings.caveat(spec.steps):
             self.notices.append(f"{variant.label} {caveat}.")
         if warning := settings.learning_warning(facts.shape):

@@ -25,7 +25,6 @@ MAX_DIFFERENCES = 6
 MAX_REASONS = 10
 MAX_VALUE_LENGTH = 100
 CODE = "code"
-UNSET = "unset"
 
 Missing = Sequence[tuple[Cell, Spec, list[int]]]
 
@@ -106,9 +105,13 @@ def _nearest(cells: Missing, stored: list[StoredCell]) -> Iterator[tuple[Cell, s
             yield cell, _reason(spec, specs[best], settings[index], settings[best])
 
 
-def _numbered(values: list[str | None]) -> Any:
-    numbers: dict[str | None, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int32)
+def _numbered(values: list[Any]) -> Any:
+    """Equal values get the same number, and the first gets 0."""
+    numbers: dict[Any, int] = {}
+    if values.count(values[0]) == len(values):
+        return np.zeros(len(values), np.int32)
+    keys = (_text(value) if isinstance(value, list | dict) else value for value in values)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
 
 
 def _is_same_program(spec: Spec, other: Spec) -> bool:
@@ -116,29 +119,30 @@ def _is_same_program(spec: Spec, other: Spec) -> bool:
     return spec.command == other.command or bool(spec.code.keys() & other.code.keys())
 
 
-def _settings(spec: Spec) -> dict[str, str]:
+def _settings(spec: Spec) -> dict[str, Any]:
     """By their names in a study, such as `params.gamma`."""
-    flat = {CODE: repr(sorted(spec.code.items()))}
-    for name, value in canonical(
-        spec.model_dump(mode="json", exclude={CODE, "edited_code"})
-    ).items():
+    flat: dict[str, Any] = {CODE: spec.code}
+    for name, value in spec.model_dump(mode="json", exclude={CODE, "edited_code"}).items():
         parts = value.items() if isinstance(value, dict) else [("", value)]
-        flat |= {f"{name}.{key}" if key else name: _text(part) for key, part in parts}
+        for key, part in parts:
+            if part is not None:
+                flat[f"{name}.{key}" if key else name] = part
     return flat
 
 
 def _text(value: Any) -> str:
-    return UNSET if value is None else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    text = json.dumps(canonical(value), sort_keys=True, ensure_ascii=False)
+    return "unset" if value is None else text
 
 
-def _reason(spec: Spec, stored: Spec, now: Mapping[str, str], then: Mapping[str, str]) -> str:
+def _reason(spec: Spec, stored: Spec, now: Mapping[str, Any], then: Mapping[str, Any]) -> str:
     parts = [
-        "{} is {} (stored: {})".format(name, *_short(now.get(name, UNSET), then.get(name, UNSET)))
+        "{} is {} (stored: {})".format(name, *_short(_text(now.get(name)), _text(then.get(name))))
         for name in sorted({*now, *then} - {CODE})
         if now.get(name) != then.get(name)
     ]
     if spec.code == stored.code:
-        return "; ".join(parts) + "."
+        return f"{'; '.join(parts) or 'the type of a setting differs'}."
     edit = f"the code of {edited_files(stored.code, spec.code)} differs"
     if parts:
         return "; ".join([*parts, edit]) + "."
