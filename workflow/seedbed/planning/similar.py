@@ -10,8 +10,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from seedbed.errors import SeedbedError, listed
 from seedbed.runs.accepted import edited_files
 from seedbed.runs.paths import METRICS_FILE, cell_folder
@@ -85,11 +83,13 @@ def explain(grid: Grid, missing: Missing) -> list[str]:
 
 def _nearest(cells: Missing, stored: list[StoredCell]) -> Iterator[tuple[Cell, str]]:
     """A sweep may have thousands of cells on both sides, so settings are compared as numbers."""
+    import numpy as np  # here, as every job imports the plan
+
     stored = sorted(stored, key=lambda other: -other.last_stored)
     specs = [*(other.spec for other in stored), *(spec for _, spec, _ in cells)]
     settings = list(map(_settings, specs))
     names = [CODE, *sorted(set().union(*settings) - {CODE})]
-    table = np.array([_numbered([own.get(name) for own in settings]) for name in names])
+    table = np.array([_numbered([own.get(name) for own in settings]) for name in names], np.int32)
     varying = [row for row in table[1:] if row.any()]
     holding: dict[tuple[int, ...], Any] = {}
     for index, (cell, spec, seeds) in enumerate(cells, len(stored)):
@@ -105,13 +105,13 @@ def _nearest(cells: Missing, stored: list[StoredCell]) -> Iterator[tuple[Cell, s
             yield cell, _reason(spec, specs[best], settings[index], settings[best])
 
 
-def _numbered(values: list[Any]) -> Any:
+def _numbered(values: list[Any]) -> list[int]:
     """Equal values get the same number, and the first gets 0."""
     numbers: dict[Any, int] = {}
     if values.count(values[0]) == len(values):
-        return np.zeros(len(values), np.int32)
+        return [0] * len(values)
     keys = (_text(value) if isinstance(value, list | dict) else value for value in values)
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
+    return [numbers.setdefault(key, len(numbers)) for key in keys]
 
 
 def _is_same_program(spec: Spec, other: Spec) -> bool:
