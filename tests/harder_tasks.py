@@ -56,7 +56,7 @@ class Menu(gymnasium.Env):
 
 
 class Recall(gymnasium.Env):
-    """Pays 1 for repeating at the third step a cue that only the first showed. Guessing gets 0.5."""
+    """Pays 1 for repeating at the third step a cue that only the first showed. A guess gets 0.5."""
 
     observation_space = spaces.Box(-1, 1, (2,))
 

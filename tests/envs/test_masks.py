@@ -86,7 +86,7 @@ def test_a_bad_mask_is_refused(space, given, message):
 
 
 def test_a_misspelt_source_lists_the_keys():
-    with pytest.raises(SeedbedError, match="'leagl' gives a mask. The info has the keys legal"):
+    with pytest.raises(SeedbedError, match=r"'leagl' gives a mask\. The info has the keys legal"):
         ActionMask(Giving(PAIR, [1] * 5), "leagl").reset()
 
 
