@@ -96,6 +96,7 @@ def test_general_params_mean_what_they_did_before_a_built_in_gained_the_name():
     assert (ppo["normalize_observations"], ppo.get("lstm_size")) == (True, None)
     assert plug_in["lstm_size"] == grid(LSTM, "ppo").cells[0].spec.params["lstm_size"] == 5
     assert "a3c takes `normalize_observations` only from its own params" in shared.notices[0]
+    assert "lstm_size" not in grid(LSTM, f"{__name__}:Borrowing").cells[0].spec.params
 
 
 def test_a3c_normalises_by_the_observations_of_all_its_workers():

@@ -158,7 +158,10 @@ class _Resolver:
     ) -> set[str]:
         """The general parameters that reach it. An upgrade must not change what they mean."""
         general = self.study.params | self.study.envs[env].params
-        withheld = {x for x in model.yielding_names() if x in general and x in self._older_names}
+        withheld = model.yielding_names() & general.keys()
+        # A plug-in may inherit such a parameter and never read it.
+        if withheld and (entry.uses or variant.entry) in BUILTIN:
+            withheld &= self._older_names
         self.known_params |= withheld
         for name in sorted(withheld - self._params(variant, entry, env, set()).keys()):
             self.notices.append(

@@ -208,6 +208,8 @@ class Sampler(PerSeed):
         self.roster.drop_crashed(self.envs, self.num_envs)
         if self.infos is not None:
             self.watch_infos()
+        if self.masks is not None:
+            self.watch_masks()
 
     def hand_over(self) -> tuple[int, list[list[Episode]]]:
         """In a worker: the steps and each seed's episodes so far. Counting starts afresh."""
