@@ -17,6 +17,7 @@ PARAMS = {
 }
 LSTM, NORMALISED = {"lstm_size": 5}, {"normalize_observations": True}
 ROOM, PIXELS = {"encoder": "harder_tasks:RoomEncoder"}, {"encoder": "harder_tasks:PixelEncoder"}
+SELDOM = {"train_frequency": 10}
 CONTINUOUS = {"kwargs": {"continuous": True}}
 
 
@@ -29,15 +30,15 @@ CASES = {
     "a2c-binary": ("a2c", "Menu", masked(actions="binary"), {}),
     "a3c-multi-normalised": ("a3c", "Menu", masked(actions="multi"), NORMALISED),
     "dqn": ("dqn", "Menu", masked(), {}),
-    "double-dqn-image": ("dqn", "Menu", masked(image=True), {"double_q": True}),
+    "double-dqn-image": ("dqn", "Menu", masked(image=True), SELDOM | {"double_q": True}),
     "lstm-multi": ("ppo", "Menu", masked(actions="multi"), LSTM),
     "lstm-image": ("ppo", "Menu", masked(image=True), LSTM),
     "lstm-encoder-continuous": ("ppo", "Room", CONTINUOUS, LSTM | ROOM),
     "a2c-encoder-image": ("a2c", "Menu", masked(image=True), PIXELS),
     "a3c-encoder": ("a3c", "Room", {}, ROOM | NORMALISED),
-    "dqn-encoder": ("dqn", "Room", {}, ROOM),
-    "td3-encoder": ("td3", "Room", CONTINUOUS, ROOM),
-    "sac-encoder": ("sac", "Room", CONTINUOUS, ROOM),
+    "dqn-encoder": ("dqn", "Room", {}, SELDOM | ROOM),
+    "td3-encoder": ("td3", "Room", CONTINUOUS, SELDOM | ROOM),
+    "sac-encoder": ("sac", "Room", CONTINUOUS, SELDOM | ROOM),
 }
 
 

@@ -16,7 +16,9 @@ from seedbed.training.trainer import Trainer
 from small_tasks import finish, grid_for, trainer_for
 
 
-@pytest.mark.parametrize(("algorithm", "on_env"), [("dqn", {}), ("ddpg", CONTINUOUS)])
+@pytest.mark.parametrize(
+    ("algorithm", "on_env"), [("dqn", {}), pytest.param("ddpg", CONTINUOUS, marks=pytest.mark.slow)]
+)
 def test_an_encoder_learns(algorithm, on_env):
     params = FAST | ROOM | REPLAY | {"gamma": 0.5, "batch_size": 32, "train_frequency": 4}
     assert score(algorithm, "Room", 400, params, on_env) > 0.9

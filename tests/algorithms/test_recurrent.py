@@ -14,7 +14,7 @@ from seedbed.training.batches import gather
 from small_tasks import trainer_for
 
 
-@pytest.mark.parametrize("on_env", [{}, CONTINUOUS])
+@pytest.mark.parametrize("on_env", [{}, pytest.param(CONTINUOUS, marks=pytest.mark.slow)])
 def test_only_an_lstm_recalls_a_cue(on_env):
     assert score("ppo", "Recall", 4000, SHORT | {"lstm_size": 8}, on_env) == 1
     assert score("ppo", "Recall", 4000, SHORT, on_env) < 0.7
