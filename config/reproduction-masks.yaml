@@ -1,7 +1,7 @@
 # PPO on Taxi with and without its action mask. docs/baselines.md has the results.
 name: reproduction-masks
 seeds: 5
-steps: 100_000
+steps: 50_000
 evaluation: {points: 5, episodes: 20}
 envs:
   Taxi-masked: {id: Taxi-v4, action_mask: action_mask, score_range: [-200, 8]}
