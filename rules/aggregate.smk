@@ -5,6 +5,7 @@ if study.is_stale:
         input:
             plan=local(study.plan),
             trained=study.training.markers,
+            evaluated=study.evaluation.markers,
         output:
             study.report.stamp,
         log:

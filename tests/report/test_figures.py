@@ -70,7 +70,7 @@ def stored_study(project, algorithms="[ppo, a2c]", seeds=(1, 2, 3)):
                     EvalPoint(step=step, mean_return=index + seed * step, wall_s=step / 1000)
                     for step in (0, 500, 1000)
                 ],
-                train=Training(),
+                train=Training(losses={"step": [500, 1000], "value_loss": [seed, index]}),
                 timers={},
                 pack=PackRecord(size=1, seeds=[seed]),
                 usage=Usage(wall_s=seed, share_s=seed, cpu_s=seed, peak_memory_mb=1),

@@ -5,6 +5,7 @@
     log = RunLog()
     log.episode(step, episode_return)
     log.evaluation(step, [return_1, return_2])
+    log.metric(step, "success", [1, 0])
 
 It needs the standard library alone. Where Seedbed is not installed, copy it beside the script.
 """
@@ -17,6 +18,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 FILE_NAME = "seedbed_log.jsonl"
+METRIC = "seedbed_metric"
 
 
 class RunLog:
@@ -33,6 +35,17 @@ class RunLog:
     def evaluation(self, step: int, returns: Iterable[float]) -> None:
         """The returns of one evaluation's episodes."""
         self._write(step, "eval", "return", returns)
+
+    def metric(self, step: int, name: str, values: Iterable[float]) -> None:
+        """A metric's value in each of one evaluation's episodes."""
+        if name == "return":
+            raise ValueError("log returns with evaluation(step, returns)")
+        if not (episodes := [float(value) for value in values]):
+            return
+        # As one text, so that whatever reads the file as a table finds no step or return in it.
+        row = {METRIC: json.dumps([str(name), int(step), episodes])}
+        with self.path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
 
     def loss(self, step: int, value: float) -> None:
         """One that is not finite marks the run as diverged."""

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from seedbed.analysis import per_env
+from seedbed.analysis import evaluations, per_env
 from seedbed.analysis.across_envs import AcrossEnvs
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.gathering import RunResult, gather
 from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
+from seedbed.analysis.scoring import apply_scores
 from seedbed.errors import counted, listed
 from seedbed.external.logs import PAST_BUDGET
 from seedbed.runs import provenance
@@ -25,7 +26,9 @@ RUNS += ["pack_size", "share_s", "reason", "log", "detail"]
 
 def analyse(grid: Grid) -> Analysis:
     gathered = gather(grid)
+    apply_scores(grid, gathered)
     cells = Cells(grid, gathered.runs)
+    losses, losses_left_out = evaluations.loss_bands(cells)
     across, performance = AcrossEnvs(cells), Performance(cells)
     runs = [r for label in cells.algorithms for env in cells.envs for r in cells.runs[label, env]]
     notices = [
@@ -49,6 +52,11 @@ def analyse(grid: Grid) -> Analysis:
         curves=_curves(runs),
         bands=per_env.bands(cells),
         summary=per_env.summary(cells),
+        evaluations=evaluations.evaluations(cells),
+        run_evaluations=evaluations.run_values(cells),
+        metric_curves=evaluations.metric_bands(cells),
+        losses=losses,
+        losses_left_out=losses_left_out,
         aggregates=across.aggregates(),
         comparisons=per_env.comparisons(cells),
         improvement=across.improvement(),

@@ -33,7 +33,7 @@ class Cells:
         """Fix the env's range, and give its diverged runs the low end of it."""
         runs = [run for label in self.algorithms for run in self.runs[label, env]]
         seen = [run.score for run in runs if run.score is not None]
-        curves = [run.curves[self.grid.measure] for run in runs if self.grid.measure in run.curves]
+        curves = [run.score_curve for run in runs if run.score_curve]
         seen = seen or [float(curve.returns.min()) for curve in curves]
         if env in self.given_ranges or seen:
             self.ranges[env] = self.given_ranges.get(env) or (min(seen), max(seen))
@@ -52,14 +52,19 @@ class Cells:
         return np.array([run.score for run in self.results(label, env)], float)
 
     def curves(self, label: str, env: str) -> list[Curve]:
-        """Of the study's measure. Empty if the cell has final scores only."""
-        runs, measure = self.results(label, env), self.grid.measure
-        ends = [run.curves[measure].steps[-1] for run in runs if measure in run.curves]
+        """Of the score. Empty if the cell has final scores only."""
+        runs, entry = self.results(label, env), self.grid.study.env(env)
+        ends = [run.score_curve.steps[-1] for run in runs if run.score_curve]
+        # Or its diverged runs alone would make the cell's curve.
+        if not entry.has_score_curves or any(
+            run.status == "completed" and not run.score_curve for run in runs
+        ):
+            return []
         if not any(run.status == "completed" for run in runs):
             ends.append(self._budgets.get((label, env), 0))
         found = []
         for run in runs:
-            curve = run.curves.get(measure)
+            curve = run.score_curve
             if run.diverged_at is not None:
                 until = max(ends, default=0)
                 curve = with_floor(curve, run.diverged_at, until, self.ranges[env][0])

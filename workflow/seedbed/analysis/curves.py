@@ -35,6 +35,17 @@ def of_training(train: Training) -> Curve:
     return Curve(means[0].round(), means[1], means[2])
 
 
+def of_losses(train: Training) -> dict[str, Curve]:
+    columns = {name: np.array(column, float) for name, column in train.losses.items()}
+    steps = columns.pop("step", np.empty(0))
+    found, seconds = {}, np.full(len(steps), np.nan)
+    for name, values in columns.items():
+        if len(values) == len(steps) and (known := np.isfinite(values)).any():
+            curve = Curve(steps, values, seconds)
+            found[name] = curve if known.all() else Curve(*(column[known] for column in curve))
+    return found
+
+
 def with_floor(curve: Curve | None, diverged_at: int, until: float, floor: float) -> Curve:
     """A diverged run goes on at the floor, so that a mean curve cannot gain by losing it."""
     steps, returns, seconds = curve or np.empty((3, 0))

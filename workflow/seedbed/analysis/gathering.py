@@ -2,22 +2,24 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from seedbed.analysis import curves
+from seedbed.analysis import curves, measured
 from seedbed.analysis.curves import Curve
 from seedbed.analysis.jobs import Job, job_of
+from seedbed.analysis.measured import RECENT, Measured, Quantity, Value
 from seedbed.errors import SeedbedError
 from seedbed.external.imports import ImportedRun, import_runs
-from seedbed.external.logs import Logs, lacks_measure
+from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
+from seedbed.external.metric_rows import read_metric_rows
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
 from seedbed.runs.store import Run
 from seedbed.study.grid import Cell, Grid
-from seedbed.study.model import Measure
+from seedbed.study.model import Measure, ScoredBy
 
 RESULT_STATUSES = ("completed", "diverged")
-RECENT = 0.9
 
 
 @dataclass
@@ -39,6 +41,11 @@ class RunResult:
     """Another attempt would give the same bits."""
     diverged_at: int | None = None
     curves: dict[Measure, Curve] = field(default_factory=dict)
+    """Of its returns."""
+    score_curve: Curve | None = None
+    values: dict[Quantity, Value] = field(default_factory=dict)
+    metric_curves: dict[str, Curve] = field(default_factory=dict)
+    losses: dict[str, Curve] = field(default_factory=dict)
     job: Job | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -68,7 +75,9 @@ def gather(grid: Grid) -> Gathered:
                 why_absent[variant.label] = str(error)
                 continue
             gathered.notices += imported.notices
-            gathered.runs += [_imported(variant.label, run, grid.measure) for run in imported.runs]
+            gathered.runs += [
+                _imported(variant.label, run, grid, gathered) for run in imported.runs
+            ]
     held = {(run.algorithm, run.env) for run in gathered.runs}
     gathered.runs += [
         RunResult(label, env, None, "missing", reason=reason)
@@ -85,6 +94,7 @@ def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
     if cell.spec is None:
         return result
     run, measure = Run.of(cell.spec, seed, grid.results), grid.measure
+    env = grid.study.env(cell.env)
     if not run.is_finished:
         if not (failure := run.failure()):
             return replace(result, status="missing")
@@ -96,14 +106,14 @@ def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
     try:
         metrics = run.read()
         score = final_score(metrics.eval, metrics.train, measure)
-        if score is None and metrics.status == "completed":
+        if score is None and metrics.status == "completed" and env.scored_by == ScoredBy():
             raise SeedbedError(_why_no_score(cell, measure))
     except SeedbedError as error:
         gathered.faults.append(str(error))
         return replace(result, status="failed", reason=str(error))
     for fact, value in _facts(metrics).items():
         gathered.provenance[fact][str(value)] += 1
-    return replace(
+    result = replace(
         result,
         status=metrics.status,
         steps=metrics.steps,
@@ -115,9 +125,29 @@ def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
         exact=metrics.exact,
         diverged_at=metrics.diverged_at,
         curves=_curves(metrics),
+        losses=curves.of_losses(metrics.train),
         job=job_of(metrics),
         notices=[*_notices(metrics, metrics.steps, measure), *trained_after_edit(metrics.spec)],
     )
+    if cell.spec.command:
+        found = measured.of_logged(metrics.metrics, metrics.steps, result.path)
+    else:
+        found = measured.of_trained(run, metrics, cell, env)
+    _add(result, metrics, found, measure, gathered)
+    return result
+
+
+def _add(
+    result: RunResult, source: Metrics | Logs, found: Measured, measure: Measure, gathered: Gathered
+) -> None:
+    if source.eval:
+        last = source.eval[-1]
+        episodes = len(last.returns) or None
+        result.values[Quantity()] = Value("completed", last.mean_return, episodes, result.path)
+    result.values |= found.values
+    result.score_curve, result.metric_curves = result.curves.get(measure), found.curves
+    result.notices = [*result.notices, *found.notices]
+    gathered.faults += found.faults
 
 
 def _why_no_score(cell: Cell, measure: Measure) -> str:
@@ -129,7 +159,8 @@ def _why_no_score(cell: Cell, measure: Measure) -> str:
     )
 
 
-def _imported(label: str, run: ImportedRun, measure: Measure) -> RunResult:
+def _imported(label: str, run: ImportedRun, grid: Grid, gathered: Gathered) -> RunResult:
+    measure = grid.measure
     result = RunResult(
         label, run.env, run.seed, run.status, score=run.score, path=str(run.path), reason=run.reason
     )
@@ -137,7 +168,20 @@ def _imported(label: str, run: ImportedRun, measure: Measure) -> RunResult:
         result.steps, result.diverged_at = run.logs.last_step, run.logs.diverged_at
         result.curves = _curves(run.logs)
         result.notices = _notices(run.logs, run.logs.last_step, measure)
+        _add(result, run.logs, _logged_metrics(run.path, run.logs.last_step), measure, gathered)
+    elif measure == "eval" and run.score is not None:
+        result.values[Quantity()] = Value(value=run.score, path=result.path)
     return result
+
+
+def _logged_metrics(path: Path, steps: int) -> Measured:
+    """Up to where the import's returns were cut."""
+    try:
+        logged = read_metric_rows([path])
+    except SeedbedError as error:
+        return Measured(faults=[str(error)])
+    kept = {name: [x for x in own if x.step <= PAST_BUDGET * steps] for name, own in logged.items()}
+    return measured.of_logged({name: own for name, own in kept.items() if own}, steps, str(path))
 
 
 def _notices(source: Metrics | Logs, steps: int, measure: Measure) -> list[str]:

@@ -63,16 +63,10 @@ def _common_span(cells: Cells, env: str) -> tuple[float, float] | None:
     return (start, end) if start < end else None
 
 
-def _summary_row(
-    cells: Cells, label: str, env: str, span: tuple[float, float] | None
-) -> dict[str, Any]:
-    statuses = Counter(run.status for run in cells.runs[label, env])
-    scores = cells.scores(label, env)
+def estimate(scores: Floats, statuses: Counter[str], cells: Cells) -> dict[str, Any]:
+    """A cell's mean with its interval, or the reason why it has none."""
     row: dict[str, Any] = {
-        "algorithm": label,
-        "env": env,
         "n": len(scores),
-        "measure": cells.grid.measure,
         "method": "none",
         "planned": statuses.total() - statuses["not_applicable"],
         "diverged": statuses["diverged"],
@@ -83,7 +77,15 @@ def _summary_row(
     mean, low, high = (x[0] for x in mean_intervals(scores[:, None], cells.method, cells.resamples))
     row |= {"mean": mean, "low": low, "high": high, "method": METHOD_NAMES[cells.method]}
     spread = spread_of(scores)
-    row |= {"spread": spread.value, "note": SPREAD_NOTES[spread]}
+    return row | {"spread": spread.value, "note": SPREAD_NOTES[spread]}
+
+
+def _summary_row(
+    cells: Cells, label: str, env: str, span: tuple[float, float] | None
+) -> dict[str, Any]:
+    statuses = Counter(run.status for run in cells.runs[label, env])
+    row: dict[str, Any] = {"algorithm": label, "env": env, "measure": cells.grid.measure}
+    row |= estimate(cells.scores(label, env), statuses, cells)
     if span and (found := cells.curves(label, env)):
         areas = np.array([[curves.mean_height(curve, *span)] for curve in found])
         auc, low, high = (x[0] for x in mean_intervals(areas, cells.method, CURVE_RESAMPLES))

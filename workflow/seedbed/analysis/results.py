@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,12 @@ class Analysis:
     curves: pd.DataFrame
     bands: pd.DataFrame
     summary: pd.DataFrame
+    evaluations: pd.DataFrame
+    run_evaluations: pd.DataFrame
+    metric_curves: pd.DataFrame
+    losses: pd.DataFrame
+    losses_left_out: int
+    """The number of losses for which the figure has no room."""
     aggregates: pd.DataFrame
     comparisons: pd.DataFrame
     improvement: pd.DataFrame
@@ -46,9 +53,20 @@ class Analysis:
     def planned(self) -> pd.DataFrame:
         return self.runs[self.runs.status != "not_applicable"]
 
+    @cached_property
+    def unevaluated(self) -> pd.DataFrame:
+        """The rows of `run_evaluations` that lack a value though their run has its score."""
+        keys, rows = ["algorithm", "env", "seed"], self.run_evaluations
+        scored = self.runs[self.runs.status == "completed"][keys]
+        return rows[rows.status.isin(["failed", "missing"])].merge(scored, on=keys)
+
+    @property
+    def has_all_scores(self) -> bool:
+        return not self.faults and bool(self.planned.status.isin(RESULT_STATUSES).all())
+
     @property
     def is_complete(self) -> bool:
-        return not self.faults and bool(self.planned.status.isin(RESULT_STATUSES).all())
+        return self.has_all_scores and self.unevaluated.empty
 
     @property
     def completeness(self) -> str:
@@ -56,6 +74,9 @@ class Analysis:
         diverged = f" {counts['diverged']:,} diverged." if "diverged" in counts else ""
         if self.is_complete:
             return f"All {runs} finished.{diverged}"
+        if self.has_all_scores:
+            lacking = len(self.unevaluated.drop_duplicates(["algorithm", "env", "seed"]))
+            return f"Incomplete: all {runs} finished, but {lacking:,} lack a metric.{diverged}"
         finished = sum(counts.get(status, 0) for status in RESULT_STATUSES)
         rest = ", ".join(f"{counts[s]:,} {s}" for s in ("failed", "missing") if s in counts)
         rest = rest or "an import cannot be read"

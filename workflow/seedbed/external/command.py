@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from seedbed import processes
 from seedbed.errors import SeedbedError
+from seedbed.external.metric_rows import read_metric_rows
 from seedbed.external.readers import files_under, read_logs
 from seedbed.external.supervising import GRACE_S, supervise
 from seedbed.external.workspace import Workspace
@@ -160,6 +161,7 @@ def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
         spec=spec,
         eval=logs.eval,
         train=logs.train,
+        metrics=read_metric_rows(files),
         counters={"num_steps_sampled": logs.last_step, "num_agent_steps_sampled": logs.last_step},
         pack=PackRecord(seeds=[run.seed]),
         usage=receipt.usage,

@@ -26,7 +26,7 @@ def _import_package() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument(
-        "job", choices=[*REPORT_JOBS, "train", "view", "profile", "resolve", "trial"]
+        "job", choices=[*REPORT_JOBS, "train", "evaluate", "view", "profile", "resolve", "trial"]
     )
     parser.add_argument("source", type=Path)
     parser.add_argument("--pack")
@@ -40,8 +40,8 @@ def main() -> int:
 
     limit_threads(1)
     try:
-        if arguments.job == "train":
-            return 0 if _train(arguments) else 1
+        if arguments.job in ("train", "evaluate"):
+            return 0 if _pack_job(arguments) else 1
         if arguments.job == "view":
             from seedbed.runs.views import show
 
@@ -55,13 +55,14 @@ def main() -> int:
     return 0
 
 
-def _train(arguments: argparse.Namespace) -> bool:
+def _pack_job(arguments: argparse.Namespace) -> bool:
+    from seedbed.jobs.evaluate import evaluate_pack
     from seedbed.jobs.train import train_pack
     from seedbed.orchestration import frozen
 
-    pack = frozen.read_pack(arguments.source, arguments.pack)
+    pack = frozen.read_pack(arguments.source, arguments.job, arguments.pack)
     pack.threads = arguments.threads
-    return train_pack(pack, arguments.log)
+    return (train_pack if arguments.job == "train" else evaluate_pack)(pack, arguments.log)
 
 
 def _report(job: str, source: Path, output: Path) -> None:

@@ -21,19 +21,23 @@ def write_plan(plan: Plan, call: str) -> None:
     for old in PLANS.glob("*.json"):
         if old.exists() and old.stat().st_mtime < time.time() - KEEP_PLANS_S:
             old.unlink(missing_ok=True)
-    packs = {pack.name: pack.model_dump(mode="json") for pack in plan.packs}
-    content = {"grid": plan.grid.model_dump(mode="json"), "packs": packs}
+    content = {"grid": plan.grid.model_dump(mode="json")}
+    for job, packs in (("train", plan.packs), ("evaluate", plan.evaluation_packs)):
+        content[job] = {pack.name: pack.model_dump(mode="json") for pack in packs}
     write_atomically(plan_path(call), json.dumps(content))
 
 
 def read_plan(path: Path) -> Plan:
     content = json.loads(path.read_bytes())
-    packs = [PlannedPack.model_validate(pack) for pack in content["packs"].values()]
-    return Plan(Grid.model_validate(content["grid"]), packs)
+    training, evaluating = (
+        [PlannedPack.model_validate(pack) for pack in content[job].values()]
+        for job in ("train", "evaluate")
+    )
+    return Plan(Grid.model_validate(content["grid"]), training, evaluating)
 
 
-def read_pack(plan: Path, name: str) -> PlannedPack:
-    return PlannedPack.model_validate(json.loads(plan.read_bytes())["packs"][name])
+def read_pack(plan: Path, job: str, name: str) -> PlannedPack:
+    return PlannedPack.model_validate(json.loads(plan.read_bytes())[job][name])
 
 
 def read_grid(plan_or_stamp: Path) -> Grid:

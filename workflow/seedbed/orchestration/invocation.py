@@ -21,7 +21,7 @@ from seedbed.orchestration.imported import ImportedFiles
 from seedbed.orchestration.internals import Workflow
 from seedbed.orchestration.profile_target import ProfileTarget
 from seedbed.orchestration.shipped import SHIPPED, SNAKEFILE
-from seedbed.orchestration.training_jobs import TrainingJobs
+from seedbed.orchestration.training_jobs import EvaluationJobs, TrainingJobs
 from seedbed.orchestration.view import View
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
@@ -105,12 +105,14 @@ class Invocation:
         self.plan = str(frozen.plan_path(call))
         self.program = shlex.join(["python" if workflow.uses_conda else sys.executable, str(ENTRY)])
         self.training = TrainingJobs(plan.packs, call)
+        self.evaluation = EvaluationJobs(plan.evaluation_packs, call, self.training)
         self.view = View(workflow, grid, self.training, Path(self.plan))
         self.expand, self.labels = self.view.expand, self.view.labels
         self.profiling = ProfileTarget(workflow, grid, call)
         self.report = ReportFiles.of(grid.model_copy(update={"results": RESULTS}))
         self._written = ReportFiles(workflow.locate(self.report.folder))
-        self.is_stale = not workflow.is_job and (bool(plan.packs) or not self._is_reported())
+        has_jobs = bool(plan.packs or plan.evaluation_packs)
+        self.is_stale = not workflow.is_job and (has_jobs or not self._is_reported())
         self._imported = ImportedFiles(workflow, grid, self.is_stale)
 
     def _is_reported(self) -> bool:

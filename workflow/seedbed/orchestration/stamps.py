@@ -11,7 +11,7 @@ from seedbed.files import write_atomically
 from seedbed.orchestration.frozen import read_grid
 from seedbed.planning.accepting import LastReport
 from seedbed.report.outputs import ReportFiles
-from seedbed.runs.paths import metrics_paths
+from seedbed.runs.paths import EVALUATIONS_FOLDER, metrics_paths, run_folder
 from seedbed.runs.provenance import installed_version
 from seedbed.study.fingerprint import fingerprint_own
 from seedbed.study.grid import Grid
@@ -50,12 +50,20 @@ def last_report(grid: Grid) -> LastReport:
 def _inputs_digest(grid: Grid) -> str:
     """Of the settings, the runs, and the code that draws them."""
     settings = grid.model_dump_json(exclude={"study": _NOT_IN_REPORTS, "cells": True})
-    cells = [(cell.label, cell.env, cell.spec and cell.spec.digest) for cell in grid.cells]
+    cells = [(x.label, x.env, x.spec and x.spec.digest, x.evaluations) for x in grid.cells]
     versions = [installed_version(name) for name in ("torch", "numpy", "gymnasium", "matplotlib")]
     runs = (metrics_paths(grid.results, spec, grid.study.seeds) for spec in grid.specs)
     stored = _files_digest(path for paths in runs for path in paths.values())
-    content = [settings, cells, fingerprint_own("."), versions, stored]
+    content = [settings, cells, fingerprint_own("."), versions, stored, _evaluations_digest(grid)]
     return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def _evaluations_digest(grid: Grid) -> str:
+    specs = (cell.spec for cell in grid.cells if cell.spec and cell.evaluations)
+    runs = (run_folder(grid.results, spec, seed) for spec in specs for seed in grid.study.seeds)
+    return _files_digest(
+        x for run in runs for x in sorted(run.glob(f"{EVALUATIONS_FOLDER}/*.json"))
+    )
 
 
 def _files_digest(paths: Iterable[Path]) -> str:

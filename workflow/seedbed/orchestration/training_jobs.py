@@ -1,4 +1,4 @@
-"""The jobs of the rule `train`, each found by its wildcards `algorithm`, `env` and `seeds`."""
+"""The jobs of `train` and `evaluate`, each found by its wildcards `algorithm`, `env`, `seeds`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,6 +12,8 @@ RETRY_TIME_FACTOR = 2.0
 
 
 class TrainingJobs:
+    suffix = "done"
+
     def __init__(self, packs: Sequence[PlannedPack], call: str) -> None:
         self.folder = f"results/.jobs/{call}"
         self._packs = {pack.name: pack for pack in packs}
@@ -27,7 +29,7 @@ class TrainingJobs:
         return self._marker(pack) if pack else None
 
     def _marker(self, pack: PlannedPack) -> str:
-        return f"{self.folder}/{pack.name}.done"
+        return f"{self.folder}/{pack.name}.{self.suffix}"
 
     def pack_name(self, wildcards: Any) -> str:
         return f"{wildcards.algorithm}/{wildcards.env}/seeds-{wildcards.seeds}"
@@ -48,3 +50,17 @@ class TrainingJobs:
         """The longest jobs first, so that no core is left with one at the end."""
         pack = self._pack(wildcards)
         return int(math.log2(pack.spec.steps * len(pack.seeds)))
+
+
+class EvaluationJobs(TrainingJobs):
+    suffix = "evaluated"
+
+    def __init__(self, packs: Sequence[PlannedPack], call: str, training: TrainingJobs) -> None:
+        super().__init__(packs, call)
+        self._training = training
+
+    def trained(self, wildcards: Any) -> list[str]:
+        """The markers of the jobs that first have to train its runs."""
+        pack = self._pack(wildcards)
+        markers = (self._training.marker_of(pack.spec, seed) for seed in pack.seeds)
+        return list(dict.fromkeys(filter(None, markers)))

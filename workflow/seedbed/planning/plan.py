@@ -1,4 +1,4 @@
-"""Which of a grid's runs exist, and the jobs that will train the others."""
+"""Which of a grid's runs exist, and the jobs that will train the others and evaluate them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from seedbed.errors import counted
 from seedbed.planning.packing import Capacity, make_packs
 from seedbed.planning.similar import explain
+from seedbed.runs.evaluations import evaluations_of
 from seedbed.runs.paths import missing_seeds
+from seedbed.runs.store import Run
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
@@ -16,6 +18,7 @@ from seedbed.study.spec import Spec
 class Plan:
     grid: Grid
     packs: list[PlannedPack]
+    evaluation_packs: Sequence[PlannedPack] = ()
     reasons: Sequence[str] = ()
     """Why cells are trained although similar runs are stored."""
 
@@ -24,6 +27,9 @@ class Plan:
         planned = len(self.grid.specs) * len(self.grid.study.seeds)
         missing = sum(len(pack.seeds) for pack in self.packs)
         jobs = f" in {counted(len(self.packs), 'job')}" if self.packs else ""
+        if packs := self.evaluation_packs:
+            runs = sum(len(pack.seeds) for pack in packs)
+            jobs += f", {runs:,} to evaluate in {counted(len(packs), 'job')}"
         imports = sum(variant.imports is not None for variant in self.grid.variants)
         return (
             f"Study {self.grid.study.name}: {counted(planned, 'run')} planned, "
@@ -33,14 +39,43 @@ class Plan:
 
 
 def missing_runs(grid: Grid) -> list[tuple[Cell, Spec, list[int]]]:
-    missing: dict[str, tuple[Cell, Spec, list[int]]] = {}
-    for cell in grid.cells:
-        if (spec := cell.spec) and spec.digest not in missing:
-            seeds = missing_seeds(grid.results, spec, grid.study.seeds)
-            missing[spec.digest] = (cell, spec, seeds)
-    return [item for item in missing.values() if item[2]]
+    return [
+        (cell, spec, seeds)
+        for cell, spec in _distinct_cells(grid)
+        if (seeds := missing_seeds(grid.results, spec, grid.study.seeds))
+    ]
 
 
 def make_plan(grid: Grid, capacity: Capacity) -> Plan:
     missing = missing_runs(grid)
-    return Plan(grid, make_packs(missing, grid, capacity), explain(grid, missing))
+    packs = make_packs(missing, grid, capacity)
+    unevaluated = [
+        (cell, spec, seeds)
+        for cell, spec in _distinct_cells(grid)
+        if (seeds := _unevaluated_seeds(grid, cell, spec))
+    ]
+    # In packs apart from the stored runs, which a seed that keeps failing must not hold up.
+    after_training = [
+        pack
+        for pack in packs
+        if not all(x.spec.is_protocol_of(pack.spec) for x in pack.evaluations)
+    ]
+    evaluating = [*make_packs(unevaluated, grid, capacity), *after_training]
+    return Plan(grid, packs, evaluating, explain(grid, missing))
+
+
+def _distinct_cells(grid: Grid) -> list[tuple[Cell, Spec]]:
+    """Of cells that share their runs the first, with all that any of them wants evaluated."""
+    found: dict[str, tuple[Cell, Spec]] = {}
+    for cell in grid.cells:
+        if spec := cell.spec:
+            first = found.get(spec.digest, (cell,))[0]
+            if more := [each for each in cell.evaluations if each not in first.evaluations]:
+                first = first.model_copy(update={"evaluations": first.evaluations + more})
+            found[spec.digest] = first, spec
+    return list(found.values())
+
+
+def _unevaluated_seeds(grid: Grid, cell: Cell, spec: Spec) -> list[int]:
+    runs = (Run.of(spec, seed, grid.results) for seed in grid.study.seeds if cell.evaluations)
+    return [r.seed for r in runs if any(x.missing for x in evaluations_of(r, cell.evaluations))]

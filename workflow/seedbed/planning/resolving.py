@@ -12,7 +12,9 @@ from typing import Any
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.env_facts import EnvFacts, inspect_env
 from seedbed.planning.episodes import keeps_episodes
+from seedbed.planning.evaluations import EvaluationPlanner
 from seedbed.planning.learner_facts import inspect_learner
+from seedbed.planning.protocols import StoredProtocols
 from seedbed.planning.revisions import (
     FALSE_BOUNDS,
     SHORT_EPISODES,
@@ -68,6 +70,8 @@ class _Resolver:
         self.facts: dict[tuple[str, str], EnvFacts] = {}
         self.edits = AcceptedEdits(results)
         self.outdated: dict[str, list[Spec]] = {}
+        self.protocols = StoredProtocols(study, results, self.edits)
+        self.evaluations = EvaluationPlanner(study)
         self.notices: list[str] = []
         self.known_params: set[str] = set()
         self.fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
@@ -86,7 +90,7 @@ class _Resolver:
             raise SeedbedError("\n".join([*self.notices, "So there is nothing to run."]))
         self._note_shared_runs(cells)
         self.notices += self.edits.notices(cells)
-        notices = list(dict.fromkeys(self.notices))
+        notices = list(dict.fromkeys([*self.notices, *self.evaluations.notices]))
         return Grid(
             study=self.study, variants=variants, cells=cells, notices=notices, results=self.results
         )
@@ -145,6 +149,8 @@ class _Resolver:
             cell.spec, cell.seed_mb, workers = self._trained_spec(variant, entry, env, common)
             cell.outdated = self.outdated.get(cell.spec.digest, []) if cell.spec else []
             cell.workers_mb = workers * WORKER_MB
+            if cell.spec:
+                cell.evaluations = self.evaluations.of(env, cell.spec, entry.wrappers)
             if workers and resources["threads"] is None:
                 resources["threads"] = workers + 1
         cell.resources = Resources(**resources)
@@ -312,8 +318,14 @@ class _Resolver:
         if facts.with_shorter_limits:
             before_fixes.append(Outdated(spec.replace(**facts.with_shorter_limits), SHORT_EPISODES))
         outdated = earlier_revisions(spec, before_fixes)
-        if outdated and not self.study.retrain_outdated:
-            self.outdated[spec.digest] = [old.spec for old in outdated]
+        versions = [spec, *(old.spec for old in outdated)]
+        protocols = self.protocols.others(versions)
+        if (protocol := self.protocols.choose(versions, protocols)) != spec.evaluation:
+            self.notices.append(self.protocols.notice(protocol, cell))
+            return self._stored_or_new(spec.replace(evaluation=protocol), facts, applies, cell)
+        others = [x.replace(evaluation=protocol) for protocol in protocols for x in versions]
+        if (outdated or others) and not self.study.retrain_outdated:
+            self.outdated[spec.digest] = [*versions[1:], *others]
         chosen, notice = choose_revision(
             spec if applies else None, outdated, self.study, self.results, self.edits, cell
         )
@@ -338,6 +350,11 @@ class _Resolver:
             raise SeedbedError(
                 f"a command makes its own env, so it would lack the kwargs and wrappers of {env}. "
                 "Register the changed env under an id of its own and use that."
+            )
+        if scored_on := self.study.scored_by(env).variant:
+            self.notices.append(
+                f"{variant.entry} gets no score on {env}, which is scored on the variant "
+                f"{scored_on}: a command leaves Seedbed no policy to evaluate."
             )
         if entry.reads.measure not in (None, self.study.score):
             raise SeedbedError(

@@ -5,6 +5,7 @@ import textwrap
 from itertools import islice
 from pathlib import Path
 
+from seedbed.analysis.measured import NOT_YET
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, listed
 from seedbed.report.outputs import ReportFiles
@@ -29,6 +30,10 @@ def aggregate(grid: Grid, folder: Path) -> None:
     print("\n".join(analysis.notices))
     if analysis.faults:
         raise SeedbedError("\n".join(analysis.faults))
+    rows = analysis.run_evaluations
+    if (rows.reason == NOT_YET).any():
+        # A metric that training was to record, but could not.
+        raise SeedbedError("some runs lack a metric. Start the workflow again to evaluate them.")
 
 
 def plot(analysis: Path) -> None:
@@ -48,8 +53,11 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
 
     Returns the faults that the user has to mend.
     """
+    import pandas as pd
+
     from seedbed.report.page import write_page
     from seedbed.report.plotting import write_figures
+    from seedbed.report.tables import unevaluated
 
     files = ReportFiles(folder)
     for old in [files.stamp, files.page, *files.tables]:
@@ -58,7 +66,7 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
     analysis = _analyse(grid, folder)
     write_figures(analysis, folder / "figures")
     write_page(analysis, files.page)
-    failed = analysis.runs[analysis.runs.status == "failed"]
+    failed = pd.concat([analysis.runs, unevaluated(analysis)]).query("status == 'failed'")
     kinds = failed.groupby(["algorithm", "env", "reason"], sort=False)
     for _, alike in islice(kinds, MAX_FAILURES_SHOWN):
         run, seeds = alike.iloc[0], listed(alike.seed)

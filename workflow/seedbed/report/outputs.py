@@ -10,6 +10,9 @@ TABLES = (
     "runs",
     "curves",
     "summary",
+    "evaluations",
+    "run_evaluations",
+    "metric_curves",
     "aggregates",
     "comparisons",
     "improvement",
@@ -24,7 +27,7 @@ TABLES = (
 @dataclass(frozen=True)
 class ReportFiles:
     folder: Path
-    figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if not kind.per_parameter)
+    figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if kind.is_in_every_report)
 
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":

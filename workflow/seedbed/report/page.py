@@ -36,6 +36,9 @@ def write_page(analysis: Analysis, path: Path) -> None:
         performance=performance.section(analysis) | {"figures": figures[Section.PERFORMANCE]},
         summary=tables.summary_rows(analysis),
         summary_caption=tables.summary_caption(analysis),
+        unusual_scores=wording.unusual_scores(analysis),
+        evaluations=tables.evaluation_tables(analysis),
+        evaluations_caption=wording.evaluations_caption(analysis),
         areas=_areas(analysis),
         per_env_method=wording.per_env_method(analysis),
         aggregates=_aggregates(analysis),
@@ -99,7 +102,9 @@ def _comparisons(analysis: Analysis) -> list[list[str]]:
 
 
 def _absent(analysis: Analysis) -> list[dict[str, Any]]:
-    runs = analysis.planned[analysis.planned.status != "completed"]
+    runs = pd.concat(
+        [analysis.planned[analysis.planned.status != "completed"], tables.unevaluated(analysis)]
+    )
     keys = ["algorithm", "env", "status", "reason"]
     return [
         dict(alike.iloc[0], seeds=", ".join(str(int(seed)) for seed in alike.seed.dropna()))

@@ -26,9 +26,9 @@ MAX_COLUMNS = 6
 def write_figures(analysis: Analysis, folder: Path) -> None:
     sns.set_theme(style="whitegrid", rc=STYLE)
     warnings.filterwarnings("ignore", "Glyph .* missing from font")
-    # A parameter may have left the sweep.
+    # A parameter may have left the sweep, or the last metric the study.
     for kind in KINDS:
-        for old in folder.glob(f"{kind.name}_*") if kind.per_parameter else []:
+        for old in [] if kind.is_in_every_report else folder.glob(f"{kind.name}[._]*"):
             old.unlink()
     for entry in figures_of(analysis.grid):
         plot = plot_of(entry, analysis)

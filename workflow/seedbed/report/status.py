@@ -3,16 +3,18 @@
 import time
 from collections import Counter
 from datetime import timedelta
+from pathlib import Path
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from seedbed.errors import listed
+from seedbed.errors import counted, listed
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.similar import explain
-from seedbed.runs.store import Run
+from seedbed.runs.evaluations import evaluations_of
+from seedbed.runs.store import Failure, Run
 from seedbed.study.grid import Grid
 
 STATES = ("finished", "running", "failed", "missing")
@@ -35,6 +37,21 @@ def _progress(runs: list[Run]) -> str:
     share = min(1, sum(progress.step for progress in known) / len(runs) / runs[0].spec.steps)
     left = max(progress.seconds_left or 0 for progress in known)
     return f"{share:.0%}" + (f", {timedelta(seconds=round(left))} left" if left else "")
+
+
+def _evaluations(grid: Grid) -> tuple[list[str], bool]:
+    """A line on the finished runs' policies, if any are to be evaluated; and if none waits."""
+    failed: dict[Path, Failure | None] = {}
+    for cell in grid.cells:
+        for seed in grid.study.seeds if cell.spec and cell.evaluations else []:
+            assert cell.spec
+            for each in evaluations_of(Run.of(cell.spec, seed, grid.results), cell.evaluations):
+                for key in each.missing:
+                    failed[each.run.folder] = failed.get(each.run.folder) or each.failure(key)
+    failures = [failure for failure in failed.values() if failure]
+    line = f"To evaluate: {counted(len(failed), 'finished run')}"
+    line += f", of which {len(failures):,} failed: {failures[0].reason}" if failures else "."
+    return [line] if failed else [], len(failures) == len(failed)
 
 
 def _view(grid: Grid) -> tuple[Group, bool]:
@@ -70,9 +87,10 @@ def _view(grid: Grid) -> tuple[Group, bool]:
     lines = [f"Failed: seed {listed(seeds)} of {text}" for text, seeds in failures.items()]
     if len(lines) > MAX_FAILURES_SHOWN:
         lines[MAX_FAILURES_SHOWN:] = [f"and {len(lines) - MAX_FAILURES_SHOWN:,} more"]
-    lines.append(f"Study {grid.study.name}: {counts}.")
+    evaluations, are_settled = _evaluations(grid)
+    lines += [*evaluations, f"Study {grid.study.name}: {counts}."]
     texts = (Text(line, no_wrap=True, overflow="ignore") for line in lines)
-    return Group(table, *texts), not (totals["running"] or totals["missing"])
+    return Group(table, *texts), are_settled and not (totals["running"] or totals["missing"])
 
 
 def show(grid: Grid, watch: bool) -> None:

@@ -1,10 +1,11 @@
 """What all figures share: an algorithm's look, the marks for intervals, and the axes' labels."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
@@ -115,6 +116,56 @@ def band_caveats(rows: pd.DataFrame) -> str:
     """What `Styles.band` draws where these rows have no interval."""
     is_tied = rows.low.isna() & (rows.n > 1)
     return " A band closes where there is no spread to estimate it from." if is_tied.any() else ""
+
+
+def band_notes(panels: Sequence[pd.DataFrame], smoothing: int) -> str:
+    """How to read panels of bands that are limited by `y_limits`."""
+    cells = [(own, y_limits(rows)) for rows in panels for _, own in rows.groupby("algorithm")]
+    note = band_caveats(pd.concat(panels))
+    if any(_overflows(own, *limits) for own, limits in cells):
+        note += " Some bands go on beyond their panel."
+    if any(own.n.nunique() > 1 for own, _ in cells):
+        note += " Dotted where some seeds have no data, and not drawn where half have none."
+    if smoothing > 1:
+        note += f" Each run is smoothed over {smoothing // 2 * 2 + 1} points."
+    return note
+
+
+def y_limits(bands: pd.DataFrame) -> tuple[float, float]:
+    """With two seeds a t band is many times the height of the curves, and would flatten them."""
+    low, high = bands["mean"].min(), bands["mean"].max()
+    margin = (high - low) * 0.75 or np.inf
+    return low - margin, high + margin
+
+
+def _overflows(band: pd.DataFrame, bottom: float, top: float) -> bool:
+    drawn = band[band.n == band.n.max()]
+    return bool((drawn.low < bottom).any() or (drawn.high > top).any())
+
+
+def draw_references(
+    panel: Axes,
+    references: Mapping[str, float],
+    axis: str = "y",
+    span: tuple[float, float] = (0, 1),
+) -> None:
+    """A named line for each, across `span` of the panel, whose `axis` grows to show them."""
+    if not references:
+        return
+    shown = [*getattr(panel, f"get_{axis}lim")()]
+    margin = 0.1 * np.ptp([*shown, *references.values()])
+    shown += [value + side for value in references.values() for side in (-margin / 2, margin)]
+    panel.set(**{f"{axis}lim": (min(shown), max(shown))})
+    text: dict[str, Any] = {"size": 7, "color": "#444444", "textcoords": "offset points"}
+    for name, value in references.items():
+        line = panel.axhline if axis == "y" else panel.axvline
+        line(value, *span, color="#555555", linewidth=0.9, linestyle=(0, (5, 3)))
+        if axis == "y":
+            across = panel.get_yaxis_transform()
+            panel.annotate(name, (span[0], value), (3, 2), across, **text)
+        else:
+            across = panel.get_xaxis_transform()
+            panel.annotate(name, (value, 1), (2, -3), across, rotation=90, va="top", **text)
 
 
 def abbreviate_x_ticks(panel: Axes) -> None:

@@ -1,11 +1,13 @@
 """Tables as CSV, Markdown and LaTeX. A user's text stays text in each."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from seedbed.analysis.measured import Quantity
 from seedbed.analysis.per_env import Spread
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
@@ -15,6 +17,8 @@ from seedbed.report.outputs import TABLES
 MAX_COLUMNS = 3
 NOT_WRITTEN = ["detail", "spread"]
 """Columns that only the report itself reads."""
+OF_SCORES = ("runs", "summary", "comparisons")
+"""With `scored_by`, each of their rows names its variant and metric."""
 TIED_MARK = "\N{DAGGER}"
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -42,9 +46,15 @@ _LATEX |= {symbol: f"$\\{name}$" for symbol, name in _SYMBOLS.items()} | {"\N{MI
 def write_tables(analysis: Analysis, folder: Path) -> None:
     for name in TABLES:
         frame = getattr(analysis, name).drop(columns=NOT_WRITTEN, errors="ignore")
+        if name in OF_SCORES and wording.has_unusual_scores(analysis):
+            scored = {env: Quantity.scored(analysis.grid.study.env(env)) for env in analysis.envs}
+            for field in Quantity._fields:
+                frame[field] = [getattr(scored[env], field) for env in frame.env]
         write_atomically(folder / f"{name}.csv", as_csv(frame))
     rows, caption = summary_rows(analysis), summary_caption(analysis)
-    write_atomically(folder / "summary.md", as_markdown(rows, caption))
+    write_atomically(
+        folder / "summary.md", as_markdown(rows, summary_caption(analysis, markdown_text))
+    )
     write_atomically(folder / "summary.tex", as_latex(rows, caption))
 
 
@@ -72,6 +82,29 @@ def summary_rows(analysis: Analysis) -> list[list[str]]:
     return [["Algorithm", *envs], *([label, *(texts[label, e] for e in envs)] for label in labels)]
 
 
+def unevaluated(analysis: Analysis) -> pd.DataFrame:
+    """As rows of `runs`, each with a reason that names what is lacking."""
+    rows = analysis.unevaluated
+    reasons = [f"No {Quantity(x.variant, x.metric)}: {x.reason}" for x in rows.itertuples()]
+    return rows.assign(reason=reasons)
+
+
+def evaluation_tables(analysis: Analysis) -> dict[str, list[list[str]]]:
+    """For each env that measures more than its return, a column per metric."""
+    found = {}
+    for env, rows in wording.further_evaluations(analysis).groupby("env", sort=False):
+        metrics = list(dict.fromkeys(rows.metric))
+        texts = {
+            (x.variant, x.algorithm, x.metric): _cell(x, rows.n.max()) for x in rows.itertuples()
+        }
+        found[env] = [["Variant", "Algorithm", *metrics]] + [
+            [variant or "as trained", label, *(texts[variant, label, x] for x in metrics)]
+            for variant in dict.fromkeys(rows.variant)
+            for label in analysis.algorithms
+        ]
+    return found
+
+
 def _cell(row: Any, usual_n: int | None) -> str:
     if not row.n:
         return str(row.note)
@@ -86,11 +119,11 @@ def _cell(row: Any, usual_n: int | None) -> str:
     return f"{text} ({', '.join(remarks)})" if remarks else text
 
 
-def summary_caption(analysis: Analysis) -> str:
+def summary_caption(analysis: Analysis, escape: Callable[[str], str] = str) -> str:
     summary = analysis.summary
     sentences = [
         "" if analysis.is_complete else analysis.completeness,
-        f"Score: {wording.score_name(analysis)}. Mean over {wording.seeds(summary.n)}, "
+        f"Score: {escape(wording.score_name(analysis))}. Mean over {wording.seeds(summary.n)}, "
         f"with a {wording.per_env_method(analysis)} interval.",
     ]
     if (summary.spread == Spread.MOSTLY_TIED).any():

@@ -5,8 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
+from seedbed.study.model import RETURN, ScoredBy
 
 METRIC_NAMES = {
     "iqm": "IQM",
@@ -26,7 +28,45 @@ ACROSS_ENVS_METHODS = {
 
 
 def score_name(analysis: Analysis) -> str:
-    return SCORE_NAMES[analysis.grid.measure]
+    envs: dict[str, list[str]] = {}
+    for env in analysis.envs:
+        envs.setdefault(score_on(analysis, env), []).append(env)
+    if len(envs) > 1:
+        return "; ".join(f"{name} for {listed(own, 4)}" for name, own in envs.items())
+    return next(iter(envs), SCORE_NAMES[analysis.grid.measure])
+
+
+def score_on(analysis: Analysis, env: str) -> str:
+    scored = Quantity.scored(analysis.grid.study.env(env))
+    if scored == Quantity():
+        return SCORE_NAMES[analysis.grid.measure]
+    where = f"on the variant {scored.variant}" if scored.variant else "at the last evaluation"
+    return f"{scored.metric} {where}"
+
+
+def has_unusual_scores(analysis: Analysis) -> bool:
+    return any(analysis.grid.study.scored_by(env) != ScoredBy() for env in analysis.envs)
+
+
+def unusual_scores(analysis: Analysis) -> str:
+    """A further sentence for a caption, if any env has `scored_by`."""
+    return f" Score: {score_name(analysis)}." if has_unusual_scores(analysis) else ""
+
+
+def further_evaluations(analysis: Analysis) -> pd.DataFrame:
+    """The rows of `evaluations` for the envs that measure more than one thing."""
+    rows = analysis.evaluations
+    return rows[rows.env.isin(rows.env[(rows.variant != "") | (rows.metric != RETURN)])]
+
+
+def evaluations_caption(analysis: Analysis) -> str:
+    rows = further_evaluations(analysis)
+    caption = f"Mean over {seeds(rows.n)}, with a {per_env_method(analysis)} interval."
+    if rows.diverged.any():
+        caption += (
+            " A diverged run counts at the low end in the score, and is left out of the rest."
+        )
+    return caption
 
 
 def per_env_method(analysis: Analysis) -> str:
@@ -41,7 +81,8 @@ def across_envs_footnote(analysis: Analysis, counts: pd.Series) -> str:
     envs = analysis.shared_envs
     where = listed(envs) if len(envs) <= 5 else counted(len(envs), "shared env")
     method = across_envs_method(analysis)
-    return f"{method} intervals, {seeds(counts)} per env, on {where}. {analysis.normalisation}"
+    scores = f"{unusual_scores(analysis)} {analysis.normalisation}"
+    return f"{method} intervals, {seeds(counts)} per env, on {where}.{scores}"
 
 
 def seeds(counts: pd.Series) -> str:

@@ -1,11 +1,12 @@
 """The content of `metrics.json`. docs/results.md describes it for readers of the file."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from seedbed.errors import check_name
-from seedbed.study.model import Measure
+from seedbed.study.model import RETURN, Measure
 from seedbed.study.spec import Spec
 
 SCHEMA_VERSION = 1
@@ -27,6 +28,12 @@ class EvalPoint(Record):
     """The steps that the evaluated policy had learnt from; `step` is the grid's."""
     wall_s: float | None = None
     """This run's share of the time so far."""
+
+
+class MetricPoint(Record):
+    step: int
+    values: list[float | None]
+    """One for each episode; None for one that was absent or not a finite number."""
 
 
 class Training(Record):
@@ -75,6 +82,8 @@ class Metrics(Record):
     spec: Spec
     eval: list[EvalPoint]
     train: Training
+    metrics: dict[str, list[MetricPoint]] = {}
+    """A curve for each `Metric.key`, or for each name that a script logged."""
     counters: dict[str, int] = {}
     gauges: dict[str, float] = {}
     timers: dict[str, Any] = {}
@@ -87,6 +96,16 @@ class Metrics(Record):
     """What was doubtful in a command's logs."""
     provenance: dict[str, Any]
     weights_digest: str | None
+
+    @property
+    def final_values(self) -> dict[str, Sequence[float | None]]:
+        """Each episode's at the last evaluation, for the return and each metric measured there."""
+        if not self.eval:
+            return {}
+        last = self.eval[-1]
+        ends = {key: x[-1] for key, x in self.metrics.items() if x and None not in x[-1].values}
+        at_last = {key: end.values for key, end in ends.items() if end.step == last.step}
+        return {RETURN: last.returns or [last.mean_return], **at_last}
 
 
 def final_score(evaluations: list[EvalPoint], train: Training, measure: Measure) -> float | None:

@@ -7,6 +7,7 @@ from seedbed.study.spec import Spec, folder_name
 
 METRICS_FILE = "metrics.json"
 POLICY_FILE = "policy.pt"
+EVALUATIONS_FOLDER = "evaluations"
 OWN_FOLDERS = (
     *("runs", "accepted", "studies", "reports", "logs"),
     *("launched", "profiling", "compare", ".jobs"),

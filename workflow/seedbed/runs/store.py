@@ -24,6 +24,21 @@ class Failure(BaseModel):
     log: str | None = None
     time: str = ""
 
+    @classmethod
+    def write(cls, path: Path, reason: str, detail: str, log: Path | None) -> None:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        failure = cls(reason=reason, detail=detail, log=str(log) if log else None, time=now)
+        files.write_atomically(path, failure.model_dump_json(indent=2))
+
+    @classmethod
+    def read(cls, path: Path) -> "Failure | None":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            return cls(reason=f"its {path.name} cannot be read")
+
 
 class Progress(BaseModel):
     step: int
@@ -72,6 +87,9 @@ class Run:
     def of(cls, spec: Spec, seed: int, results: Path) -> "Run":
         return cls(spec, seed, run_folder(results, spec, seed))
 
+    def __str__(self) -> str:
+        return f"seed {self.seed}"
+
     @property
     def metrics_path(self) -> Path:
         return self.folder / METRICS_FILE
@@ -112,21 +130,10 @@ class Run:
         self._remove(self.checkpoint_path.name, "progress.json", "failure.json")
 
     def fail(self, reason: str, detail: str = "", log: Path | None = None) -> None:
-        failure = Failure(
-            reason=reason,
-            detail=detail,
-            log=str(log) if log else None,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
-        )
-        files.write_atomically(self.folder / "failure.json", failure.model_dump_json(indent=2))
+        Failure.write(self.folder / "failure.json", reason, detail, log)
 
     def failure(self) -> Failure | None:
-        try:
-            return Failure.model_validate_json((self.folder / "failure.json").read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError:
-            return Failure(reason="its failure.json cannot be read")
+        return Failure.read(self.folder / "failure.json")
 
     def show_progress(self, progress: Progress) -> None:
         # Not synced to disk: it is written often, and a reader can do without it.

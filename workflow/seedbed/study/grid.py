@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from seedbed.study.evaluations import PlannedEvaluation
 from seedbed.study.model import Measure, Reads, Resources, Study
 from seedbed.study.spec import RESULTS, Spec
 
@@ -22,13 +23,15 @@ class Cell(BaseModel):
     spec: Spec | None
     """None where the algorithm cannot act in the env."""
     outdated: list[Spec] = Field(default=[], exclude=True)
-    """What earlier releases made of it, for `seedbed accept` to look for."""
+    """It under earlier releases and other protocols, for `seedbed accept` to look for."""
     resources: Resources = Resources()
     timeout: float | None = None
     seed_mb: float = 0
     """Estimated memory for each seed in a pack."""
     workers_mb: float = 0
     """And for the algorithm's worker processes, whatever the pack's size."""
+    evaluations: list[PlannedEvaluation] = []
+    """On the env itself and then its variants; none if the runs' returns are all that is wanted."""
 
 
 class Variant(BaseModel):

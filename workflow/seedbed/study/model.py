@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from seedbed.errors import suggest
 from seedbed.study.values import (
     Count,
     Fraction,
@@ -22,6 +23,8 @@ from seedbed.study.values import (
 MAX_RUNS = 100_000
 MAX_SEED = 2**32 - 1
 DEFAULT_STEPS = 100_000
+RETURN = "return"
+"""The metric that every env has."""
 UNKNOWN_STEPS = 1
 """The budget of a command that sets its own: any run reaches it."""
 
@@ -105,6 +108,48 @@ class Wrapper(Section):
 Wrappers = Annotated[list[Wrapper], BeforeValidator(lambda given: as_list(given or []))]
 
 
+class Metric(Section):
+    """A number for each evaluation episode, taken from the `info` of its steps."""
+
+    info: Text
+    """The key in `info`; the metric's name if unset."""
+    reduce: Literal["last", "sum", "mean", "max"] = "last"
+    """How an episode's steps become one number."""
+
+    @property
+    def key(self) -> str:
+        """What it is stored under, whatever the study calls it."""
+        return f"{self.reduce}({self.info})"
+
+
+class EnvVariant(Section):
+    """Another env, or another protocol, that the final policies are evaluated with."""
+
+    id: Text | None = None
+    """Another Gymnasium id, with the same spaces."""
+    kwargs: Params = {}
+    """Keyword arguments that are added to the env's, or replace those of the same name."""
+    wrappers: Wrappers = []
+    """Further wrappers, outside the env's own and inside an algorithm's."""
+    episodes: Annotated[Count, Field(le=10_000)] | None = None
+    """`evaluation.episodes` if unset."""
+    deterministic: bool = True
+    """If false, actions are sampled from the policy."""
+
+    @property
+    def changes_env(self) -> bool:
+        return bool(self.id or self.kwargs or self.wrappers)
+
+
+class ScoredBy(Section):
+    """What a run's score is on an env. Higher counts as better."""
+
+    metric: Text = RETURN
+    """A name under `metrics`."""
+    variant: Text | None = None
+    """A name under `evaluate_on`; the env itself if unset."""
+
+
 class Env(Level):
     """An entry under `envs`."""
 
@@ -116,8 +161,46 @@ class Env(Level):
     """Wrappers, innermost first. Reported returns are the env's own, from beneath them."""
     action_mask: Text | None = None
     """Where the legal actions are: a key of `info`, or the name of a method of the env."""
+    metrics: dict[Text, Metric] = {}
+    """What to measure besides the return, by name. Adding one trains nothing."""
+    evaluate_on: Annotated[dict[Text, EnvVariant], BeforeValidator(_mapping)] = {}
+    """Variants that the final policies are also evaluated on, by name. They train nothing."""
+    scored_by: ScoredBy = ScoredBy()
+    """The metric and variant that the statistics use."""
+    references: Annotated[dict[Text, Real], BeforeValidator(_mapping)] = {}
+    """Known scores, by name, drawn as lines in figures."""
     score_range: tuple[Real, Real] | None = None
     """`[low, high]`: the scores that normalise to 0 and 1. A diverged run scores `low`."""
+
+    @property
+    def asks_for_more(self) -> bool:
+        """Than the return on the env itself."""
+        return bool(self.metrics or self.evaluate_on or self.scored_by != ScoredBy())
+
+    @property
+    def has_score_curves(self) -> bool:
+        """Whether training measures what is scored; more episodes only estimate it better."""
+        variant = self.evaluate_on.get(self.scored_by.variant or "", EnvVariant())
+        return variant.deterministic and not variant.changes_env
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _info_from_name(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return _mapping(given)
+        if RETURN in given:
+            raise ValueError(f"'{RETURN}' is always measured; give this metric another name")
+        return {
+            name: {"info": name} | (entry or {}) if isinstance(entry, dict | None) else entry
+            for name, entry in given.items()
+        }
+
+    @model_validator(mode="after")
+    def _scored_on_a_variant_of_its_own(self) -> Self:
+        if (name := self.scored_by.variant) and name not in self.evaluate_on:
+            hint = suggest(name, self.evaluate_on)
+            raise ValueError(f"scored_by.variant: '{name}' is not under evaluate_on. {hint}")
+        return self
 
     @field_validator("score_range")
     @classmethod
@@ -307,7 +390,7 @@ class Study(Level):
     checkpoint_every: Minutes = 5
     """Time between checkpoints, in minutes or as `30s`."""
     retrain_outdated: bool = False
-    """Train cells again whose runs are from before a release that changed their results."""
+    """Train cells again whose runs have another `evaluation`, or predate a change in results."""
 
     @field_validator("name")
     @classmethod
@@ -356,3 +439,20 @@ class Study(Level):
         if not self.envs and not all(entry.imports for entry in self.algorithms.values()):
             raise ValueError("envs: is missing or empty, so there is nothing to run")
         return self
+
+    @model_validator(mode="after")
+    def _scores_are_of_one_measure(self) -> Self:
+        for name in self.envs:
+            if self.score == "train" and self.scored_by(name) != ScoredBy():
+                raise ValueError(
+                    f"envs.{name}.scored_by: names a result of evaluation, but the study has "
+                    "`score: train`. Remove one of the two."
+                )
+        return self
+
+    def env(self, name: str) -> Env:
+        """Also for one that only an import names."""
+        return self.envs.get(name) or Env()
+
+    def scored_by(self, env: str) -> ScoredBy:
+        return self.env(env).scored_by

@@ -1,4 +1,4 @@
-"""A pack as it was planned: the seeds of one cell that one job trains."""
+"""A pack as it was planned: the seeds of one cell that one job trains or evaluates."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from seedbed.study.model import Measure
+from seedbed.study.evaluations import PlannedEvaluation
+from seedbed.study.model import Measure, Metric
 from seedbed.study.spec import RESULTS, Spec, folder_name
 
 DEFAULT_MEM_MB = 2_000
@@ -15,7 +16,7 @@ MAX_SEEDS_TEXT = 60
 
 
 class PlannedPack(BaseModel):
-    """All that a training job needs, frozen when it is planned."""
+    """All that a job needs, frozen when it is planned."""
 
     spec: Spec
     label: str
@@ -36,6 +37,12 @@ class PlannedPack(BaseModel):
     """Whether a plug-in is tried out before it trains."""
     measure: Measure = "eval"
     """What a command's logs are taken to hold where they do not say."""
+    evaluations: list[PlannedEvaluation] = []
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those whose curves training records."""
+        return [metric for each in self.evaluations if not each.variant for metric in each.metrics]
 
     @property
     def name(self) -> str:

@@ -20,6 +20,9 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Levels: the study, `envs.*`, `algorithms.*` and `algorithms.*.envs.*`": model.Level,
     "`envs.*`": model.Env,
     "`envs.*.wrappers`": model.Wrapper,
+    "`envs.*.metrics.*`": model.Metric,
+    "`envs.*.evaluate_on.*`": model.EnvVariant,
+    "`envs.*.scored_by`": model.ScoredBy,
     "`algorithms.*`": model.AlgorithmEntry,
     "`algorithms.*.reads`": model.Reads,
     "`algorithms.*.reads.columns`": model.Columns,
@@ -38,6 +41,7 @@ def schema_json() -> str:
         entry = schema["properties"][name]
         mapping = {key: entry.pop(key) for key in ("type", "additionalProperties")}
         entry["anyOf"] = [mapping, {"type": ["array", "string"]}]
+    del schema["$defs"]["Metric"]["required"]
     for name, definition in schema["$defs"].items():
         definition["type"] = ["object", "null", *(["string"] * (name in ("Reads", "Wrapper")))]
     return json.dumps(schema, indent=1) + "\n"

@@ -1,11 +1,13 @@
 """Evaluating a pack's policies. It uses fresh envs and seeds of its own, and leaves no trace."""
 
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 
 from seedbed.envs.base import Envs
 from seedbed.envs.factory import EnvFactory
+from seedbed.envs.metrics import Meter
 from seedbed.kernels.state import Array
 from seedbed.kernels.streams import Streams, evaluation_env_seed
 from seedbed.study.model import Evaluation
@@ -20,7 +22,13 @@ def evaluation_grid(steps: int, points: int) -> list[int]:
 
 
 def evaluate(
-    policy: TrainedPolicy, factory: EnvFactory, roster: Roster, protocol: Evaluation, step: int
+    policy: TrainedPolicy,
+    factory: EnvFactory,
+    roster: Roster,
+    protocol: Evaluation,
+    step: int,
+    meter: Meter | None = None,
+    deterministic: bool = True,
 ) -> tuple[Array, Array, Array]:
     """Returns, lengths and whether the protocol's limit cut it off, each `[seeds, episodes]`.
 
@@ -30,12 +38,9 @@ def evaluate(
     width = min(protocol.episodes, MAX_ENVS_PER_SEED)
     with closing(factory.make(len(roster.seeds) * width)) as envs:
         limit = envs.time_limit or protocol.max_episode_steps
-        waves = [
-            _play(
-                policy, envs, roster, step, range(protocol.episodes)[first:][:width], width, limit
-            )
-            for first in range(0, protocol.episodes, width)
-        ]
+        play = partial(_play, policy, envs, roster, step, width, limit, meter, deterministic)
+        episodes = range(protocol.episodes)
+        waves = [play(episodes[first:][:width]) for first in episodes[::width]]
     returns, lengths, is_cut = (
         np.hstack(parts)[:, : protocol.episodes] for parts in zip(*waves, strict=True)
     )
@@ -48,9 +53,11 @@ def _play(
     envs: Envs,
     roster: Roster,
     step: int,
-    episodes: range,
     width: int,
     limit: int,
+    meter: Meter | None,
+    deterministic: bool,
+    episodes: range,
 ) -> tuple[Array, Array, Array]:
     shape = (len(roster.seeds), width)
     spaces = envs.spaces
@@ -66,13 +73,13 @@ def _play(
         None,
         Streams([evaluation_env_seed(x, step, episodes[0]) for x in roster.seeds]),
     )
-    for _ in range(limit):
+    for taken in range(1, limit + 1):
         roster.drop_crashed(envs, width)
         running &= roster.active[:, None]
         if not running.any():
             break
         actions, memory, is_finite = policy.decide(
-            Situation(observations, envs.infos, memory, random)
+            Situation(observations, envs.infos, memory, random, deterministic)
         )
         for index in np.flatnonzero((running & ~is_finite).any(1)).tolist():
             roster.drop(index)
@@ -82,6 +89,23 @@ def _play(
         observations[running] = outcome.observations.reshape(observations.shape)[running]
         returns += outcome.scores.reshape(shape)
         lengths += running
-        running &= ~(outcome.terminated | outcome.truncated).reshape(shape)
+        ended = (outcome.terminated | outcome.truncated).reshape(shape)
+        if meter and meter.metrics:
+            _measure(meter, envs, episodes, running, ended | (taken == limit))
+        running &= ~ended
     roster.drop_crashed(envs, width)
     return returns, lengths, running
+
+
+def _measure(meter: Meter, envs: Envs, episodes: range, running: Array, is_last: Array) -> None:
+    wanted = np.argwhere(running if meter.needs_every_step else running & is_last).tolist()
+    infos, width = envs.infos() if wanted else [], running.shape[1]
+    for index, env in wanted:
+        meter.add(index, episodes[env], infos[index * width + env], bool(is_last[index, env]))
+
+
+def cut_off_notice(protocol: Evaluation) -> str:
+    return (
+        f"its last evaluation cut an episode off at {protocol.max_episode_steps:,} steps "
+        "(`evaluation.max_episode_steps`)"
+    )

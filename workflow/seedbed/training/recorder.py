@@ -9,8 +9,9 @@ from typing import Any
 
 import psutil
 
+from seedbed.envs.metrics import Meter
 from seedbed.kernels.state import Array, PerSeed
-from seedbed.runs.model import EvalPoint, Resume, Usage
+from seedbed.runs.model import EvalPoint, MetricPoint, Resume, Usage
 
 LOSS_POINTS = 100
 
@@ -64,6 +65,7 @@ def _peak_bytes() -> int:
 class Recorder(PerSeed):
     def __init__(self, pack_size: int, steps: int) -> None:
         self.evaluations: list[list[EvalPoint]] = [[] for _ in range(pack_size)]
+        self.metrics: list[dict[str, list[MetricPoint]]] = [{} for _ in range(pack_size)]
         self.losses: list[list[dict[str, float | None]]] = [[] for _ in range(pack_size)]
         self.resumes: list[list[Resume]] = [[] for _ in range(pack_size)]
         self._steps = steps
@@ -76,13 +78,22 @@ class Recorder(PerSeed):
                 finite = {name: x if math.isfinite(x) else None for name, x in values.items()}
                 rows.append({"step": step} | finite)
 
+    def add_metrics(self, index: int, step: int, meter: Meter) -> None:
+        """After a resume the same step may come again, and other metrics than before."""
+        curves, values = self.metrics[index], meter.values(index)
+        for key in meter.metrics:
+            earlier = [point for point in curves.get(key, []) if point.step < step]
+            curves[key] = [*earlier, MetricPoint(step=step, values=[*values.get(key, [None])])]
+
     def loss_columns(self, index: int) -> dict[str, list[float | None]]:
         rows = self.losses[index]
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: [row.get(name) for row in rows] for name in names}
 
     def seed_state(self, index: int, pack_size: int) -> Any:
-        return self.evaluations[index], self.losses[index], self.resumes[index]
+        return self.evaluations[index], self.metrics[index], self.losses[index], self.resumes[index]
 
     def load_seed_state(self, index: int, state: Any) -> None:
-        self.evaluations[index], self.losses[index], self.resumes[index] = state
+        self.evaluations[index], self.metrics[index], self.losses[index], self.resumes[index] = (
+            state
+        )

@@ -63,7 +63,8 @@ class Session:
 
     def _trainer(self, runs: list[Run], step: int) -> Trainer:
         seeds = [run.seed for run in runs]
-        trainer = Trainer(self.pack.spec, seeds, self.pack.threads, time.time() - self._started)
+        pack, startup_s = self.pack, time.time() - self._started
+        trainer = Trainer(pack.spec, seeds, pack.threads, startup_s, pack.metrics)
         trainer.findings = self._findings
         if step:
             try:

@@ -11,17 +11,18 @@ import numpy as np
 import torch
 
 from seedbed.envs.factory import EnvFactory
+from seedbed.envs.metrics import Meter
 from seedbed.errors import SeedbedError
 from seedbed.kernels.state import PerSeed
 from seedbed.kernels.streams import Streams
 from seedbed.runs import provenance
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
-from seedbed.study.model import Evaluation
+from seedbed.study.model import Evaluation, Metric
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
 from seedbed.training.acting import TrainedPolicy, as_trained_policy
 from seedbed.training.algorithm import Pack
-from seedbed.training.evaluation import evaluate, evaluation_grid
+from seedbed.training.evaluation import cut_off_notice, evaluate, evaluation_grid
 from seedbed.training.learners import algorithm_class
 from seedbed.training.recorder import Recorder, Stopwatch
 from seedbed.training.roster import Roster
@@ -51,7 +52,12 @@ def torch_device(name: str) -> torch.device:
 
 class Trainer:
     def __init__(
-        self, spec: Spec, seeds: Sequence[int], threads: int = 1, startup_s: float = 0
+        self,
+        spec: Spec,
+        seeds: Sequence[int],
+        threads: int = 1,
+        startup_s: float = 0,
+        metrics: Sequence[Metric] = (),
     ) -> None:
         began = time.perf_counter()
         # The thread count changes bits.
@@ -64,6 +70,7 @@ class Trainer:
         settings = algorithm.settings_class(**spec.params)
         self.spec = spec
         self.protocol = spec.evaluation or Evaluation()
+        self._meter = Meter(metrics)
         self.roster = Roster(seeds)
         self.telemetry = Telemetry()
         self.stopwatch = Stopwatch(len(seeds), startup_s)
@@ -123,7 +130,10 @@ class Trainer:
     def evaluate(self, step: int) -> None:
         with self.telemetry.timer("evaluate"):
             policy = self.policy()
-            returns, lengths, cut = evaluate(policy, self.factory, self.roster, self.protocol, step)
+            self._meter = meter = Meter(self._meter.metrics.values())
+            returns, lengths, cut = evaluate(
+                policy, self.factory, self.roster, self.protocol, step, meter
+            )
         self._was_cut_off = [bool(episodes.any()) for episodes in cut]
         for index in np.flatnonzero(self.roster.active):
             point = EvalPoint(
@@ -135,6 +145,7 @@ class Trainer:
                 wall_s=self.stopwatch.share_s(),
             )
             self.recorder.evaluations[index].append(point)
+            self.recorder.add_metrics(int(index), step, meter)
 
     def _parts(self) -> list[PerSeed]:
         return [self.algorithm, self.sampler, self.random, self.recorder, self.stopwatch]
@@ -181,6 +192,7 @@ class Trainer:
             spec=self.spec,
             eval=self.recorder.evaluations[index],
             train=self.sampler.episodes[index].model_copy(update={"losses": losses}),
+            metrics=self.recorder.metrics[index],
             pack=PackRecord(size=len(seeds), seeds=seeds, shared=OF_THE_PACK),
             usage=self.stopwatch.usage(),
             resumes=resumes,
@@ -201,12 +213,11 @@ class Trainer:
         )
 
     def _notices(self, index: int) -> list[str]:
-        notices, limit = [] if self._is_seeded else [UNSEEDED], self.protocol.max_episode_steps
+        notices = [] if self._is_seeded else [UNSEEDED]
         if self._was_cut_off[index]:
-            notices.append(
-                f"its last evaluation cut an episode off at {limit:,} steps "
-                "(`evaluation.max_episode_steps`)"
-            )
+            notices.append(cut_off_notice(self.protocol))
+        for key, why in self._meter.faults[index].items():
+            notices.append(f"{key} was not recorded: {why.rstrip('.')}")
         return notices + self.findings.notices
 
     def close(self) -> None:

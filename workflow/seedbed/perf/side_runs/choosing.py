@@ -38,6 +38,9 @@ def study_of(grid: Grid, cell: Cell, steps: int | None) -> dict[str, Any]:
     kept = {"score", "evaluation", "checkpoint_every", "device", "backend", "resources", "params"}
     study = grid.study.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     env, entry = study["envs"][cell.env], study["algorithms"][variant.entry]
+    # Only training is timed, and an older revision may not know these keys.
+    for key in ("metrics", "evaluate_on", "scored_by", "references"):
+        env.pop(key, None)
     for level in (study, env):
         # The others are meant for other algorithms, and would now be refused as stray.
         level["params"] = {

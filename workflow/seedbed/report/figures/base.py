@@ -13,10 +13,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, counted, suggest
 from seedbed.report.figures.registry import StudyFigure
-from seedbed.report.styles import Styles, wrapped
+from seedbed.report.styles import Styles, draw_references, wrapped
 
 TITLE_CHARACTER_INCHES = 0.085
 
@@ -85,6 +86,19 @@ class Plot(ABC):
             panel.set_title(wrapped(title, int(panels.size[0] / TITLE_CHARACTER_INCHES)))
             panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         self.draw(axes)
+
+    def mark_scores(self, axes: Sequence[Axes], envs: Sequence[str], axis: str, usual: str) -> None:
+        """Give each env's panel its references, and name its score where any is not the usual."""
+        entries = [self.analysis.grid.study.env(env) for env in envs]
+        scored = [Quantity.scored(entry) for entry in entries]
+        for panel, entry, quantity in zip(axes, entries, scored, strict=True):
+            draw_references(panel, entry.references, axis)
+            if set(scored) != {Quantity()}:
+                name = usual if quantity == Quantity() else self.axis_name(quantity)
+                panel.set(**{f"{axis}label": wrapped(name, 32)})
+
+    def axis_name(self, scored: Quantity) -> str:
+        return str(scored)
 
     def caption(self) -> str:
         """The footnote, after a warning if runs are missing."""

@@ -43,6 +43,7 @@ class FinalScores(Plot):
             self._dots(panel, analysis.runs[analysis.runs.env == env].dropna(subset="score"))
             label_rows(panel, labels)
         label_axes(axes, "Score")
+        self.mark_scores(axes, analysis.envs, "x", "return")
 
     def _dots(self, panel: Axes, runs: pd.DataFrame) -> None:
         # Here, as the page's job reads this file too, and seaborn is slow to import.

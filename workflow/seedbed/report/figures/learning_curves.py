@@ -1,4 +1,4 @@
-"""Each algorithm's mean return against env steps, with a panel per env."""
+"""Each algorithm's mean score against env steps, with a panel per env."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import abbreviate_x_ticks, band_caveats, label_axes
+from seedbed.report.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
 
 Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
 
 
 class LearningCurves(Plot):
     title = "Learning curves"
-    guide = "The mean return over seeds against env steps."
+    guide = "The mean score over seeds against env steps."
     x, x_label = "step", "Env steps"
 
     @property
@@ -36,41 +37,30 @@ class LearningCurves(Plot):
 
     def footnote(self) -> str:
         analysis, bands = self.analysis, self._bands
-        cells, limits = bands.groupby(["algorithm", "env"], sort=False), _y_limits(bands)
-        seeds, method = wording.seeds(cells.n.max()), wording.per_env_method(analysis)
-        note = f"Mean of {seeds} with {method} bands.{band_caveats(bands)}"
-        if any(_overflows(rows, *limits[env]) for (_, env), rows in cells):
-            note += " Some bands go on beyond their panel."
-        if (cells.n.nunique() > 1).any():
-            note += " Dotted where some seeds have no data, and not drawn where half have none."
-        if (smoothing := analysis.grid.study.report.smoothing) > 1:
-            note += f" Each run is smoothed over {smoothing // 2 * 2 + 1} points."
+        seeds = wording.seeds(bands.groupby(["algorithm", "env"]).n.max())
+        note = f"Mean of {seeds} with {wording.per_env_method(analysis)} bands."
+        panels = [rows for _, rows in bands.groupby("env")]
+        note += band_notes(panels, analysis.grid.study.report.smoothing)
         if analysis.summary.diverged.any():
             note += " Diverged runs go on at the low end of the range."
+        if any(analysis.grid.study.scored_by(env).variant for env in set(bands.env)):
+            note += (
+                " Curves have the study's number of episodes; final scores have their variant's."
+            )
         return note
 
+    def axis_name(self, scored: Quantity) -> str:
+        return f"Evaluation {scored.metric}"
+
     def draw(self, axes: Sequence[Axes]) -> None:
-        bands, limits = self._bands, _y_limits(self._bands)
+        bands, y_label = self._bands, Y_LABELS[self.analysis.grid.measure]
         panel_of = dict(zip(in_order(self.analysis.envs, bands.env), axes, strict=True))
         for (label, env), rows in bands.groupby(["algorithm", "env"], sort=False):
             self.styles.band(panel_of[env], label, rows[self.x], rows, "mean")
         for env, panel in panel_of.items():
-            panel.set_ylim(*np.clip(panel.get_ylim(), *limits[env]))
+            panel.set_ylim(*np.clip(panel.get_ylim(), *y_limits(bands[bands.env == env])))
             panel.set_xlim(left=0)
             if self.x == "step":
                 abbreviate_x_ticks(panel)
-        label_axes(axes, self.x_label, Y_LABELS[self.analysis.grid.measure])
-
-
-def _y_limits(bands: pd.DataFrame) -> dict[str, tuple[float, float]]:
-    """With two seeds a t band is many times the height of the curves, and would flatten them."""
-    limits = {}
-    for env, means in bands.groupby("env")["mean"]:
-        margin = (means.max() - means.min()) * 0.75 or np.inf
-        limits[env] = means.min() - margin, means.max() + margin
-    return limits
-
-
-def _overflows(band: pd.DataFrame, bottom: float, top: float) -> bool:
-    drawn = band[band.n == band.n.max()]
-    return bool((drawn.low < bottom).any() or (drawn.high > top).any())
+        label_axes(axes, self.x_label, y_label)
+        self.mark_scores(axes, list(panel_of), "y", y_label)

@@ -14,18 +14,27 @@ class Kind(NamedTuple):
     """Of the `Plot` in that module."""
     per_parameter: bool = False
     """A figure for each swept parameter, in place of one for the study."""
+    needs_metrics: bool = False
+    """Only for a study that has metrics or variants."""
+
+    @property
+    def is_in_every_report(self) -> bool:
+        return not (self.per_parameter or self.needs_metrics)
 
 
 # In the order of the page.
 KINDS = [
     Kind("learning_curves", "LearningCurves"),
     Kind("final_scores", "FinalScores"),
+    Kind("evaluations", "Evaluations", needs_metrics=True),
+    Kind("metric_curves", "MetricCurves", needs_metrics=True),
     Kind("aggregates", "Aggregates"),
     Kind("performance_profiles", "PerformanceProfiles"),
     Kind("probability_of_improvement", "ProbabilityOfImprovement"),
     Kind("sample_efficiency", "SampleEfficiency"),
     Kind("learning_curves_wall_time", "LearningCurvesWallTime"),
     Kind("sensitivity", "Sensitivity", per_parameter=True),
+    Kind("losses", "Losses"),
     Kind("throughput", "Throughput"),
     Kind("time_breakdown", "TimeBreakdown"),
 ]
@@ -43,7 +52,8 @@ class StudyFigure(NamedTuple):
 def figures_of(grid: Grid) -> list[StudyFigure]:
     swept = dict.fromkeys(name for variant in grid.variants for name in variant.swept)
     figures: dict[str, StudyFigure] = {}
-    for kind in KINDS:
+    has_metrics = any(env.asks_for_more for env in grid.study.envs.values())
+    for kind in (kind for kind in KINDS if has_metrics or not kind.needs_metrics):
         for parameter in swept if kind.per_parameter else [""]:
             name = f"{kind.name}_{folder_name(parameter)}" if kind.per_parameter else kind.name
             if name in figures:

@@ -40,6 +40,7 @@ class Sensitivity(Plot):
         note = (
             f"Mean of {seeds} with {method} intervals. "
             "The best variant's score is biased upward, since the same seeds chose it."
+            f"{wording.unusual_scores(self.analysis)}"
         )
         return Panels(self._envs, note, legend=[variant.label for variant in self._variants])
 
@@ -60,6 +61,7 @@ class Sensitivity(Plot):
             panel.set_xticks(range(len(ticks)), ticks, rotation=30 if is_crowded else 0)
             panel.set_xlim(-0.5, len(ticks) - 0.5)
         label_axes(axes, self.parameter, "Score")
+        self.mark_scores(axes, self._envs, "y", "return")
 
     def _ticks(self) -> list[str]:
         """Numbers ascend; other values keep the study's order."""

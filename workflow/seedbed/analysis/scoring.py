@@ -1,0 +1,105 @@
+"""Giving each run a value or a reason for all that its env measures, and the score of those."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from seedbed.analysis.gathering import RESULT_STATUSES, Gathered, RunResult
+from seedbed.analysis.measured import Quantity, Value
+from seedbed.errors import listed
+from seedbed.study.grid import Grid
+from seedbed.study.model import RETURN, Env
+
+NO_POLICY = "Seedbed has no policy of it to evaluate on a variant"
+
+
+def apply_scores(grid: Grid, gathered: Gathered) -> None:
+    cells: dict[tuple[str, str], list[RunResult]] = defaultdict(list)
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in gathered.runs:
+        cells[run.algorithm, run.env].append(run)
+        names[run.env] |= {quantity.metric: None for quantity in run.values}
+    specs = {(cell.label, cell.env): cell.spec for cell in grid.cells}
+    unscored: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for (label, env), runs in cells.items():
+        entry, spec = grid.study.env(env), specs.get((label, env))
+        is_command, has_policies = bool(spec and spec.command), bool(spec and not spec.command)
+        scored = Quantity.scored(entry)
+        metrics = dict.fromkeys([RETURN, *entry.metrics, scored.metric, *names[env]])
+        for quantity in (Quantity(x, name) for x in ["", *entry.evaluate_on] for name in metrics):
+            _fill(runs, quantity, _why_never(runs, quantity, entry, has_policies))
+        _keep_whole_curves(runs, entry, gathered.notices)
+        if grid.measure == "train":
+            continue
+        for run in runs:
+            if run.status in RESULT_STATUSES:
+                _rescore(run, entry)
+                if is_command and not scored.variant and run.status not in RESULT_STATUSES:
+                    _fail_command(run, scored, gathered)
+                elif not is_command and run.status == "not_applicable":
+                    unscored[label, f"it is scored by {scored}, and {run.reason}"].append(env)
+    for (label, why), envs in unscored.items():
+        gathered.notices.append(f"{label} has no score on {listed(dict.fromkeys(envs))}: {why}.")
+    for env in dict.fromkeys(env for _, env in cells):
+        if not (entry := grid.study.env(env)).has_score_curves:
+            gathered.notices.append(
+                f"{env} is scored by {Quantity.scored(entry)}, which only the final policies are "
+                "evaluated on. So it has no learning curve, area or sample efficiency."
+            )
+
+
+def _why_never(runs: list[RunResult], quantity: Quantity, env: Env, has_policies: bool) -> str:
+    """Why none of a cell's runs can have this quantity; "" if they can."""
+    if has_policies:
+        is_defined = quantity.metric in (RETURN, *env.metrics)
+        return "" if is_defined else f"'{quantity.metric}' is not under the env's metrics"
+    if quantity.variant:
+        return NO_POLICY
+    if any(quantity in run.values for run in runs) or all(r.status != "completed" for r in runs):
+        return ""
+    if quantity.metric == RETURN:
+        return "it has no evaluation returns"
+    return f"it did not log {quantity.metric} with RunLog.metric"
+
+
+def _fill(runs: list[RunResult], quantity: Quantity, why_never: str) -> None:
+    for run in runs:
+        if why_never:
+            run.values[quantity] = Value("not_applicable", reason=why_never)
+        elif run.status != "completed":
+            run.values[quantity] = Value(run.status, path=run.path, reason=run.reason)
+        elif quantity not in run.values:
+            reason = f"it did not log {quantity.metric}, though other seeds did"
+            run.values[quantity] = Value("failed", path=run.path, reason=reason)
+
+
+def _keep_whole_curves(runs: list[RunResult], env: Env, notices: list[str]) -> None:
+    """A curve of some of a cell's seeds would pass for the cell's."""
+    for name in dict.fromkeys([*env.metrics, *(x for run in runs for x in run.metric_curves)]):
+        having = [run for run in runs if run.values[Quantity("", name)].status == "completed"]
+        if lacking := [run for run in having if name not in run.metric_curves]:
+            for run in runs:
+                run.metric_curves.pop(name, None)
+            notices.append(
+                f"{runs[0].algorithm} has no curve of {name} on {runs[0].env}: it was not "
+                f"recorded while seed {listed(run.seed for run in lacking)} trained."
+            )
+
+
+def _rescore(run: RunResult, env: Env) -> None:
+    scored = Quantity.scored(env)
+    value = run.values[scored]
+    run.status, run.score = value.status, value.value
+    if value.status not in RESULT_STATUSES:
+        run.reason, run.log, run.detail = value.reason, value.log, value.detail
+    if scored.metric != RETURN:
+        run.score_curve = run.metric_curves.get(scored.metric)
+    if not env.has_score_curves:
+        run.score_curve = None
+
+
+def _fail_command(run: RunResult, scored: Quantity, gathered: Gathered) -> None:
+    run.status = "failed"
+    run.values[scored] = replace(run.values[scored], status="failed")
+    fault = f"{run.algorithm} is scored by {scored} on {run.env}, but {run.reason}."
+    if fault not in gathered.faults:
+        gathered.faults.append(fault)
