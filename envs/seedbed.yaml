@@ -9,6 +9,8 @@ dependencies:
   - numpy
   - scipy
   - pandas
+  - pyarrow
+  - openpyxl
   - seaborn-base
   - jinja2
   - psutil

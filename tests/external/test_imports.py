@@ -9,7 +9,8 @@ import pytest
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
 from seedbed.external.imports import import_runs
-from seedbed.external.readers import files_under, read_logs
+from seedbed.external.paths import files_under
+from seedbed.external.readers import read_logs
 from seedbed.runs.model import final_score
 from seedbed.study.model import Reads
 

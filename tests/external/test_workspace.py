@@ -49,7 +49,9 @@ def test_an_earlier_log_does_not_stand_in_for_a_missing_one(project, script):
 
 
 @pytest.mark.parametrize("redirect", [">", ">>"])
-@pytest.mark.parametrize(("name", "reads"), [("log.csv", "{}"), ("log.out", "{file: '*.out'}")])
+@pytest.mark.parametrize(
+    ("name", "reads"), [("log.csv", "{file: log.csv}"), ("log.out", "{file: '*.out'}")]
+)
 def test_a_large_earlier_log_is_neither_changed_nor_counted(
     project, monkeypatch, redirect, name, reads
 ):

@@ -10,9 +10,10 @@ from seedbed.analysis.curves import Curve
 from seedbed.analysis.jobs import Job, job_of
 from seedbed.analysis.measured import RECENT, Measured, Quantity, Value
 from seedbed.errors import SeedbedError
-from seedbed.external.imports import ImportedRun, import_runs
+from seedbed.external.imports import import_runs
 from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
 from seedbed.external.metric_rows import read_metric_rows
+from seedbed.external.scoring import ImportedRun
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
 from seedbed.runs.store import Run
@@ -75,6 +76,7 @@ def gather(grid: Grid) -> Gathered:
                 why_absent[variant.label] = str(error)
                 continue
             gathered.notices += imported.notices
+            gathered.faults += imported.faults
             gathered.runs += [
                 _imported(variant.label, run, grid, gathered) for run in imported.runs
             ]
@@ -166,7 +168,10 @@ def _imported(label: str, run: ImportedRun, grid: Grid, gathered: Gathered) -> R
     )
     if run.logs:
         result.steps, result.diverged_at = run.logs.last_step, run.logs.diverged_at
-        result.curves = _curves(run.logs)
+        if "eval" in run.logs.returns:
+            result.curves["eval"] = Curve(*run.logs.eval_curve())
+        if "train" in run.logs.returns:
+            result.curves["train"] = curves.of_training(run.logs.train)
         result.notices = _notices(run.logs, run.logs.last_step, measure)
         _add(result, run.logs, _logged_metrics(run.path, run.logs.last_step), measure, gathered)
     elif measure == "eval" and run.score is not None:
@@ -185,14 +190,17 @@ def _logged_metrics(path: Path, steps: int) -> Measured:
 
 
 def _notices(source: Metrics | Logs, steps: int, measure: Measure) -> list[str]:
-    scored = [point.step for point in source.eval] if measure == "eval" else source.train.steps
+    if isinstance(source, Logs):
+        scored = source.returns[measure].steps[-1:].tolist() if measure in source.returns else []
+    else:
+        scored = [point.step for point in source.eval] if measure == "eval" else source.train.steps
     if source.diverged_at is not None or not scored or scored[-1] >= RECENT * steps:
         return source.notices
     stale = f"its score is from about {round(scored[-1] / steps, 1):.0%} of its steps"
     return [*source.notices, f"{stale}, since it has no later {measure} return"]
 
 
-def _curves(source: Metrics | Logs) -> dict[Measure, Curve]:
+def _curves(source: Metrics) -> dict[Measure, Curve]:
     found: dict[Measure, Curve] = {}
     if source.eval:
         found["eval"] = curves.of_evaluations(source.eval)

@@ -1,29 +1,50 @@
-"""Signs that a table was read otherwise than it was meant. Each becomes a notice."""
+"""Signs that a log was read otherwise than it was meant. Each becomes a notice."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator
 
-from seedbed.runs.model import LAST_EPISODES, Training
+import numpy as np
+
+from seedbed.external.logs import Logs
+from seedbed.external.points import Floats, Ints
+from seedbed.runs.model import LAST_EPISODES
 
 
-def maybe_running_means(train: Training) -> Iterator[str]:
-    scored = train.steps[-LAST_EPISODES:]
-    if scored and not train.averaged and scored[0] < scored[-1] / 2:
+def maybe_running_means(logs: Logs, episode_numbers: Floats | None = None) -> Iterator[str]:
+    if logs.averaged or "train" not in logs.returns:
+        return
+    steps = logs.returns["train"].steps[-LAST_EPISODES:]
+    rises = np.diff([] if episode_numbers is None else episode_numbers)
+    if rises.size and rises.min() >= 1 and rises.max() > 1:
+        sign = "its episode count rises by several from row to row"
+    elif rises.size and (rises == 1).all():
+        return
+    elif steps[0] < steps[-1] / 2:
+        sign = "its score is the mean of rows from over half of the run"
+    elif len(steps) > 2 and np.ptp(np.diff(steps)) == 0 and steps[0] < steps[-1]:
+        sign = "its rows are evenly spaced"
+    else:
+        return
+    yield (
+        f"{sign}, and each row is taken for one episode; if they are running means, set "
+        "`reads.averaged: true`, and otherwise `false`"
+    )
+
+
+def maybe_not_steps(column: str) -> Iterator[str]:
+    name = column.rpartition("/")[2].casefold()
+    if re.search("iter(?!act)|epoch|episode|update", name) and not re.search("step|frame", name):
         yield (
-            "its score is the mean of rows from over half of the run, as they are taken for "
-            "single episodes; if they are running means, set `reads.averaged: true`"
+            f"'{column}' is taken for env steps; set `reads.step_size` to the env steps in each "
+            "of its units"
         )
 
 
-def maybe_several_runs(
-    places: Sequence[Hashable], columns: Iterable[tuple[str, Sequence[str]]]
-) -> Iterator[str]:
-    """Rows at one place on a curve are episodes, unless another column tells runs apart."""
-    most = max(Counter(places).values(), default=0)
-    for name, cells in columns if most > 1 else []:
-        tells_apart = len(set(zip(places, cells, strict=True))) == len(places)
-        if tells_apart and len(set(cells)) == most and "episode" not in name.casefold():
-            yield (
-                f"rows that differ in '{name}' are read as one run; if they are several, name "
-                "it as `reads.columns.seed`, or choose one with `reads.where`"
-            )
+def telling_apart(places: Ints, columns: Iterable[tuple[str, Ints]]) -> Iterator[str]:
+    """The columns that separate the rows at each place on a curve, as seeds or metrics would."""
+    most = np.unique(places, return_counts=True)[1].max(initial=0)
+    for name, codes in columns if most > 1 else []:
+        if len(np.unique(codes)) == most and "episode" not in name.casefold():
+            pairs = np.unique(places, return_inverse=True)[1] * (codes.max() + 1) + codes
+            if len(np.unique(pairs)) == len(places):
+                yield name

@@ -13,7 +13,9 @@ from pydantic import BaseModel
 from seedbed import processes
 from seedbed.errors import SeedbedError
 from seedbed.external.metric_rows import read_metric_rows
-from seedbed.external.readers import files_under, read_logs
+from seedbed.external.paths import files_under
+from seedbed.external.placeholders import for_run
+from seedbed.external.readers import read_logs
 from seedbed.external.supervising import GRACE_S, supervise
 from seedbed.external.workspace import Workspace
 from seedbed.files import last_lines, write_atomically
@@ -61,6 +63,14 @@ def run_command(run: Run, pack: PlannedPack) -> None:
         run.fail(str(error), detail, log if log.exists() else None)
 
 
+def _work(run: Run) -> str:
+    return run.spec.replace(reads=None, reads_code={}).digest
+
+
+def _reads(run: Run) -> Reads:
+    return for_run(run.spec.reads or Reads(), run.spec.env, run.seed)
+
+
 def _reuse_mark(run: Run) -> str:
     return f"read-as-{run.spec.digest}"
 
@@ -70,7 +80,7 @@ def _attempts_read_otherwise(run: Run) -> list[Path]:
     if any(cells.glob(f"{attempts}/{_reuse_mark(run)}")):
         # The run has had a result, so it was deleted in order to be trained again.
         return []
-    work = run.spec.replace(reads=None).digest
+    work = _work(run)
     receipts = cells.glob(f"{attempts}/{_RECEIPT}")
     return [
         path.parent
@@ -108,13 +118,13 @@ def _environment(run: Run, out: Path) -> dict[str, str]:
 
 
 def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
-    refuse_changed_code(run.spec.code_in_use)
+    refuse_changed_code(run.spec.code_in_use | run.spec.reads_code)
     for earlier in run.folder.glob("attempt-*/work"):
         if not (earlier.parent / _RECEIPT).exists():
             shutil.rmtree(earlier)
     out = attempt.absolute() / "out"
     out.mkdir(parents=True)
-    workspace = Workspace(attempt.absolute() / "work", run.spec.reads or Reads(), pack.results)
+    workspace = Workspace(attempt.absolute() / "work", _reads(run), pack.results)
     arguments = command_line(run, out)
     facts = provenance.of_job(pack.threads) | {"command": arguments, "attempt": str(attempt)}
     print(f"seed {run.seed}: {shlex.join(arguments)}\nits output goes to {attempt / _LOG}")
@@ -125,7 +135,7 @@ def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
     finally:
         processes.end_descendants(GRACE_S)
         workspace.keep_only_new()
-    work = run.spec.replace(reads=None).digest
+    work = _work(run)
     receipt = _Receipt(
         work=work,
         read_as=run.spec.digest,
@@ -142,11 +152,13 @@ def _files(attempt: Path) -> list[Path]:
 
 
 def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
-    spec, reads = run.spec, run.spec.reads or Reads()
+    spec, reads = run.spec, _reads(run)
     receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
     try:
         not_written = {attempt / path for path in receipt.users_files}
         files = [path for path in _files(attempt) if path not in not_written]
+        if reads.uses and not reads.file:
+            files = [attempt / "out"]
         logs = read_logs(files, reads, pack.measure)
         logs.refuse_short(spec.steps, reads.min_fraction)
     except SeedbedError as error:

@@ -9,10 +9,11 @@ import os
 from itertools import takewhile
 from pathlib import Path
 
+from seedbed import log
+from seedbed.errors import SeedbedError
 from seedbed.external.mirror import MAX_ENTRIES, Mirror
-from seedbed.external.readers import may_be_log, sb3, tensorboard
-from seedbed.external.readers.table import starts_over_after
-from seedbed.external.spreadsheet import MAX_MB
+from seedbed.external.readers import is_chosen, sb3, table, tensorboard
+from seedbed.external.tables.kinds import MAX_MB
 from seedbed.study.model import Reads
 
 
@@ -28,9 +29,10 @@ class Workspace:
 
     def _may_be_written(self, file: Path) -> bool:
         """Through a link, parallel runs would log into one file, and that the user's own."""
-        if tensorboard.recognises(file) or not may_be_log(file, self._reads):
-            return False  # An event file always gets a new name.
-        return file.stat().st_size <= MAX_MB * 10**6
+        is_named = bool(self._reads.file) and is_chosen(file, self._reads)
+        is_log = is_named or sb3.recognises(file) or file.name == log.FILE_NAME
+        # An event file always gets a new name.
+        return is_log and not tensorboard.recognises(file) and file.stat().st_size <= MAX_MB * 10**6
 
     def build(self) -> None:
         self.cwd.mkdir(parents=True)
@@ -50,7 +52,9 @@ class Workspace:
                         path.rmdir()
                 elif self._mirror.copies.get(path) == path.stat().st_mtime_ns:
                     path.unlink()
-                elif path in self._mirror.copies and may_be_log(path, self._reads):
+                elif path in self._mirror.copies and (
+                    table.recognises(path) or self._may_be_written(path)
+                ):
                     self._drop_earlier_rows(path)
 
     def is_users(self, file: Path) -> bool:
@@ -58,10 +62,10 @@ class Workspace:
         stat = file.stat()
         return (stat.st_size, stat.st_mtime_ns) in self._mirror.stamps
 
-    def _drop_earlier_rows(self, table: Path) -> None:
+    def _drop_earlier_rows(self, file: Path) -> None:
         """A script that appends to its table must not be credited with an earlier run's rows."""
-        original = self.source / table.relative_to(self.cwd)
-        before, after = original.read_bytes() if original.exists() else b"", table.read_bytes()
+        original = self.source / file.relative_to(self.cwd)
+        before, after = original.read_bytes() if original.exists() else b"", file.read_bytes()
         lines = before.splitlines(keepends=True)
         comments = len(list(takewhile(lambda line: line.startswith(b"#"), lines)))
         header = [] if before.startswith(b"{") else lines[: comments + 1]
@@ -69,10 +73,11 @@ class Workspace:
             return
         # One that writes it anew, with the same seed and more steps, also begins with those rows.
         # A monitor does not: its first line has the time.
-        if sb3.is_monitor(table) or starts_over_after(len(lines), table, self._reads):
-            table.write_bytes(b"".join(header) + after[len(before) :])
-        else:
-            self.notices.append(
-                f"its log begins with the rows of {original.relative_to(self.source)}; if it "
-                "appended to that file, they are an earlier run's: move the file away"
-            )
+        with contextlib.suppress(SeedbedError):
+            if sb3.is_monitor(file) or table.starts_over_after(original, file, self._reads):
+                file.write_bytes(b"".join(header) + after[len(before) :])
+            else:
+                self.notices.append(
+                    f"its log begins with the rows of {original.relative_to(self.source)}; if it "
+                    "appended to that file, they are an earlier run's: move the file away"
+                )

@@ -113,7 +113,7 @@ class Invocation:
         self._written = ReportFiles(workflow.locate(self.report.folder))
         has_jobs = bool(plan.packs or plan.evaluation_packs)
         self.is_stale = not workflow.is_job and (has_jobs or not self._is_reported())
-        self._imported = ImportedFiles(workflow, grid, self.is_stale)
+        self._imported = ImportedFiles(workflow, grid, self.is_stale, has_jobs)
 
     def _is_reported(self) -> bool:
         return stamps.is_current(self.grid, self._written.stamp)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from seedbed.errors import SeedbedError
+from seedbed.external.paths import imported_files
 from seedbed.files import write_atomically
 from seedbed.orchestration.frozen import read_grid
 from seedbed.planning.accepting import LastReport
@@ -78,9 +79,5 @@ def _files_digest(paths: Iterable[Path]) -> str:
 def _imported_files(grid: Grid) -> Iterator[Path]:
     for variant in grid.variants:
         if variant.imports:
-            from seedbed.external.imports import matches
-            from seedbed.external.readers import files_under
-
             with contextlib.suppress(SeedbedError):
-                for path, _, _ in matches(variant.imports):
-                    yield from files_under(path)
+                yield from imported_files(variant.imports)

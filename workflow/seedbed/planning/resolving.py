@@ -25,7 +25,12 @@ from seedbed.planning.revisions import (
 from seedbed.runs.accepted import AcceptedEdits
 from seedbed.study import commands
 from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
-from seedbed.study.fingerprint import fingerprint_module, fingerprint_scripts, source_files
+from seedbed.study.fingerprint import (
+    fingerprint_function,
+    fingerprint_module,
+    fingerprint_scripts,
+    source_files,
+)
 from seedbed.study.grid import Cell, Grid, Import, Variant
 from seedbed.study.loading import validated
 from seedbed.study.model import (
@@ -376,6 +381,7 @@ class _Resolver:
             command=arguments,
             conda=entry.conda,
             reads=entry.reads,
+            reads_code=fingerprint_function(entry.reads.uses),
             code=dict(sorted((self.fingerprints[key] | self._sources(entry)).items())),
             **common,
         )

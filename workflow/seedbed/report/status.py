@@ -10,7 +10,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from seedbed.errors import counted, listed
+from seedbed.errors import SeedbedError, counted, listed
+from seedbed.external.imports import import_runs
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.similar import explain
 from seedbed.runs.evaluations import evaluations_of
@@ -54,6 +55,32 @@ def _evaluations(grid: Grid) -> tuple[list[str], bool]:
     return [line] if failed else [], len(failures) == len(failed)
 
 
+def _add_imports(grid: Grid, table: Table, failures: dict[str, list[int]]) -> Counter[str]:
+    """Returns how many imported runs are in each state."""
+    totals: Counter[str] = Counter()
+    for variant in grid.variants:
+        if not variant.imports:
+            continue
+        try:
+            runs = import_runs(variant.label, variant.imports, grid.study).runs
+        except SeedbedError as error:
+            table.add_row(Text(variant.label), "", *[""] * len(STATES), "cannot be read")
+            failures[str(error)] = []
+            continue
+        by_env: dict[str, Counter[str]] = {env: Counter() for env in grid.study.envs}
+        for run in runs:
+            state = run.status if run.status in STATES else "finished"
+            by_env.setdefault(run.env, Counter())[state] += 1
+            if state == "failed":
+                text = f"{variant.label} on {run.env}: {run.reason}"
+                failures.setdefault(text, []).append(run.seed)
+        for env, counts in by_env.items():
+            numbers = (str(counts[state] or ".") for state in STATES)
+            table.add_row(Text(variant.label), Text(env), *numbers, "imported")
+            totals += counts
+    return totals
+
+
 def _view(grid: Grid) -> tuple[Group, bool]:
     """And whether no run is running or waiting to."""
     table = Table("algorithm", "env", *STATES, "", box=None, pad_edge=False)
@@ -83,14 +110,19 @@ def _view(grid: Grid) -> tuple[Group, bool]:
             remark = "edit accepted"
         table.add_row(*names, *(str(len(runs[state]) or ".") for state in STATES), remark)
     totals = Counter(states.values())
+    is_done = not (totals["running"] or totals["missing"])
+    totals += _add_imports(grid, table, failures)
     counts = ", ".join(f"{totals[state]:,} {state}" for state in STATES)
-    lines = [f"Failed: seed {listed(seeds)} of {text}" for text, seeds in failures.items()]
+    lines = [
+        f"Failed: seed {listed(seeds)} of {text}" if seeds else text
+        for text, seeds in failures.items()
+    ]
     if len(lines) > MAX_FAILURES_SHOWN:
         lines[MAX_FAILURES_SHOWN:] = [f"and {len(lines) - MAX_FAILURES_SHOWN:,} more"]
     evaluations, are_settled = _evaluations(grid)
     lines += [*evaluations, f"Study {grid.study.name}: {counts}."]
     texts = (Text(line, no_wrap=True, overflow="ignore") for line in lines)
-    return Group(table, *texts), are_settled and not (totals["running"] or totals["missing"])
+    return Group(table, *texts), are_settled and is_done
 
 
 def show(grid: Grid, watch: bool) -> None:

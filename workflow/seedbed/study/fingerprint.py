@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seedbed.errors import SeedbedError, listed
+from seedbed.study.importing import allow_local_imports
 from seedbed.study.spec import RESULTS
 
 MODULE = "module:"
@@ -130,6 +131,16 @@ def fingerprint_module(module: str) -> dict[str, str]:
     else:
         found = _reachable([module], [root, Path.cwd()])
     return {MODULE + name: fingerprint_file(file) for name, file in found.items()}
+
+
+def fingerprint_function(name: str | None) -> dict[str, str]:
+    """Of the module in `module:function`, which is not imported for it."""
+    if not name:
+        return {}
+    allow_local_imports()
+    if not (code := fingerprint_module(module := name.partition(":")[0])):
+        raise SeedbedError(f"reads.uses: there is no module '{module}'")
+    return code
 
 
 def local_roots() -> list[Path]:

@@ -12,6 +12,7 @@ from seedbed.study.values import (
     Fraction,
     Minutes,
     Plain,
+    Positive,
     Real,
     Section,
     Text,
@@ -29,7 +30,7 @@ UNKNOWN_STEPS = 1
 """The budget of a command that sets its own: any run reaches it."""
 
 Measure = Literal["eval", "train"]
-Format = Literal["sb3", "tensorboard", "table"]
+Format = Literal["seedbed", "sb3", "tensorboard", "table"]
 """The modules in external/readers/. The first that recognises one of a run's files reads them."""
 Device = Literal["cpu", "cuda"]
 Profiler = Literal["cprofile", "line", "sampling"]
@@ -220,9 +221,9 @@ class Columns(Section):
     step: Text | None = None
     """The column of env steps, if not `step`, `steps`, `timestep(s)` or `global_step`."""
     returns: Text | None = Field(default=None, alias="return")
-    """The column of returns, if not `return`."""
+    """The column of returns, if not `return`. With `{seed}`, `{env}` or `*`, a column per run."""
     score: Text | None = None
-    """The column of final scores, if not `score`."""
+    """The column of final scores, if not `score`. It takes the same placeholders."""
 
 
 class Reads(Section):
@@ -231,9 +232,9 @@ class Reads(Section):
     format: Format | None = None
     """If unset, it follows from the names of the files."""
     tag: Text | None = None
-    """The TensorBoard tag of the returns; CleanRL's and Stable-Baselines3's if unset."""
+    """The TensorBoard tag of the returns, which may hold `{env}`; CleanRL's and SB3's if unset."""
     measure: Measure | None = None
-    """What a `tag` or a table holds; the study's `score` if unset."""
+    """What a `tag`, a table or a lone monitor holds; the study's `score` if unset."""
     averaged: bool | None = None
     """Training returns are running means, not episodes. If unset: when named `mean` or `avg`."""
     file: Text | None = None
@@ -246,6 +247,14 @@ class Reads(Section):
     """A table's decimal mark; needed only where numbers such as `1,234` leave it open."""
     min_fraction: Fraction = 0.9
     """A run whose logs end before this share of `steps` is failed."""
+    step_size: Positive | None = None
+    """Env steps per unit of the logged steps or, in a table that has none, per row."""
+    first_step: Whole = 0
+    """The env step of the first row of such a table, or of a logged step of 0."""
+    repeats: Literal["runs", "attempts"] | None = None
+    """Whether results that no seed tells apart are several runs, or attempts at one."""
+    uses: Text | None = None
+    """`module:function` that takes a path and returns a DataFrame, for any other layout."""
 
     @model_validator(mode="before")
     @classmethod
@@ -257,12 +266,14 @@ class Reads(Section):
         if self.tag and self.format not in (None, "tensorboard"):
             raise ValueError(f"'tag' is for TensorBoard logs, not for format {self.format}")
         if self.describes_table and (self.tag or self.format not in (None, "table")):
-            raise ValueError("'columns', 'where' and 'decimal' are for format table only")
+            raise ValueError("'columns', 'where', 'decimal' and 'uses' are for format table only")
+        if self.uses and not re.fullmatch(r"\w[\w.]*:\w+", self.uses):
+            raise ValueError(f"'uses' must be module:function, not '{self.uses}'")
         return self
 
     @property
     def describes_table(self) -> bool:
-        return self.columns != Columns() or bool(self.where) or self.decimal is not None
+        return self.columns != Columns() or bool(self.where or self.decimal or self.uses)
 
 
 class AlgorithmEntry(Level):

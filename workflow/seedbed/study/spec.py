@@ -50,6 +50,8 @@ class Spec(BaseModel):
     command: list[str] | None = None
     conda: str | None = None
     reads: Reads | None = None
+    reads_code: dict[str, str] = {}
+    """The fingerprints of `reads.uses`. Like `reads`, they decide how logs are read, not made."""
     code: dict[str, str] = {}
     """A fingerprint for each file or module of the user's own."""
     edited_code: dict[str, str] | None = None
