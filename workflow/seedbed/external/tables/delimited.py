@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -22,13 +22,13 @@ from seedbed.study.values import NUMBER
 HEADER_WITHIN = 50
 
 
-def open_text(path: Path) -> IO[str]:
+def open_text(path: Path) -> TextIO:
     opener: Callable[..., Any] = OPENERS.get(path.suffix.lower(), open)
-    file: IO[str] = opener(path, "rt", encoding="utf-8-sig")
+    file: TextIO = opener(path, "rt", encoding="utf-8-sig")
     return file
 
 
-def _rows(file: IO[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each with the line on which it begins."""
     reader, line = csv.reader(file, delimiter=delimiter, skipinitialspace=True), 1
     for cells in reader:
