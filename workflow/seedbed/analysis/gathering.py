@@ -142,8 +142,7 @@ def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
 def _add(
     result: RunResult, source: Metrics | Logs, found: Measured, measure: Measure, gathered: Gathered
 ) -> None:
-    if source.eval:
-        last = source.eval[-1]
+    for last in source.last_eval if isinstance(source, Logs) else source.eval[-1:]:
         episodes = len(last.returns) or None
         result.values[Quantity()] = Value("completed", last.mean_return, episodes, result.path)
     result.values |= found.values

@@ -91,11 +91,14 @@ class Logs:
 
     def score(self, measure: Measure) -> float | None:
         """From the last points alone: making records of all would be slow for a large import."""
-        if not (points := self.returns.get(measure)):
-            return None
-        if measure == "eval":
-            return _evaluations(points[points.steps == points.steps[-1]])[0].mean_return
-        return final_score([], _training(points[-LAST_EPISODES:], self.averaged), measure)
+        episodes = self.returns.get("train", concatenated([]))[-LAST_EPISODES:]
+        return final_score(self.last_eval, _training(episodes, self.averaged), measure)
+
+    @property
+    def last_eval(self) -> list[EvalPoint]:
+        """The same as `eval[-1:]`."""
+        points = self.returns.get("eval")
+        return _evaluations(points[points.steps == points.steps[-1]]) if points else []
 
     def eval_curve(self) -> Floats:
         """`[3, evaluations]`: their steps, mean returns, and seconds or NaN."""
