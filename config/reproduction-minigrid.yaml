@@ -9,6 +9,7 @@ envs:
     id: "minigrid:MiniGrid-DoorKey-5x5-v0"
     wrappers: ["minigrid.wrappers:FlatObsWrapper"]
     score_range: [0, 1]
+    evaluate_on: {sampled: {deterministic: false}}
 algorithms:
   ppo:
     params:
