@@ -62,11 +62,9 @@ def test_every_statistic_and_label_is_of_the_scored_metric(project):
     assert (curves.get_ylabel(), finals.get_xlabel()) == ("Evaluation mark", "mark")
     assert curves.get_ylim()[1] > 5 < finals.get_xlim()[1]
     panels = {panel.get_ylabel(): panel for panel in figure(analysis, "evaluations").axes}
-    assert {name: len(panel.texts) for name, panel in panels.items()} == {
-        "return": 0,
-        "cost": 0,
-        "mark": 1,
-    }
+    lines = {name: [x.get_ydata()[0] for x in panel.lines] for name, panel in panels.items()}
+    assert lines == {"return": [], "cost": [], "mark": [5]}
+    assert finals.figure.legends[0].texts[0].get_text() == "oracle (reference)"
     assert set(analysis.losses.loss[analysis.losses.uses == "ppo"]) >= {"value_loss"}
     tables.write_tables(analysis, project.reports)
     assert project.table("summary").metric.tolist() == ["mark", "mark"]

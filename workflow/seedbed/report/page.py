@@ -38,7 +38,8 @@ def write_page(analysis: Analysis, path: Path) -> None:
         summary_caption=tables.summary_caption(analysis),
         unusual_scores=wording.unusual_scores(analysis),
         evaluations=tables.evaluation_tables(analysis),
-        evaluations_caption=wording.evaluations_caption(analysis),
+        evaluations_caption=wording.evaluations_caption(analysis)
+        + tables.tied_note(wording.further_evaluations(analysis)),
         areas=_areas(analysis),
         per_env_method=wording.per_env_method(analysis),
         aggregates=_aggregates(analysis),

@@ -1,7 +1,7 @@
 """What all figures share: an algorithm's look, the marks for intervals, and the axes' labels."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
@@ -19,6 +19,8 @@ PALETTE += ["#882255", "#999933", "#332288", "#44aa99", "#888888"]
 # No twelve colours are distinct to every eye, so later algorithms differ in their dashes too.
 DASHES: list[Any] = ["-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1))]
 PER_DASH = 6
+REFERENCE_DASHES = [(0, (6, 3)), (0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (3, 1.5, 1, 1.5, 1, 1.5))]
+REFERENCE_GREYS = ["#333333", "#999999"]
 CHARACTER_INCHES = 0.068
 LINE_INCHES = 0.16
 MAX_LABEL = 44
@@ -53,6 +55,7 @@ class Styles:
     """Each algorithm's colour and dashes, which are the same in all figures."""
 
     def __init__(self, analysis: Analysis) -> None:
+        self._study = analysis.grid.study
         self._band_opacity = 0.18 if len(analysis.algorithms) <= 4 else 0.08
         chosen = analysis.grid.study.report.colors
         # By place in the study file, so that neither `order` nor a new last entry recolours.
@@ -60,6 +63,28 @@ class Styles:
         free = cycle([colour for colour in PALETTE if colour not in chosen.values()] or PALETTE)
         self.colours = {label: chosen.get(label) or next(free) for label in labels}
         self.dashes = {label: DASHES[i // PER_DASH % len(DASHES)] for i, label in enumerate(labels)}
+
+    def reference(self, name: str) -> dict[str, Any]:
+        """Keywords for its line: grey, with the same dashes on every env."""
+        envs = self._study.envs.values()
+        index = list(dict.fromkeys(x for env in envs for x in env.references)).index(name)
+        grey = REFERENCE_GREYS[index // len(REFERENCE_DASHES) % len(REFERENCE_GREYS)]
+        dashes = REFERENCE_DASHES[index % len(REFERENCE_DASHES)]
+        return {"color": grey, "linestyle": dashes, "linewidth": 1}
+
+    def references(
+        self, panel: Axes, env: str, axis: str = "y", span: tuple[float, float] = (0, 1)
+    ) -> None:
+        """A line for each of the env's, across `span` of the panel, whose `axis` grows to fit."""
+        if not (references := self._study.env(env).references):
+            return
+        shown = [*getattr(panel, f"get_{axis}lim")()]
+        margin = 0.05 * np.ptp([*shown, *references.values()])
+        shown += [value + side for value in references.values() for side in (-margin, margin)]
+        panel.set(**{f"{axis}lim": (min(shown), max(shown))})
+        draw = panel.axhline if axis == "y" else panel.axvline
+        for name, value in references.items():
+            draw(value, *span, label=name, **self.reference(name))
 
     def line(self, label: str) -> dict[str, Any]:
         """Keywords for `Axes.plot`."""
@@ -141,31 +166,6 @@ def y_limits(bands: pd.DataFrame) -> tuple[float, float]:
 def _overflows(band: pd.DataFrame, bottom: float, top: float) -> bool:
     drawn = band[band.n == band.n.max()]
     return bool((drawn.low < bottom).any() or (drawn.high > top).any())
-
-
-def draw_references(
-    panel: Axes,
-    references: Mapping[str, float],
-    axis: str = "y",
-    span: tuple[float, float] = (0, 1),
-) -> None:
-    """A named line for each, across `span` of the panel, whose `axis` grows to show them."""
-    if not references:
-        return
-    shown = [*getattr(panel, f"get_{axis}lim")()]
-    margin = 0.1 * np.ptp([*shown, *references.values()])
-    shown += [value + side for value in references.values() for side in (-margin / 2, margin)]
-    panel.set(**{f"{axis}lim": (min(shown), max(shown))})
-    text: dict[str, Any] = {"size": 7, "color": "#444444", "textcoords": "offset points"}
-    for name, value in references.items():
-        line = panel.axhline if axis == "y" else panel.axvline
-        line(value, *span, color="#555555", linewidth=0.9, linestyle=(0, (5, 3)))
-        if axis == "y":
-            across = panel.get_yaxis_transform()
-            panel.annotate(name, (span[0], value), (3, 2), across, **text)
-        else:
-            across = panel.get_xaxis_transform()
-            panel.annotate(name, (value, 1), (2, -3), across, rotation=90, va="top", **text)
 
 
 def abbreviate_x_ticks(panel: Axes) -> None:

@@ -126,11 +126,16 @@ def summary_caption(analysis: Analysis, escape: Callable[[str], str] = str) -> s
         f"Score: {escape(wording.score_name(analysis))}. Mean over {wording.seeds(summary.n)}, "
         f"with a {wording.per_env_method(analysis)} interval.",
     ]
-    if (summary.spread == Spread.MOSTLY_TIED).any():
-        sentences.append(f"{TIED_MARK} Most seeds tie, so the interval may be too narrow.")
+    sentences.append(tied_note(summary).strip())
     if summary.diverged.any():
         sentences.append("A diverged run scores the low end of its env's range.")
     return " ".join(filter(None, sentences))
+
+
+def tied_note(rows: pd.DataFrame) -> str:
+    """A further sentence for the caption of a table that has the mark."""
+    is_marked = (rows.spread == Spread.MOSTLY_TIED).any()
+    return f" {TIED_MARK} Most seeds tie, so the interval may be too narrow." if is_marked else ""
 
 
 def markdown_text(text: str) -> str:

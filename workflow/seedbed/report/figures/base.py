@@ -17,7 +17,7 @@ from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, counted, suggest
 from seedbed.report.figures.registry import StudyFigure
-from seedbed.report.styles import Styles, draw_references, wrapped
+from seedbed.report.styles import Styles, wrapped
 
 TITLE_CHARACTER_INCHES = 0.085
 
@@ -46,6 +46,8 @@ class Panels:
     margin: float = 0
     """Inches on the left for the labels of rows."""
     share_y: bool = False
+    references_of: Sequence[str] = ()
+    """The envs whose `references` the legend names."""
 
     def __post_init__(self) -> None:
         if isinstance(self.titles, str) or not len(self.titles):
@@ -89,10 +91,9 @@ class Plot(ABC):
 
     def mark_scores(self, axes: Sequence[Axes], envs: Sequence[str], axis: str, usual: str) -> None:
         """Give each env's panel its references, and name its score where any is not the usual."""
-        entries = [self.analysis.grid.study.env(env) for env in envs]
-        scored = [Quantity.scored(entry) for entry in entries]
-        for panel, entry, quantity in zip(axes, entries, scored, strict=True):
-            draw_references(panel, entry.references, axis)
+        scored = [Quantity.scored(self.analysis.grid.study.env(env)) for env in envs]
+        for panel, env, quantity in zip(axes, envs, scored, strict=True):
+            self.styles.references(panel, env, axis)
             if set(scored) != {Quantity()}:
                 name = usual if quantity == Quantity() else self.axis_name(quantity)
                 panel.set(**{f"{axis}label": wrapped(name, 32)})
@@ -108,6 +109,9 @@ class Plot(ABC):
     def legend_handles(self) -> dict[str, Artist]:
         panels = self.panels()
         lines = {label: Line2D([], [], **self.styles.line(label)) for label in panels.legend}
+        for env in panels.references_of:
+            for name in self.analysis.grid.study.env(env).references:
+                lines[f"{name} (reference)"] = Line2D([], [], **self.styles.reference(name))
         return {**lines, **{name: Patch(color=colour) for name, colour in panels.swatches.items()}}
 
 

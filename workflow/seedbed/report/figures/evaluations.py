@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import draw_references, wrapped
+from seedbed.report.styles import wrapped
 
 
 class Evaluations(Plot):
@@ -35,7 +35,9 @@ class Evaluations(Plot):
         note = f"A dot per seed. {wording.evaluations_caption(analysis)}"
         per_variant = max(0.9, 0.25 * len(labels))
         width = min(9, 0.9 + per_variant * max(2, rows.groupby("env").variant.nunique().max()))
-        return Panels([env for (env, _), _ in self._groups()], note, (width, 2.5), legend=labels)
+        envs = [env for (env, _), _ in self._groups()]
+        marked = envs if analysis.grid.measure == "eval" else []
+        return Panels(envs, note, (width, 2.5), legend=labels, references_of=marked)
 
     def draw(self, axes: Sequence[Axes]) -> None:
         labels = in_order(self.analysis.algorithms, self._rows.algorithm)
@@ -66,4 +68,4 @@ class Evaluations(Plot):
             if metric == scored.metric and self.analysis.grid.measure == "eval":
                 place = variants.index(scored.variant)
                 span = (place / len(variants), (place + 1) / len(variants))
-                draw_references(panel, entry.references, span=span)
+                self.styles.references(panel, env, span=span)

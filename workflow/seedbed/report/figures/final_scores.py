@@ -29,7 +29,14 @@ class FinalScores(Plot):
         )
         width = 2.7 if len(analysis.envs) <= 4 else 2.2
         size = (width, 0.6 + 1.2 * row_inches(labels) * len(labels))
-        return Panels(analysis.envs, note, size, margin=label_inches(labels), share_y=True)
+        return Panels(
+            analysis.envs,
+            note,
+            size,
+            margin=label_inches(labels),
+            share_y=True,
+            references_of=analysis.envs,
+        )
 
     def draw(self, axes: Sequence[Axes]) -> None:
         analysis, labels = self.analysis, self.analysis.algorithms

@@ -33,6 +33,7 @@ class LearningCurves(Plot):
             self.footnote(),
             size=(3.3, 2.5) if len(envs) <= 4 else (2.5, 1.9),
             legend=in_order(self.analysis.algorithms, self._bands.algorithm),
+            references_of=envs,
         )
 
     def footnote(self) -> str:

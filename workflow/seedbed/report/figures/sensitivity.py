@@ -42,7 +42,8 @@ class Sensitivity(Plot):
             "The best variant's score is biased upward, since the same seeds chose it."
             f"{wording.unusual_scores(self.analysis)}"
         )
-        return Panels(self._envs, note, legend=[variant.label for variant in self._variants])
+        labels = [variant.label for variant in self._variants]
+        return Panels(self._envs, note, legend=labels, references_of=self._envs)
 
     def draw(self, axes: Sequence[Axes]) -> None:
         ticks, summary = self._ticks(), self._summary
