@@ -32,7 +32,7 @@ reference: $(VENV)/.run
 	$(VENV)/bin/python -m seedbed.study.reference config
 
 rule-graph: $(VENV)/.run
-	cd examples/own-rule && snakemake --rulegraph table rl_all | dot -Tpng -Grankdir=LR -Gdpi=80 > ../../docs/figures/rule_graph.png
+	cd examples/own-rule && snakemake table rl_all --rulegraph | dot -Tpng -Grankdir=LR -Gdpi=80 > ../../docs/figures/rule_graph.png
 
 # Records the versions that are installed now as the pinned ones.
 pins: $(VENV)/.extras

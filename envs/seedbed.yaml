@@ -5,9 +5,11 @@ dependencies:
   - python =3.11
   - pytorch-cpu =2.13
   - gymnasium =1.2.3
+  - cloudpickle
   - numba
   - numpy
   - scipy
+  - optuna
   - pandas
   - pyarrow
   - openpyxl

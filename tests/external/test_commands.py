@@ -13,7 +13,7 @@ from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
 from seedbed.external import mirror, workspace
 from seedbed.runs.store import Run
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 from seedbed.study.spec import RESULTS
 from workspace import CHECKOUT, wait_until
 

@@ -10,7 +10,7 @@ from seedbed.external.workspace import Workspace
 from seedbed.log import RunLog
 from seedbed.report import findings
 from seedbed.report.tables import as_csv
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 NAN = math.nan
 CURVE = "env,seed,step,return"

@@ -12,7 +12,7 @@ from seedbed.external.imports import import_runs
 from seedbed.external.paths import files_under
 from seedbed.external.readers import read_logs
 from seedbed.runs.model import final_score
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 CLEAN = [("Pong", 1, 1234.5), ("Pong", 2, -0.25)]
 

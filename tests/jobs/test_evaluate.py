@@ -12,7 +12,7 @@ from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
 from seedbed.planning.accepting import LastReport, accept
 from seedbed.report import building, status
-from seedbed.study.model import Metric
+from seedbed.study.env import Metric
 from seedbed.training.trainer import Trainer
 from small_tasks import finish, outcome
 from workspace import CHECKOUT

@@ -11,8 +11,8 @@ from seedbed.envs.making import make_env
 from seedbed.errors import SeedbedError
 from seedbed.planning.resolving import resolve
 from seedbed.runs.paths import metrics_paths
+from seedbed.study.env import Wrapper
 from seedbed.study.loading import load_study
-from seedbed.study.model import Wrapper
 from seedbed.study.spec import RESULTS
 from seedbed.training.trainer import Trainer
 from small_tasks import Reach, finish, grid_for

@@ -13,7 +13,7 @@ from seedbed.analysis.cells import Cells
 from seedbed.analysis.curves import Curve
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.per_env import BANDS, band, estimate
-from seedbed.study.model import RETURN
+from seedbed.study.env import RETURN
 
 KEYS = ["algorithm", "env", "variant", "metric"]
 EVALUATIONS = [*KEYS, "n", "mean", "low", "high", "method", "planned", "diverged", "note", "spread"]

@@ -17,8 +17,9 @@ from seedbed.external.scoring import ImportedRun
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
 from seedbed.runs.store import Run
+from seedbed.study.env import ScoredBy
 from seedbed.study.grid import Cell, Grid
-from seedbed.study.model import Measure, ScoredBy
+from seedbed.study.reads import Measure
 
 RESULT_STATUSES = ("completed", "diverged")
 
@@ -64,7 +65,7 @@ class Gathered:
 def gather(grid: Grid) -> Gathered:
     gathered = Gathered()
     for cell in grid.cells:
-        gathered.runs += [_stored(grid, cell, seed, gathered) for seed in grid.study.seeds]
+        gathered.runs += [_stored(grid, cell, seed, gathered) for seed in cell.seeds]
     why_absent = {}
     for variant in grid.variants:
         if variant.imports:

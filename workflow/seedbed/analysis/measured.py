@@ -11,8 +11,8 @@ from seedbed.errors import SeedbedError
 from seedbed.runs.evaluations import RunEvaluation
 from seedbed.runs.model import MetricPoint, Metrics
 from seedbed.runs.store import Run
+from seedbed.study.env import RETURN, Env
 from seedbed.study.grid import Cell
-from seedbed.study.model import RETURN, Env
 
 RECENT = 0.9
 NOT_YET = "it is trained, but still to be evaluated"

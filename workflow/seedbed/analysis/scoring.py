@@ -6,8 +6,8 @@ from dataclasses import replace
 from seedbed.analysis.gathering import RESULT_STATUSES, Gathered, RunResult
 from seedbed.analysis.measured import Quantity, Value
 from seedbed.errors import listed
+from seedbed.study.env import RETURN, Env
 from seedbed.study.grid import Grid
-from seedbed.study.model import RETURN, Env
 
 NO_POLICY = "Seedbed has no policy of it to evaluate on a variant"
 

@@ -15,8 +15,8 @@ from gymnasium import spaces
 from seedbed.envs.masks import ActionMask
 from seedbed.envs.suites import EXTRAS, complete_imported, suite_of
 from seedbed.errors import SeedbedError
+from seedbed.study.env import Wrapper
 from seedbed.study.importing import allow_local_imports, load_object
-from seedbed.study.model import Wrapper
 from seedbed.study.settings import SMALLEST_IMAGE_SIDE, Image
 
 GymEnv = gymnasium.Env[Any, Any]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from seedbed.errors import SeedbedError, suggest
-from seedbed.study.model import Metric
+from seedbed.study.env import Metric
 
 REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "last": lambda values: values[-1],

@@ -24,8 +24,8 @@ from seedbed.runs.model import Metrics, PackRecord, Usage
 from seedbed.runs.store import Run
 from seedbed.study.commands import fill
 from seedbed.study.fingerprint import refuse_changed_code
-from seedbed.study.model import Reads
 from seedbed.study.pack import PlannedPack
+from seedbed.study.reads import Reads
 
 _RECEIPT, _LOG = "exit.json", "output.log"
 

@@ -18,7 +18,7 @@ from seedbed.external.points import (
     latest_attempt,
 )
 from seedbed.runs.model import LAST_EPISODES, EvalPoint, Training, final_score
-from seedbed.study.model import Measure
+from seedbed.study.reads import Measure
 
 PAST_BUDGET = 1.1
 

@@ -2,7 +2,7 @@
 
 import re
 
-from seedbed.study.model import Columns, Reads
+from seedbed.study.reads import Columns, Reads
 
 FIELDS = re.compile(r"(\{env\}|\{seed\}|\*|\?)")
 

@@ -14,7 +14,7 @@ from seedbed.errors import SeedbedError
 from seedbed.external.mirror import MAX_ENTRIES, Mirror
 from seedbed.external.readers import is_chosen, sb3, table, tensorboard
 from seedbed.external.tables.kinds import MAX_MB
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 
 class Workspace:

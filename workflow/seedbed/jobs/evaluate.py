@@ -11,8 +11,8 @@ from seedbed.runs.accepted import with_code_on_disk
 from seedbed.runs.evaluations import RunEvaluation, StoredEvaluation
 from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Run
+from seedbed.study.env import RETURN
 from seedbed.study.fingerprint import changed_code
-from seedbed.study.model import RETURN
 from seedbed.study.pack import PlannedPack
 
 

@@ -15,7 +15,8 @@ from seedbed.files import write_atomically
 from seedbed.orchestration.shipped import become_snakemake
 from seedbed.study.commands import split_command
 from seedbed.study.loading import read_text, validated
-from seedbed.study.model import MAX_RUNS, UNKNOWN_STEPS, Study
+from seedbed.study.model import UNKNOWN_STEPS, Study
+from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.spec import RESULTS, folder_name
 from seedbed.study.values import NUMBER, parse_number
 

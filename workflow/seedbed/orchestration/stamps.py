@@ -53,15 +53,15 @@ def _inputs_digest(grid: Grid) -> str:
     settings = grid.model_dump_json(exclude={"study": _NOT_IN_REPORTS, "cells": True})
     cells = [(x.label, x.env, x.spec and x.spec.digest, x.evaluations) for x in grid.cells]
     versions = [installed_version(name) for name in ("torch", "numpy", "gymnasium", "matplotlib")]
-    runs = (metrics_paths(grid.results, spec, grid.study.seeds) for spec in grid.specs)
+    runs = (metrics_paths(grid.results, x.spec, x.seeds) for x in grid.cells if x.spec)
     stored = _files_digest(path for paths in runs for path in paths.values())
     content = [settings, cells, fingerprint_own("."), versions, stored, _evaluations_digest(grid)]
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 
 def _evaluations_digest(grid: Grid) -> str:
-    specs = (cell.spec for cell in grid.cells if cell.spec and cell.evaluations)
-    runs = (run_folder(grid.results, spec, seed) for spec in specs for seed in grid.study.seeds)
+    cells = (cell for cell in grid.cells if cell.evaluations)
+    runs = (run_folder(grid.results, x.spec, seed) for x in cells if x.spec for seed in x.seeds)
     return _files_digest(
         x for run in runs for x in sorted(run.glob(f"{EVALUATIONS_FOLDER}/*.json"))
     )

@@ -16,12 +16,15 @@ class TrainingJobs:
 
     def __init__(self, packs: Sequence[PlannedPack], call: str) -> None:
         self.folder = f"results/.jobs/{call}"
-        self._packs = {pack.name: pack for pack in packs}
-        self._by_run = {(pack.spec.digest, seed): pack for pack in packs for seed in pack.seeds}
+        self._packs: dict[str, PlannedPack] = {}
+        self._by_run: dict[tuple[str, int], PlannedPack] = {}
+        self.markers = self.add(packs)
 
-    @property
-    def markers(self) -> list[str]:
-        return list(map(self._marker, self._packs.values()))
+    def add(self, packs: Sequence[PlannedPack]) -> list[str]:
+        """Those of a round of planning. Returns their markers."""
+        self._packs |= {pack.name: pack for pack in packs}
+        self._by_run |= {(pack.spec.digest, seed): pack for pack in packs for seed in pack.seeds}
+        return list(map(self._marker, packs))
 
     def marker_of(self, spec: Spec, seed: int) -> str | None:
         """Of the job that trains this run; None if the run is stored."""

@@ -26,8 +26,8 @@ from seedbed.envs.masks import choices_of
 from seedbed.envs.suites import EXTRAS
 from seedbed.errors import SeedbedError, described, listed, suggest
 from seedbed.planning.episodes import unreached_limit, with_last_limit
+from seedbed.study.env import Wrapper
 from seedbed.study.fingerprint import fingerprint_module, is_installed
-from seedbed.study.model import Wrapper
 from seedbed.study.settings import Actions, EnvShape
 
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.

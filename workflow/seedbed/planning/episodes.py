@@ -10,8 +10,8 @@ from gymnasium.wrappers import TimeLimit
 from seedbed.envs.making import GymEnv, layers_of, wrapper_path
 from seedbed.envs.masks import MASK, ActionMask, random_action
 from seedbed.envs.suites import built_in_limit
+from seedbed.study.env import Wrapper
 from seedbed.study.importing import load_object
-from seedbed.study.model import Wrapper
 
 LIMIT = "max_episode_steps"
 NO_LIMIT = -1

@@ -11,8 +11,9 @@ from seedbed.envs.masks import MASK, random_action
 from seedbed.envs.metrics import value_in
 from seedbed.errors import SeedbedError, described, suggest
 from seedbed.planning.env_facts import inspect_env
+from seedbed.study.env import RETURN, Env, EnvVariant, Metric, Wrapper
 from seedbed.study.evaluations import ENV_FIELDS, EvaluationSpec, PlannedEvaluation
-from seedbed.study.model import RETURN, Env, EnvVariant, Metric, Study, Wrapper
+from seedbed.study.model import Study
 from seedbed.study.spec import Spec
 
 MAX_TRIED_STEPS = 1_000

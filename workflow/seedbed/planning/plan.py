@@ -24,7 +24,7 @@ class Plan:
 
     @property
     def headline(self) -> str:
-        planned = len(self.grid.specs) * len(self.grid.study.seeds)
+        planned = sum(len(cell.seeds) for cell, _ in _distinct_cells(self.grid))
         missing = sum(len(pack.seeds) for pack in self.packs)
         jobs = f" in {counted(len(self.packs), 'job')}" if self.packs else ""
         if packs := self.evaluation_packs:
@@ -42,7 +42,7 @@ def missing_runs(grid: Grid) -> list[tuple[Cell, Spec, list[int]]]:
     return [
         (cell, spec, seeds)
         for cell, spec in _distinct_cells(grid)
-        if (seeds := missing_seeds(grid.results, spec, grid.study.seeds))
+        if (seeds := missing_seeds(grid.results, spec, cell.seeds))
     ]
 
 
@@ -72,10 +72,12 @@ def _distinct_cells(grid: Grid) -> list[tuple[Cell, Spec]]:
             first = found.get(spec.digest, (cell,))[0]
             if more := [each for each in cell.evaluations if each not in first.evaluations]:
                 first = first.model_copy(update={"evaluations": first.evaluations + more})
+            if len(cell.seeds) > len(first.seeds):
+                first = first.model_copy(update={"seeds": cell.seeds})
             found[spec.digest] = first, spec
     return list(found.values())
 
 
 def _unevaluated_seeds(grid: Grid, cell: Cell, spec: Spec) -> list[int]:
-    runs = (Run.of(spec, seed, grid.results) for seed in grid.study.seeds if cell.evaluations)
+    runs = (Run.of(spec, seed, grid.results) for seed in cell.seeds if cell.evaluations)
     return [r.seed for r in runs if any(x.missing for x in evaluations_of(r, cell.evaluations))]

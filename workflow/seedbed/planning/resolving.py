@@ -25,6 +25,7 @@ from seedbed.planning.revisions import (
 from seedbed.runs.accepted import AcceptedEdits
 from seedbed.study import commands
 from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
+from seedbed.study.env import Wrapper
 from seedbed.study.fingerprint import (
     fingerprint_function,
     fingerprint_module,
@@ -32,16 +33,11 @@ from seedbed.study.fingerprint import (
     source_files,
 )
 from seedbed.study.grid import Cell, Grid, Import, Variant
+from seedbed.study.level import Level
 from seedbed.study.loading import validated
-from seedbed.study.model import (
-    DEFAULT_STEPS,
-    MAX_RUNS,
-    AlgorithmEntry,
-    Level,
-    Resources,
-    Study,
-    Wrapper,
-)
+from seedbed.study.model import DEFAULT_STEPS, AlgorithmEntry, Study
+from seedbed.study.resources import Resources
+from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.settings import Settings
 from seedbed.study.spec import COMMAND, RESULTS, Spec
 
@@ -146,7 +142,9 @@ class _Resolver:
         }
         if resources["gpus"] is None:
             resources["gpus"] = int(common["device"] == "cuda")
-        cell = Cell(label=variant.label, env=env, spec=None, timeout=entry.timeout)
+        cell = Cell(
+            label=variant.label, env=env, spec=None, seeds=self.study.seeds, timeout=entry.timeout
+        )
         if entry.command is not None:
             with _at(f"algorithms.{variant.entry}"):
                 cell.spec = self.edits.filed(self._command_spec(variant, entry, env, common))

@@ -44,7 +44,7 @@ def _evaluations(grid: Grid) -> tuple[list[str], bool]:
     """A line on the finished runs' policies, if any are to be evaluated; and if none waits."""
     failed: dict[Path, Failure | None] = {}
     for cell in grid.cells:
-        for seed in grid.study.seeds if cell.spec and cell.evaluations else []:
+        for seed in cell.seeds if cell.spec and cell.evaluations else []:
             assert cell.spec
             for each in evaluations_of(Run.of(cell.spec, seed, grid.results), cell.evaluations):
                 for key in each.missing:
@@ -94,7 +94,7 @@ def _view(grid: Grid) -> tuple[Group, bool]:
             table.add_row(*names, *[""] * len(STATES), "not applicable")
             continue
         runs: dict[str, list[Run]] = {state: [] for state in STATES}
-        for seed in grid.study.seeds:
+        for seed in cell.seeds:
             run = Run.of(cell.spec, seed, grid.results)
             states[cell.spec.digest, seed] = state = _state(run)
             runs[state].append(run)

@@ -8,7 +8,7 @@ import pandas as pd
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
-from seedbed.study.model import RETURN, ScoredBy
+from seedbed.study.env import RETURN, ScoredBy
 
 METRIC_NAMES = {
     "iqm": "IQM",

@@ -10,8 +10,8 @@ from seedbed.errors import SeedbedError
 from seedbed.runs.model import SCHEMA_VERSION, Metrics, Record
 from seedbed.runs.paths import EVALUATIONS_FOLDER
 from seedbed.runs.store import Failure, Run
+from seedbed.study.env import RETURN
 from seedbed.study.evaluations import EvaluationSpec, PlannedEvaluation
-from seedbed.study.model import RETURN
 from seedbed.study.spec import digest_of
 
 

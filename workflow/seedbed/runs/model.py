@@ -6,7 +6,8 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict
 
 from seedbed.errors import check_name
-from seedbed.study.model import RETURN, Measure
+from seedbed.study.env import RETURN
+from seedbed.study.reads import Measure
 from seedbed.study.spec import Spec
 
 SCHEMA_VERSION = 1

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from seedbed.study.model import Evaluation, Metric, Wrapper
+from seedbed.study.env import Metric, Wrapper
+from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
 
 ENV_FIELDS = ("env", "kwargs", "wrappers", "backend")

@@ -6,7 +6,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from seedbed.study.evaluations import PlannedEvaluation
-from seedbed.study.model import Measure, Reads, Resources, Study
+from seedbed.study.model import Study
+from seedbed.study.reads import Measure, Reads
+from seedbed.study.resources import Resources
 from seedbed.study.spec import RESULTS, Spec
 
 
@@ -22,6 +24,8 @@ class Cell(BaseModel):
     env: str
     spec: Spec | None
     """None where the algorithm cannot act in the env."""
+    seeds: list[int] = []
+    """The study's, and those added so far because a comparison was open."""
     outdated: list[Spec] = Field(default=[], exclude=True)
     """It under earlier releases and other protocols, for `seedbed accept` to look for."""
     resources: Resources = Resources()

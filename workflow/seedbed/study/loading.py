@@ -108,7 +108,7 @@ def validated(model: type[Model], content: Any, where: str = "") -> Model:
 
 def _key_path(where: str, location: Sequence[int | str]) -> str:
     # Pydantic also lists the branches of a union, such as "literal['auto']".
-    branches = ("function-", "literal[", "list[", "constrained-", "[key]")
+    branches = ("function-", "literal[", "list[", "constrained-", "[")
     keys = [str(part) for part in location if part != "str" and not str(part).startswith(branches)]
     return ".".join(filter(None, [where, *keys]))
 

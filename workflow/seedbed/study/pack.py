@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from seedbed.study.env import Metric
 from seedbed.study.evaluations import PlannedEvaluation
-from seedbed.study.model import Measure, Metric
+from seedbed.study.reads import Measure
 from seedbed.study.spec import RESULTS, Spec, folder_name
 
 DEFAULT_MEM_MB = 2_000
@@ -38,6 +39,8 @@ class PlannedPack(BaseModel):
     measure: Measure = "eval"
     """What a command's logs are taken to hold where they do not say."""
     evaluations: list[PlannedEvaluation] = []
+    trials: dict[int, Spec] = {}
+    """In tuning, all that the job trains, one after the other. `spec` is the first."""
 
     @property
     def metrics(self) -> list[Metric]:
@@ -47,7 +50,10 @@ class PlannedPack(BaseModel):
     @property
     def name(self) -> str:
         """Unique within a study."""
-        return f"{folder_name(self.label)}/{folder_name(self.env)}/seeds-{seeds_text(self.seeds)}"
+        seeds = (
+            f"of-trials-{seeds_text(list(self.trials))}" if self.trials else seeds_text(self.seeds)
+        )
+        return f"{folder_name(self.label)}/{folder_name(self.env)}/seeds-{seeds}"
 
 
 def seeds_text(seeds: Sequence[int]) -> str:

@@ -10,32 +10,40 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from seedbed.study import model
 from seedbed.study.builtin import BUILTIN, RANDOM, RandomSettings
 from seedbed.study.commands import as_text
+from seedbed.study.env import Env, EnvVariant, Metric, ScoredBy, Wrapper
+from seedbed.study.level import Level
+from seedbed.study.model import AlgorithmEntry, Evaluation, Profile, Study
+from seedbed.study.reads import Columns, Reads
+from seedbed.study.report import Report
+from seedbed.study.resources import Resources
+from seedbed.study.seeds import SequentialSeeds
+from seedbed.study.statistics import Statistics
 
 MARK = "<!-- What follows is generated from the models by `make reference`. -->\n"
 SECTIONS: dict[str, type[BaseModel]] = {
-    "Top level": model.Study,
-    "Levels: the study, `envs.*`, `algorithms.*` and `algorithms.*.envs.*`": model.Level,
-    "`envs.*`": model.Env,
-    "`envs.*.wrappers`": model.Wrapper,
-    "`envs.*.metrics.*`": model.Metric,
-    "`envs.*.evaluate_on.*`": model.EnvVariant,
-    "`envs.*.scored_by`": model.ScoredBy,
-    "`algorithms.*`": model.AlgorithmEntry,
-    "`algorithms.*.reads`": model.Reads,
-    "`algorithms.*.reads.columns`": model.Columns,
-    "`resources`": model.Resources,
-    "`evaluation`": model.Evaluation,
-    "`statistics`": model.Statistics,
-    "`report`": model.Report,
-    "`profile`": model.Profile,
+    "Top level": Study,
+    "Levels: the study, `envs.*`, `algorithms.*` and `algorithms.*.envs.*`": Level,
+    "`seeds`, as a mapping": SequentialSeeds,
+    "`envs.*`": Env,
+    "`envs.*.wrappers`": Wrapper,
+    "`envs.*.metrics.*`": Metric,
+    "`envs.*.evaluate_on.*`": EnvVariant,
+    "`envs.*.scored_by`": ScoredBy,
+    "`algorithms.*`": AlgorithmEntry,
+    "`algorithms.*.reads`": Reads,
+    "`algorithms.*.reads.columns`": Columns,
+    "`resources`": Resources,
+    "`evaluation`": Evaluation,
+    "`statistics`": Statistics,
+    "`report`": Report,
+    "`profile`": Profile,
 }
 
 
 def schema_json() -> str:
-    schema = _with_short_forms(model.Study.model_json_schema())
+    schema = _with_short_forms(Study.model_json_schema())
     schema["patternProperties"] = {"^x-": {}}
     for name in ("envs", "algorithms"):
         entry = schema["properties"][name]
@@ -76,8 +84,8 @@ def _table(section: type[BaseModel], leave_out: set[str]) -> str:
 def key_reference() -> str:
     parts = []
     for title, section in SECTIONS.items():
-        inherits = issubclass(section, model.Level) and section is not model.Level
-        parts += [f"## {title}", _table(section, set(model.Level.model_fields if inherits else ()))]
+        inherits = issubclass(section, Level) and section is not Level
+        parts += [f"## {title}", _table(section, set(Level.model_fields if inherits else ()))]
     for name, settings in (BUILTIN | {RANDOM: RandomSettings}).items():
         parts += [f"## `params` of `{name}`", (settings.__doc__ or "").strip().splitlines()[0]]
         parts.append(_table(settings, set()))

@@ -9,7 +9,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from seedbed.study.model import Device, Evaluation, Reads, Wrapper
+from seedbed.study.env import Wrapper
+from seedbed.study.level import Device
+from seedbed.study.model import Evaluation
+from seedbed.study.reads import Reads
 from seedbed.study.values import canonical
 
 RESULTS = Path("results")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -84,6 +85,17 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def as_mapping(value: Any) -> Any:
+    return {} if value is None else value
+
+
+def refuse_repeats(items: list[Any]) -> list[Any]:
+    for item, times in Counter(map(str, items)).items():
+        if times > 1:
+            raise ValueError(f"'{item}' is listed {times} times")
+    return items
+
+
 Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
@@ -94,6 +106,7 @@ Whole = Annotated[int, Field(ge=0, le=10**12), BeforeValidator(_number)]
 Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_minutes)]
 Text = Annotated[str, BeforeValidator(_text), AfterValidator(_one_line)]
 Plain = Annotated[Any, AfterValidator(_plain)]
+Params = Annotated[dict[str, Plain], BeforeValidator(as_mapping)]
 
 
 class Section(BaseModel):

@@ -10,8 +10,8 @@ from seedbed.envs.metrics import Meter
 from seedbed.errors import SeedbedError
 from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Run
+from seedbed.study.env import RETURN
 from seedbed.study.evaluations import PlannedEvaluation
-from seedbed.study.model import RETURN
 from seedbed.training.evaluation import evaluate
 from seedbed.training.loading import read_policy
 from seedbed.training.roster import Roster

@@ -17,7 +17,8 @@ from seedbed.kernels.state import PerSeed
 from seedbed.kernels.streams import Streams
 from seedbed.runs import provenance
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
-from seedbed.study.model import Evaluation, Metric
+from seedbed.study.env import Metric
+from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
 from seedbed.training.acting import TrainedPolicy, as_trained_policy

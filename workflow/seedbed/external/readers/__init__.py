@@ -1,6 +1,6 @@
 """Picking the reader and the files for some logs.
 
-A reader is a module of this package whose name is in `seedbed.study.model.Format`. All are imported
+A reader is a module of this package whose name is in `seedbed.study.reads.Format`. All are imported
 while the Snakefile is parsed, so they import pandas and the like only where they read.
 """
 
@@ -13,7 +13,7 @@ from seedbed import log
 from seedbed.errors import SeedbedError
 from seedbed.external.logs import Failed, Found, Logs, it_wrote
 from seedbed.external.paths import files_under
-from seedbed.study.model import Format, Measure, Reads
+from seedbed.study.reads import Format, Measure, Reads
 
 
 class Reader(Protocol):

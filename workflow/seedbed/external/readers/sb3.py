@@ -12,7 +12,7 @@ import numpy as np
 from seedbed.errors import SeedbedError, listed
 from seedbed.external.logs import PAST_BUDGET, FinalScore, Found, Logs, is_loss
 from seedbed.external.points import Floats, Points, concatenated
-from seedbed.study.model import Measure, Reads
+from seedbed.study.reads import Measure, Reads
 
 ATARI_FRAMES_PER_STEP = 4
 _EVALUATION = re.compile(r"(?<![A-Za-z])(eval|EVAL)|Eval")

@@ -9,7 +9,7 @@ from seedbed.external.points import Points
 from seedbed.runs.model import Metrics
 from seedbed.runs.paths import METRICS_FILE
 from seedbed.runs.store import Failure, read_metrics
-from seedbed.study.model import Measure, Reads
+from seedbed.study.reads import Measure, Reads
 
 
 def recognises(path: Path) -> bool:

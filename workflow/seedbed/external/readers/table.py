@@ -11,7 +11,7 @@ from seedbed.errors import SeedbedError, listed
 from seedbed.external.logs import Found, it_wrote, resumed
 from seedbed.external.tables.kinds import SUFFIXES, suffix_of
 from seedbed.external.tables.names import NoValues
-from seedbed.study.model import Measure, Reads
+from seedbed.study.reads import Measure, Reads
 
 
 def recognises(path: Path) -> bool:

@@ -19,7 +19,7 @@ from seedbed.external.points import (
     latest_attempt,
     without_placeholders,
 )
-from seedbed.study.model import Measure, Reads
+from seedbed.study.reads import Measure, Reads
 
 KNOWN_TAGS: dict[str, Measure] = {
     "charts/episodic_return": "train",

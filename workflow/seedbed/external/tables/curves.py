@@ -12,7 +12,7 @@ from seedbed.external.points import Floats, Ints, Mask, Points, latest_attempt, 
 from seedbed.external.tables.sheet import Numbers
 from seedbed.external.tables.table import Table
 from seedbed.runs.model import CURVE_COLUMNS
-from seedbed.study.model import Measure
+from seedbed.study.reads import Measure
 
 FAILED = ("failed", "crashed", "killed")
 

@@ -16,7 +16,7 @@ from seedbed.external.points import Mask
 from seedbed.external.tables import names
 from seedbed.external.tables.kinds import OPENERS
 from seedbed.external.tables.sheet import Sheet
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 from seedbed.study.values import NUMBER
 
 HEADER_WITHIN = 50

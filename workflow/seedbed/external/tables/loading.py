@@ -16,7 +16,7 @@ from seedbed.external.tables.kinds import MAX_MB, OPENERS, suffix_of
 from seedbed.external.tables.names import count_values, no_values
 from seedbed.external.tables.sheet import Sheet
 from seedbed.study.importing import load_object
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 _DAMAGED = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 

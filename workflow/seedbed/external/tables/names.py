@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
 from seedbed.external.placeholders import FIELDS, expression
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 NAMES = {
     "env": ["env", "env_id", "environment", "game", "task"],

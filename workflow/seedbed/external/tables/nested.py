@@ -11,7 +11,7 @@ import pandas as pd
 from seedbed.errors import SeedbedError
 from seedbed.external.tables.names import NoValues, value_names
 from seedbed.external.tables.sheet import Sheet
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 # As text, NaN stays distinct from a value that is absent.
 _decode = json.JSONDecoder(parse_constant=str).decode

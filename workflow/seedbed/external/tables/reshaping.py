@@ -11,7 +11,7 @@ from seedbed.external.placeholders import filled
 from seedbed.external.tables import names
 from seedbed.external.tables.names import INDEX, NAMES, folded
 from seedbed.external.tables.sheet import Sheet
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 POSITION = "position in its list"
 

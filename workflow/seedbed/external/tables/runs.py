@@ -12,7 +12,7 @@ from seedbed.external.points import FROM_SCRATCH, Floats, Ints, falls
 from seedbed.external.tables.curves import FAILED, Curves
 from seedbed.external.tables.sheet import Sheet
 from seedbed.external.tables.table import Table
-from seedbed.study.model import Measure, Reads
+from seedbed.study.reads import Measure, Reads
 
 UNFINISHED = (*FAILED, "running", "pending", "preempted", "cancelled", "error", "fail", "pruned")
 """Beside a final score. A curve shows for itself how far its run got."""

@@ -13,7 +13,7 @@ from seedbed.external.paths import MAX_WHOLE
 from seedbed.external.points import Floats, Ints, Mask
 from seedbed.external.tables.names import NAMES, folded
 from seedbed.external.tables.numbers import EMPTY, parsed, tidied
-from seedbed.study.model import Reads
+from seedbed.study.reads import Reads
 
 
 class Numbers(NamedTuple):

@@ -11,7 +11,7 @@ from seedbed.external.points import Floats, Ints, Mask
 from seedbed.external.tables import names
 from seedbed.external.tables.reshaping import POSITION, stacked, unrolled, wanted_rows
 from seedbed.external.tables.sheet import Labels, Sheet
-from seedbed.study.model import Measure, Reads
+from seedbed.study.reads import Measure, Reads
 
 _EMPTY = "is empty; every row needs one"
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from seedbed.study.model import MAX_RUNS
+from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.values import Count
 
 Metric = Literal["wall", "cpu", "throughput"]

@@ -13,7 +13,7 @@ from seedbed.perf.side_runs.choosing import choose_cell, first_seeds, study_of
 from seedbed.perf.side_runs.running import Site
 from seedbed.runs.model import Metrics, final_score
 from seedbed.study.grid import Grid
-from seedbed.study.model import Measure
+from seedbed.study.reads import Measure
 from seedbed.study.spec import digest_of
 from seedbed.telemetry.phases import startup_seconds, timer_rows
 
