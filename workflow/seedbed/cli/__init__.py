@@ -2,7 +2,21 @@
 
 import typer
 
-from seedbed.cli import accept, compare, init, launch, profile, report, run, status, verify
+from seedbed.cli import (
+    accept,
+    clean,
+    compare,
+    export,
+    init,
+    launch,
+    ls,
+    merge,
+    profile,
+    report,
+    run,
+    status,
+    verify,
+)
 
 app = typer.Typer(
     help="Reproducible reinforcement-learning benchmarks.",
@@ -19,6 +33,10 @@ app.command(context_settings=PASS_ON)(run.run)
 app.command(context_settings=EXTRA_SETTINGS)(status.status)
 app.command(context_settings=EXTRA_SETTINGS)(report.report)
 app.command(context_settings=EXTRA_SETTINGS)(accept.accept)
+app.command(context_settings=EXTRA_SETTINGS)(export.export)
+app.command()(merge.merge)
+app.command(context_settings=EXTRA_SETTINGS)(ls.ls)
+app.command(context_settings=EXTRA_SETTINGS)(clean.clean)
 app.command()(verify.verify)
 app.command(context_settings=PASS_ON, add_help_option=False)(launch.launch)
 app.command(context_settings=EXTRA_SETTINGS)(profile.profile)

@@ -10,7 +10,7 @@ POLICY_FILE = "policy.pt"
 EVALUATIONS_FOLDER = "evaluations"
 OWN_FOLDERS = (
     *("runs", "accepted", "studies", "reports", "logs"),
-    *("launched", "profiling", "compare", ".jobs"),
+    *("launched", "profiling", "compare", "tensorboard", ".jobs"),
 )
 """What Seedbed writes there. Anything else is the user's."""
 
@@ -21,6 +21,16 @@ def cell_folder(results: Path, spec: Spec) -> Path:
 
 def run_folder(results: Path, spec: Spec, seed: int) -> Path:
     return cell_folder(results, spec) / f"seed-{seed}"
+
+
+def seed_folders(cell: Path) -> dict[int, Path]:
+    """Of finished and unfinished runs, in the order of their seeds."""
+    named = ((run.name.removeprefix("seed-"), run) for run in cell.glob("seed-*"))
+    return dict(sorted((int(seed), run) for seed, run in named if seed.isdecimal()))
+
+
+def events_folder(results: Path, study: str, label: str, env: str, seed: int) -> Path:
+    return results / "tensorboard" / study / folder_name(label) / folder_name(env) / f"seed-{seed}"
 
 
 def metrics_paths(results: Path, spec: Spec, seeds: Iterable[int]) -> dict[int, Path]:

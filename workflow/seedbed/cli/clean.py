@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seedbed.cli.options import Directory, Overrides, Prefix, explained
+from seedbed.cli.studies import StudyFiles, open_studies
+from seedbed.errors import SeedbedError
+
+
+def clean(
+    context: typer.Context,
+    configfile: StudyFiles = None,
+    directory: Directory = None,
+    config: Overrides = None,
+    prefix: Prefix = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list.")] = False,
+) -> None:
+    """List the stored runs that the given studies do not use, and remove them if you confirm."""
+    from seedbed.inventory import cleaning
+    from seedbed.orchestration.shipped import STUDY
+
+    with explained():
+        extra, default = [*(config or []), *context.args], (directory or Path()) / STUDY
+        if not configfile and all("=" in word for word in extra):
+            # Not Seedbed's own default study, which would leave all the user's runs unused.
+            if not default.exists():
+                raise SeedbedError("name the studies to keep, as in --configfile a.yaml b.yaml")
+            configfile = [default]
+        results, grids = open_studies(configfile or [], extra, directory, prefix)
+        unused, kept = cleaning.find_unused(results, grids)
+        lines = cleaning.described(results, unused, grids) if unused else ["Nothing to remove."]
+        print(*kept, *lines, sep="\n")
+        if unused and not dry_run and (yes or _is_confirmed()):
+            print(*cleaning.remove(results, unused), sep="\n")
+        elif unused:
+            print("Nothing was removed.")
+
+
+def _is_confirmed() -> bool:
+    try:
+        return typer.confirm("Remove them for good?")
+    except typer.Abort:
+        print("\nThere was no answer. In a script, add --yes.")
+        return False

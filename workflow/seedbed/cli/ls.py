@@ -1,0 +1,20 @@
+import typer
+
+from seedbed.cli.options import Directory, Overrides, Prefix, explained
+from seedbed.cli.studies import StudyFiles, open_studies
+
+
+def ls(
+    context: typer.Context,
+    configfile: StudyFiles = None,
+    directory: Directory = None,
+    config: Overrides = None,
+    prefix: Prefix = None,
+) -> None:
+    """List the stored cells, with their seeds, their size and the studies that use them."""
+    from seedbed.inventory.listing import listing
+
+    with explained():
+        extra = [*(config or []), *context.args]
+        for line in listing(*open_studies(configfile or [], extra, directory, prefix)):
+            print(line)

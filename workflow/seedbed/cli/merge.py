@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from seedbed.cli.options import Directory, Prefix, explained
+from seedbed.cli.studies import enter
+
+
+def merge(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="ZIP|FOLDER...", help="Exports, or folders with results."),
+    ],
+    directory: Directory = None,
+    prefix: Prefix = None,
+) -> None:
+    """Add someone else's runs to results/. Nothing is overwritten, executed or unpickled."""
+    from seedbed.sharing.merging import Merge
+
+    with explained():
+        sources = [source.absolute() for source in sources]
+        merged = Merge(enter(directory, prefix))
+        try:
+            for source in sources:
+                merged.add(source)
+        finally:
+            for line in merged.lines():
+                print(line)
+        raise typer.Exit(1 if merged.refused else 0)

@@ -1,0 +1,130 @@
+"""What a call shows while it runs. In a terminal, progress takes the place of Snakemake's log."""
+
+import atexit
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from seedbed.report.ending import print_summary
+from seedbed.report.outputs import ReportFiles
+from seedbed.study.grid import Grid
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+TERMINAL_EVERY_S = 1.0
+PIPE_EVERY_S = 60.0
+BUSY_SHARE = 0.05
+"""The most of a core that looking at a large study may take."""
+WORK_RULES = ("train", "evaluate")
+REPORT_RULES = ("collect", "aggregate", "plot", "page")
+WORTH_SHOWING = ("Terminating processes", "Will exit after", "Trying to restart", "Nothing to be")
+SAID_OTHERWISE = ("Exiting because a job", "WorkflowError:\nAt least one job", "RuleException")
+
+
+class Display:
+    """A filter of Snakemake's log, whose events also tell it when the jobs start and end."""
+
+    def __init__(self, grid: Callable[[], Grid], is_reported: bool) -> None:
+        self._grid, self._was_reported = grid, is_reported
+        self._is_terminal = False
+        self._live: Live | None = None
+        self._thread: threading.Thread | None = None
+        self._stopped = threading.Event()
+        self._has_failed = False
+
+    def attach(self, console: logging.Handler | None) -> None:
+        if console:
+            from rich.console import Console
+
+            self._console, self._format = Console(stderr=True), console.format
+            self._is_terminal = sys.stderr.isatty() and self._console.is_interactive
+            console.addFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        event, rule = getattr(record, "event", None), getattr(record, "rule_name", None)
+        if event == "job_info" and rule in WORK_RULES:
+            self._start()
+        elif event == "job_info" and rule in REPORT_RULES and not self._stopped.is_set():
+            # Their notices go straight to the terminal.
+            self.stop()
+            self._say("Building the report...")
+        if not self._is_terminal:
+            return True
+        message = str(record.msg)
+        if message.startswith("Nothing to be") and self._was_reported:
+            self.show_result()
+        elif event == "job_error":
+            self._job_failed(record)
+        elif record.levelno >= logging.WARNING:
+            if not message.startswith(SAID_OTHERWISE):
+                self._say(self._format(record))
+        elif message.startswith(WORTH_SHOWING):
+            self._say(message)
+        elif message.startswith("Complete log") and self._has_failed:
+            self._say(message.replace("Complete log(s)", "Snakemake's log"))
+        return False
+
+    def _job_failed(self, record: logging.LogRecord) -> None:
+        """Of a run, the call ends with the reason. Snakemake repeats each error at its end."""
+        job, self._has_failed = vars(record), True
+        if job["rule_name"] not in WORK_RULES:
+            self._say(self._format(record))
+        elif not self._stopped.is_set():
+            why = f" {job['rule_msg'].strip()}" if job["rule_msg"] else ""
+            self._say(f"A job failed.{why} Log: {', '.join(job['log'])}")
+
+    def _say(self, text: str) -> None:
+        if self._is_terminal:
+            self._console.out(text, highlight=False)
+
+    def _start(self) -> None:
+        if self._thread or self._stopped.is_set():
+            return
+        if self._is_terminal:
+            from rich.live import Live
+
+            self._live = Live(console=self._console, auto_refresh=False, transient=True)
+            self._live.start()
+            # Or an error in Snakemake would leave the cursor hidden.
+            atexit.register(self.stop)
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
+
+    def _watch(self) -> None:
+        pause = every = TERMINAL_EVERY_S if self._live else PIPE_EVERY_S
+        if not self._live and self._stopped.wait(pause):
+            return
+        from seedbed.report.board import Board
+
+        board, last = Board(self._grid), None
+        while True:
+            began = time.thread_time()
+            try:
+                board.look()
+            except OSError:
+                # A shared file system may fail for a moment, which the jobs can survive.
+                pass
+            else:
+                if self._live:
+                    self._live.update(board.drawn(*self._console.size), refresh=True)
+                elif last != (last := board.lines()):
+                    print(*last, sep="\n", file=sys.stderr, flush=True)
+            pause = max(every, (time.thread_time() - began) / BUSY_SHARE)
+            if self._stopped.wait(pause):
+                return
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if self._thread:
+            self._thread.join()
+        if self._live:
+            self._live.stop()
+
+    def show_result(self) -> None:
+        report = ReportFiles.of(self._grid())
+        print_summary(report.folder, sys.stderr)
+        print(f"\nReport: {report.page.absolute()}", file=sys.stderr)

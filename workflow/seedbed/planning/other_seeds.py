@@ -1,0 +1,39 @@
+"""Seeds that are stored for a study's cells, but are not among its own."""
+
+from collections import defaultdict
+
+from seedbed.errors import listed
+from seedbed.runs.paths import METRICS_FILE, cell_folder, seed_folders
+from seedbed.study.grid import Grid
+
+MAX_LINES = 5
+
+
+def own_seeds(grid: Grid) -> dict[str, set[int]]:
+    """By digest: those that the study uses, or would use if a comparison needed more."""
+    rule = grid.study.sequential
+    seeds: dict[str, set[int]] = defaultdict(set)
+    for cell in grid.cells:
+        if cell.spec:
+            seeds[cell.spec.digest].update(cell.seeds, range(1, rule.max + 1) if rule else [])
+    return dict(seeds)
+
+
+def other_seeds(grid: Grid) -> list[str]:
+    """A line for each set of such seeds."""
+    own, cells = own_seeds(grid), defaultdict(list)
+    for cell in grid.cells:
+        if cell.spec and cell.seeds:
+            folders = seed_folders(cell_folder(grid.results, cell.spec))
+            others = sorted(folders.keys() - own[cell.spec.digest])
+            if stored := tuple(x for x in others if (folders[x] / METRICS_FILE).exists()):
+                cells[stored].append(f"{cell.label} on {cell.env}")
+    lines = [
+        f"Stored but not in the study: seed {listed(seeds, 12)} of {listed(names, 3)}."
+        for seeds, names in cells.items()
+    ]
+    if len(lines) > MAX_LINES:
+        lines[MAX_LINES:] = ["Likewise for further cells: see `seedbed ls`."]
+    if lines:
+        lines[-1] += " To count them, add them to `seeds`."
+    return lines

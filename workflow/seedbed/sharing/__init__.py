@@ -1,0 +1,1 @@
+"""Handing runs over: `seedbed export` and `seedbed merge`."""

@@ -1,0 +1,113 @@
+"""What an export needs besides the runs: the study's text, its code and data, and versions."""
+
+import io
+import os
+import platform
+import re
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from seedbed.errors import SeedbedError
+from seedbed.external.paths import files_under, matches
+from seedbed.runs.provenance import installed_version
+from seedbed.sharing.anonymity import without_local_part
+from seedbed.sharing.relocating import texts_in
+from seedbed.study.commands import split_command
+from seedbed.study.fingerprint import MODULE, code_file, fingerprint_function, is_installed
+from seedbed.study.grid import Grid
+from seedbed.study.loading import _merged, parse_overrides, parse_yaml, read_text
+from seedbed.version import __version__
+
+
+def study_content(file: Path, settings: list[str]) -> dict[str, Any]:
+    """With the settings of `--config`, and each command as a list of its arguments."""
+    content = _merged(parse_yaml(read_text(file), file), parse_overrides(settings))
+    kept = {key: value for key, value in content.items() if not str(key).startswith("x-")}
+    given = kept["algorithms"]
+    for entries in given if isinstance(given, list) else [given]:
+        for entry in entries.values() if isinstance(entries, dict) else []:
+            if entry and entry.get("command"):
+                entry["command"] = split_command(entry["command"])
+    return kept
+
+
+def as_yaml(content: Any) -> str:
+    text, yaml = io.StringIO(), YAML()
+    yaml.default_flow_style, yaml.width = None, 100
+    yaml.dump(content, text)
+    return text.getvalue()
+
+
+def code_names(grid: Grid) -> set[str]:
+    """The keys of all its fingerprints."""
+    names: set[str] = set()
+    for cell in grid.cells:
+        if cell.spec:
+            names.update(cell.spec.code_in_use, cell.spec.reads_code)
+            names.update(name for each in cell.evaluations for name in each.spec.code)
+    for variant in grid.variants:
+        if variant.imports:
+            names.update(fingerprint_function(variant.imports.reads.uses))
+    return names
+
+
+def modules(names: Iterable[str]) -> dict[Path, Path]:
+    """The user's own, by the places from which Python will import them in the archive."""
+    found = {}
+    for name in (name for name in names if name.startswith(MODULE)):
+        module, file = name.removeprefix(MODULE), code_file(name)
+        if file and not is_installed(module):
+            parts = module.split(".")
+            found[Path(*(parts if file.stem == "__init__" else parts[:-1]), file.name)] = file
+    return found
+
+
+def data_files(grid: Grid) -> list[Path]:
+    """What it imports, and the files that its envs' and its report's settings name."""
+    sources = (variant.imports for variant in grid.variants if variant.imports)
+    files = [file for x in sources for path, _, _ in matches(x) for file in files_under(path)]
+    study = grid.study.model_dump(mode="json")
+    wrappers = [entry["wrappers"] for entry in study["algorithms"].values()]
+    named = map(os.path.expanduser, texts_in([study["envs"], study["report"], wrappers]))
+    # Unlike Path's, this test takes text that is too long for a name.
+    return files + [Path(text) for text in named if os.path.isfile(text)]  # noqa: PTH113
+
+
+def included(patterns: Iterable[str]) -> list[Path]:
+    files = []
+    for pattern in patterns:
+        path = Path(pattern).expanduser()
+        anchor = Path(path.anchor)
+        found = [path] if path.exists() else list(anchor.glob(str(path.relative_to(anchor))))
+        if not found:
+            raise SeedbedError(f"--include: no file matches '{pattern}' in {Path.cwd()}")
+        for match in found:
+            for file in files_under(match):
+                inner = file.relative_to(match).parts
+                if not any(part.startswith(".") or part == "__pycache__" for part in inner):
+                    files.append(file)
+    return files
+
+
+def requirements(trained_with: Mapping[str, set[str]], names: Iterable[str]) -> str:
+    """Versions alone: `pip freeze` would also give paths and repositories."""
+    needed = [x for x in metadata.requires("seedbed") or [] if "extra ==" not in x]
+    packages = {re.split(r"[^\w.-]", requirement)[0] for requirement in needed}
+    tops = {x.removeprefix(MODULE).partition(".")[0] for x in names if x.startswith(MODULE)}
+    if installed := list(filter(is_installed, tops)):
+        providers = metadata.packages_distributions()
+        packages.update(package for top in installed for package in providers.get(top, []))
+    lines = [
+        f"# Exported with Seedbed {__version__} on Python {platform.python_version()}.",
+        "# Where the runs recorded a package's version, this is that version.",
+    ]
+    for package in sorted(packages | trained_with.keys(), key=str.casefold):
+        known = trained_with.get(package) or filter(None, [installed_version(package)])
+        if versions := sorted(set(map(without_local_part, known))):
+            others = f"  # some runs: {', '.join(versions[:-1])}" if versions[:-1] else ""
+            lines.append(f"{package}=={versions[-1]}{others}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,145 @@
+"""`seedbed merge`: adding the runs of an archive or folder to those that are stored."""
+
+import shutil
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from seedbed.errors import SeedbedError, counted, listed
+from seedbed.files import writing_atomically
+from seedbed.runs.evaluations import StoredEvaluation
+from seedbed.runs.model import Metrics
+from seedbed.runs.paths import EVALUATIONS_FOLDER, METRICS_FILE, POLICY_FILE
+from seedbed.runs.store import Run, read_metrics
+from seedbed.sharing.incoming import IncomingRun, Member, opened
+from seedbed.sharing.policies import holds_objects
+
+MAX_JSON_MB = 500
+MAX_POLICY_MB = 4_000
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+class Merge:
+    def __init__(self, results: Path) -> None:
+        self._results = results
+        self._added: dict[tuple[str, Path], list[int]] = defaultdict(list)
+        self._same = self._evaluations = self._pickles = 0
+        self._differing: list[str] = []
+        self._has_accepted_edits = False
+        self.refused: list[str] = []
+
+    def add(self, source: Path) -> None:
+        with opened(source) as incoming:
+            self._has_accepted_edits |= incoming.has_accepted_edits
+            for run in incoming.runs:
+                try:
+                    self._add(run)
+                except SeedbedError as error:
+                    # The advice after the first sentence is for one's own files.
+                    self.refused.append(f"{run.place!r}: {str(error).partition('. ')[0]}")
+                except _UNREADABLE as error:
+                    why = str(error).partition("\n")[0]
+                    self.refused.append(f"{run.place!r}: it cannot be read ({why})")
+                except OSError as error:
+                    raise SeedbedError(f"cannot merge {run.place!r}: {error}") from None
+
+    def _add(self, incoming: IncomingRun) -> None:
+        """All its files are checked before the first is written."""
+        files = incoming.files
+        for name, member in files.items():
+            if member.size > (limit := MAX_POLICY_MB if name == POLICY_FILE else MAX_JSON_MB) * 1e6:
+                raise SeedbedError(f"its {name} is past the limit of {limit:,} MB")
+        theirs = read_metrics(cast(Path, files[METRICS_FILE].path))
+        run = Run.of(theirs.spec, theirs.seed, self._results)
+        if run.folder != self._results / "runs" / incoming.place:
+            raise SeedbedError(f"its {METRICS_FILE} holds another run")
+        evaluations = {
+            name: StoredEvaluation.model_validate_json(member.path.read_bytes())
+            for name, member in files.items()
+            if name.startswith(EVALUATIONS_FOLDER)
+        }
+        is_pickle = False
+        if policy := files.get(POLICY_FILE):
+            with policy.path.open("rb") as file:
+                is_pickle = holds_objects(file)
+        name = f"{theirs.algorithm} on {theirs.env}"
+        name = name if name.isprintable() else ascii(name)
+        if lock := run.claim(wait=False):
+            with lock:
+                # One that is here belongs to no finished run.
+                (run.folder / POLICY_FILE).unlink(missing_ok=True)
+                if policy:
+                    _copy(policy, run.folder / POLICY_FILE)
+                _copy(files[METRICS_FILE], run.metrics_path)
+                run.checkpoint_path.unlink(missing_ok=True)
+            self._added[name, run.folder.parent].append(run.seed)
+            self._pickles += is_pickle
+        elif not run.is_finished:
+            raise SeedbedError("it is training here; merge again when that has ended")
+        elif what := _difference(run.read(), theirs):
+            self._differing.append(f"seed {run.seed} of {name} has {what} ({run.folder})")
+            return
+        else:
+            self._same += 1
+            if policy and _copy(policy, run.folder / POLICY_FILE):
+                self._pickles += is_pickle
+        for file_name, evaluation in evaluations.items():
+            if evaluation.weights_digest != theirs.weights_digest:
+                continue
+            if _copy(files[file_name], path := run.folder / file_name):
+                self._evaluations += 1
+            elif (
+                StoredEvaluation.model_validate_json(path.read_bytes()).values != evaluation.values
+            ):
+                self._differing.append(f"seed {run.seed} of {name} has another evaluation ({path})")
+
+    def lines(self) -> Iterator[str]:
+        for (name, cell), seeds in self._added.items():
+            yield f"Added: seed {listed(sorted(seeds), 20)} of {name} ({cell})"
+        yield from (f"Differs: {text}. Yours was kept." for text in self._differing)
+        yield from (f"Not merged: {text}." for text in self.refused)
+        if self._pickles:
+            yield (
+                f"{self._pickles:,} of the added policies hold Python objects. Loading or "
+                "evaluating one can run its author's code; merging has run none."
+            )
+        if self._has_accepted_edits:
+            yield (
+                "Its author has accepted edits to their code. That was not merged: if you agree, "
+                "run `seedbed accept`."
+            )
+        added = sum(map(len, self._added.values()))
+        if added or self._same or self._differing or self.refused:
+            yield (
+                f"Added {counted(added, 'run')} and {counted(self._evaluations, 'evaluation')}; "
+                f"{self._same:,} already here, {len(self._differing):,} different, "
+                f"{len(self.refused):,} not merged."
+            )
+
+
+def _copy(member: Member, target: Path) -> bool:
+    """False if the target exists."""
+    if not target.exists():
+        with (
+            suppress(FileExistsError),
+            member.path.open("rb") as source,
+        ):
+            with writing_atomically(target, overwrite=False) as file:
+                shutil.copyfileobj(source, file)
+            return True
+    return False
+
+
+def _difference(ours: Metrics, theirs: Metrics) -> str:
+    def returns(run: Metrics) -> Any:
+        return run.status, run.train.returns, [(x.step, x.mean_return, x.returns) for x in run.eval]
+
+    differs = {
+        "other weights": ours.weights_digest != theirs.weights_digest,
+        "other returns": returns(ours) != returns(theirs),
+    }
+    return " and ".join(what for what, is_so in differs.items() if is_so)
