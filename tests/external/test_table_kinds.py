@@ -86,7 +86,7 @@ def test_every_kind_of_file_gives_the_same_curves(project, name, write, reads):
     ("name", "content", "expected"),
     [
         ("t.csv.gz", b"env,seed,score", "cannot be read"),
-        ("t.csv.gz", gzip.compress(b"env,seed,score\n" * 99)[:30], "cannot be read"),
+        ("t.csv.gz", gzip.compress(b"env,seed,score\n" * 99, mtime=0)[:30], "cannot be read"),
         ("t.xlsx", b"env,seed,score", "cannot be read"),
         ("t.parquet", b"env,seed,score", "cannot be read"),
         ("t.npy", b"", "cannot be read"),
