@@ -6,6 +6,7 @@ if study.is_stale:
             plan=local(study.plan),
             trained=study.training.markers,
             evaluated=study.evaluation.markers,
+            rounds=study.rounds.marker,
         output:
             study.report.stamp,
         log:

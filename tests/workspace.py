@@ -15,6 +15,7 @@ from seedbed.orchestration.invocation import ENTRY
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
 from seedbed.planning.resolving import resolve
+from seedbed.planning.rounds import advance
 from seedbed.study.loading import load_study
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -46,7 +47,7 @@ class Project:
 
     def grid(self):
         """In this process, which must be in the folder."""
-        return resolve(load_study([self.study_file]))
+        return advance(resolve(load_study([self.study_file])))
 
     def snakemake_command(self, *arguments, cores=2):
         where = ["-s", CHECKOUT / "Snakefile", "--configfile", self.study_file, "-d", self.folder]

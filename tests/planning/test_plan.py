@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seedbed.errors import SeedbedError
+from seedbed.planning.cells import WORKER_MB
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
-from seedbed.planning.resolving import WORKER_MB, resolve
+from seedbed.planning.resolving import resolve
 from seedbed.runs.paths import metrics_paths
 from seedbed.study.builtin import PPOSettings
 from seedbed.study.loading import load_study

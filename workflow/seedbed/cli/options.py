@@ -48,6 +48,7 @@ def open_study(
     """As Snakemake would with the same options. It enters the directory."""
     from seedbed.orchestration.shipped import default_study
     from seedbed.planning.resolving import resolve
+    from seedbed.planning.rounds import advance
     from seedbed.study.loading import load_study, parse_overrides
     from seedbed.study.spec import RESULTS
 
@@ -57,4 +58,4 @@ def open_study(
             raise SeedbedError(f"there is no folder {directory}")
         os.chdir(directory)
     study = load_study([configfile or default_study()], parse_overrides(settings))
-    return resolve(study, (prefix or Path()) / RESULTS)
+    return advance(resolve(study, (prefix or Path()) / RESULTS))

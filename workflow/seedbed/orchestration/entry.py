@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 REPORT_JOBS = ("collect", "aggregate", "plot", "page", "partial")
+SIDE_RUNS = ("profile", "resolve", "trial")
 
 
 def _import_package() -> None:
@@ -26,7 +27,7 @@ def _import_package() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument(
-        "job", choices=[*REPORT_JOBS, "train", "evaluate", "view", "profile", "resolve", "trial"]
+        "job", choices=[*REPORT_JOBS, *SIDE_RUNS, "train", "evaluate", "plan", "view"]
     )
     parser.add_argument("source", type=Path)
     parser.add_argument("--pack")
@@ -47,6 +48,11 @@ def main() -> int:
 
             show(arguments.source, arguments.output)
             return 0
+        if arguments.job == "plan":
+            from seedbed.orchestration.rounds import plan_round
+
+            plan_round(arguments.source, arguments.output)
+            return 0
         run = _report if arguments.job in REPORT_JOBS else _side_run
         run(arguments.job, arguments.source, arguments.output)
     except SeedbedError as error:
@@ -62,6 +68,10 @@ def _pack_job(arguments: argparse.Namespace) -> bool:
 
     pack = frozen.read_pack(arguments.source, arguments.job, arguments.pack)
     pack.threads = arguments.threads
+    if pack.trials:
+        from seedbed.jobs.trials import train_trials
+
+        return train_trials(pack, arguments.log)
     return (train_pack if arguments.job == "train" else evaluate_pack)(pack, arguments.log)
 
 
@@ -69,19 +79,20 @@ def _report(job: str, source: Path, output: Path) -> None:
     from seedbed.orchestration import frozen, stamps
 
     if job == "collect":
-        stamps.write_stamp(frozen.read_grid(source), output)
+        stamps.write_stamp(frozen.latest_grid(frozen.read_grid(source), source.stem), output)
         return
     if job == "aggregate":
         stamps.stamp_imports(frozen.read_grid(source), source)
     # Nearly all that these jobs allocate is libraries, which the collector searches in vain.
     gc.set_threshold(200_000)
+    from seedbed.planning.rounds import advance
     from seedbed.report import building
 
     steps: dict[str, Callable[[], object]] = {
         "aggregate": lambda: building.aggregate(frozen.read_grid(source), output.parent),
         "plot": lambda: building.plot(source),
         "page": lambda: building.page(source, output),
-        "partial": lambda: building.report_so_far(frozen.read_grid(source), output),
+        "partial": lambda: building.report_so_far(advance(frozen.read_grid(source)), output),
     }
     steps[job]()
 

@@ -20,9 +20,11 @@ from seedbed.orchestration.explaining import explained
 from seedbed.orchestration.imported import ImportedFiles
 from seedbed.orchestration.internals import Workflow
 from seedbed.orchestration.profile_target import ProfileTarget
+from seedbed.orchestration.rounds import Rounds
 from seedbed.orchestration.shipped import SHIPPED, SNAKEFILE
 from seedbed.orchestration.training_jobs import EvaluationJobs, TrainingJobs
 from seedbed.orchestration.view import View
+from seedbed.planning import rounds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
 from seedbed.report.outputs import ReportFiles
@@ -64,6 +66,11 @@ def _planned(
             f"two modules have a study named '{grid.study.name}', so their reports would "
             "overwrite each other. Give each a `name` in its config, or a `prefix`."
         )
+    grid = rounds.advance(resolved := grid)
+    if (failed := [x for x in grid.searches if x.has_failed]) and not workflow.is_dry_run:
+        for search in failed:
+            rounds.forget_failures(grid, search)
+        grid = rounds.advance(resolved)
     plan = make_plan(grid, _capacity(workflow))
     call = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
     study = Invocation(workflow, call, plan)
@@ -75,7 +82,8 @@ def _planned(
     if workflow.cluster_jobs is None:
         _check_cuda(plan)
     frozen.write_plan(plan, call)
-    print("\n".join([*grid.notices, *plan.reasons, plan.headline]), file=sys.stderr)
+    lines = [*grid.notices, *plan.reasons, plan.headline]
+    print(*lines, *rounds.describe(grid), *rounds.outlook(grid), sep="\n", file=sys.stderr)
     return study
 
 
@@ -106,13 +114,14 @@ class Invocation:
         self.program = shlex.join(["python" if workflow.uses_conda else sys.executable, str(ENTRY)])
         self.training = TrainingJobs(plan.packs, call)
         self.evaluation = EvaluationJobs(plan.evaluation_packs, call, self.training)
-        self.view = View(workflow, grid, self.training, Path(self.plan))
-        self.expand, self.labels = self.view.expand, self.view.labels
         self.profiling = ProfileTarget(workflow, grid, call)
         self.report = ReportFiles.of(grid.model_copy(update={"results": RESULTS}))
         self._written = ReportFiles(workflow.locate(self.report.folder))
         has_jobs = bool(plan.packs or plan.evaluation_packs)
         self.is_stale = not workflow.is_job and (has_jobs or not self._is_reported())
+        self.rounds = Rounds(workflow, plan, call, [self.training, self.evaluation], self.is_stale)
+        self.view = View(workflow, grid, self.training, self.rounds, Path(self.plan))
+        self.expand, self.labels = self.view.expand, self.view.labels
         self._imported = ImportedFiles(workflow, grid, self.is_stale, has_jobs)
 
     def _is_reported(self) -> bool:
@@ -126,6 +135,7 @@ class Invocation:
         shutil.rmtree(self._workflow.locate(self.training.folder), ignore_errors=True)
 
     def on_success(self) -> None:
+        self.grid = frozen.latest_grid(self.grid, self.call)
         self._clean_up()
         Path(self.plan).unlink(missing_ok=True)
         if self.profiling.is_requested:

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from seedbed.errors import SeedbedError
 from seedbed.external.paths import imported_files
@@ -50,8 +51,11 @@ def last_report(grid: Grid) -> LastReport:
 
 def _inputs_digest(grid: Grid) -> str:
     """Of the settings, the runs, and the code that draws them."""
-    settings = grid.model_dump_json(exclude={"study": _NOT_IN_REPORTS, "cells": True})
+    left_out: Any = {"study": _NOT_IN_REPORTS, "cells": True, "searches": True, "notices": True}
+    # The order of the notices depends on the rounds that led here.
+    settings = [grid.model_dump_json(exclude=left_out), sorted(grid.notices)]
     cells = [(x.label, x.env, x.spec and x.spec.digest, x.evaluations) for x in grid.cells]
+    settings += [repr(trial.runs) for search in grid.searches for trial in search.trials]
     versions = [installed_version(name) for name in ("torch", "numpy", "gymnasium", "matplotlib")]
     runs = (metrics_paths(grid.results, x.spec, x.seeds) for x in grid.cells if x.spec)
     stored = _files_digest(path for paths in runs for path in paths.values())

@@ -1,6 +1,6 @@
 """`seedbed accept`: letting stored runs count again after an edit that changes no result."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.files import write_atomically
 from seedbed.planning.plan import missing_runs
+from seedbed.planning.resolving import resolve
+from seedbed.planning.rounds import advance
 from seedbed.planning.similar import StoredCell, explain, finished_runs, with_neighbours
 from seedbed.runs.accepted import AcceptedEdits, Edit, edited_files
 from seedbed.runs.model import Metrics
@@ -40,31 +42,51 @@ class _Edited:
 
 def accept(grid: Grid, cells: list[Cell], last: LastReport, versions: Collection[str]) -> list[str]:
     """Says what it accepted. `versions` name the stored code, where there are several."""
-    digests = {cell.spec.digest for cell in cells if cell.spec}
-    missing = [item for item in missing_runs(grid) if item[1].digest in digests]
-    edited = list(_edited_cells(grid, missing))
-    if not edited:
+    names, lines = {(cell.label, cell.env) for cell in cells}, defaultdict(list)
+    trials: dict[str, Counter[str]] = defaultdict(Counter)
+    while True:
+        missing = [item for item in missing_runs(grid) if (item[0].label, item[0].env) in names]
+        chosen, open_cells = _choose(list(_edited_cells(grid, missing)), last, versions)
+        for item, stored in chosen:
+            _refuse_other_results(item, stored, grid)
+        for item, stored, joined in _record(chosen, grid):
+            what = edited_files(stored.spec.code, item.spec.code)
+            lines[what] += [f"  {item}: {joined}"] if item.cell.trial is None else []
+            trials[what][str(item)] += item.cell.trial is not None
+        # The trials that count again may lead to further stored ones, and to the final runs.
+        if not (chosen and grid.searches):
+            break
+        grid = advance(resolve(grid.study, grid.results))
+    if open_cells and not lines:
+        raise SeedbedError("\n".join(_choices(open_cells)))
+    if not lines:
         why = "no stored runs differ from the missing ones in code alone"
         nothing = f"Nothing to accept: {why if missing else 'no run is missing'}."
         return [nothing, *explain(grid, missing)]
-    chosen, open_cells = _choose(edited, last, versions)
+    said = []
+    for what, own in lines.items():
+        said += [f"Accepted the edit to {what}:", *own]
+        said += [f"  {cell}: {counted(n, 'trial')}" for cell, n in trials[what].items() if n]
+    said.append("The report will say so. To take it back, run `seedbed accept --undo`.")
+    return [*said, *_choices(open_cells)]
+
+
+def _record(
+    chosen: list[tuple[_Edited, StoredCell]], grid: Grid
+) -> list[tuple[_Edited, StoredCell, str]]:
+    """With what each cell now holds."""
     if not chosen:
-        raise SeedbedError("\n".join(_choices(open_cells)))
-    for item, stored in chosen:
-        _refuse_other_results(item, stored, grid)
+        return []
     by_edit = defaultdict(list)
     for item, stored in chosen:
         by_edit[_version(stored.spec), _version(item.spec)].append((item, stored))
-    lines, now = [], datetime.now(UTC).isoformat(timespec="seconds")
+    now = datetime.now(UTC).isoformat(timespec="seconds")
     with AcceptedEdits.changing(grid.results) as edits:
         for pairs in by_edit.values():
             before, after = pairs[0][1].spec.code, pairs[0][0].spec.code
             covered = {stored.spec.digest for _, stored in pairs}
             edits.all.append(Edit(before=before, after=after, accepted=now, cells=covered))
-            lines.append(f"Accepted the edit to {edited_files(before, after)}:")
-            lines += [f"  {item}: {_join(item, stored, grid)}" for item, stored in pairs]
-    lines.append("The report will say so. To take it back, run `seedbed accept --undo`.")
-    return [*lines, *_choices(open_cells)]
+        return [(item, stored, _join(item, stored, grid)) for item, stored in chosen]
 
 
 def _version(spec: Spec) -> str:
@@ -159,13 +181,15 @@ def _join(item: _Edited, stored: StoredCell, grid: Grid) -> str:
                 spec = filed.replace(edited_code=metrics.spec.code_in_use)
                 target.publish(metrics.model_copy(update={"spec": spec}))
             copied.append(seed)
-    count = len(stored.runs.keys() & grid.study.seeds)
+    count = len(stored.runs.keys() & grid.study.possible_seeds)
     joined = f", joined by copies of seed {listed(copied)} from after the edit" if copied else ""
     return f"{counted(count, 'run')} in {cell_folder(grid.results, filed)}{joined}"
 
 
 def undo(grid: Grid, cells: list[Cell]) -> list[str]:
     """Take back every edit that was accepted for these cells' stored runs."""
+    names = {(cell.label, cell.env) for cell in cells}
+    cells = [cell for cell in grid.trained_cells if (cell.label, cell.env) in names]
     by_digest = {cell.spec.digest: (cell, cell.spec) for cell in cells if cell.spec}
     if not any(by_digest.keys() & edit.cells for edit in AcceptedEdits(grid.results).all):
         return ["Nothing to undo: no edit has been accepted for these runs."]

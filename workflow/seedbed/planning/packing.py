@@ -2,11 +2,17 @@
 
 import heapq
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
 
+from seedbed.study.builtin import ON_POLICY
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import DEFAULT_MEM_MB, PlannedPack
 from seedbed.study.spec import COMMAND, Spec
+
+Item = TypeVar("Item")
 
 PROCESS_MB = 600
 # Beyond these sizes a pack gains little per seed, while its job grows longer.
@@ -15,6 +21,8 @@ MAX_CLUSTER_PACK = 10
 # What a job costs whatever its size, in seeds trained and in steps of one seed.
 OVERHEAD_SEEDS = 2
 STARTUP_STEPS = 300_000
+# A job takes further trials up to this many steps, which are about a minute's work.
+TRIAL_JOB_STEPS = {"batched": 2_000_000, "other": 100_000}
 
 
 @dataclass(frozen=True)
@@ -40,8 +48,7 @@ class _Work:
         return self.cell.resources.threads or 1
 
     def groups(self) -> list[list[int]]:
-        edges = [math.ceil(job * len(self.seeds) / self.jobs) for job in range(self.jobs + 1)]
-        return [self.seeds[edges[job] : edges[job + 1]] for job in range(self.jobs)]
+        return _split(self.seeds, self.jobs)
 
     def costs(self) -> list[int]:
         steps = self.spec.steps
@@ -76,6 +83,33 @@ def make_packs(
         for item in work
         for seeds in item.groups()
     ]
+
+
+def make_trial_packs(
+    missing: list[tuple[Cell, Spec, list[int]]], grid: Grid, capacity: Capacity
+) -> list[PlannedPack]:
+    """Short trials share a job, so that it spends its time training and not starting."""
+    numbers = {spec.digest: cell.trial or 0 for cell, spec, _ in missing}
+    alike: dict[tuple[str, int], list[PlannedPack]] = defaultdict(list)
+    for pack in (packs := make_packs(missing, grid, capacity)):
+        alike[pack.name, pack.threads].append(pack)
+    per_core = math.inf if capacity.is_cluster else math.ceil(len(packs) / capacity.cores)
+    jobs = []
+    for group in alike.values():
+        spec, seeds = group[0].spec, group[0].seeds
+        is_quick = spec.backend == "batched" and spec.algorithm in (*ON_POLICY, "dqn")
+        fitting = TRIAL_JOB_STEPS["batched" if is_quick else "other"] // (spec.steps * len(seeds))
+        count = math.ceil(len(group) / max(1, min(fitting, per_core)))
+        for shared in _split(group, count):
+            trials = {numbers[pack.spec.digest]: pack.spec for pack in shared}
+            mem_mb = max(pack.mem_mb for pack in shared)
+            jobs.append(shared[0].model_copy(update={"trials": trials, "mem_mb": mem_mb}))
+    return jobs
+
+
+def _split(items: list[Item], parts: int) -> list[list[Item]]:
+    edges = [math.ceil(part * len(items) / parts) for part in range(parts + 1)]
+    return [items[start:end] for start, end in pairwise(edges)]
 
 
 def _memory(item: _Work, size: int, capacity: Capacity) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seedbed.errors import counted
-from seedbed.planning.packing import Capacity, make_packs
+from seedbed.planning.packing import Capacity, make_packs, make_trial_packs
 from seedbed.planning.similar import explain
 from seedbed.runs.evaluations import evaluations_of
 from seedbed.runs.paths import missing_seeds
@@ -17,6 +17,7 @@ from seedbed.study.spec import Spec
 @dataclass(frozen=True)
 class Plan:
     grid: Grid
+    capacity: Capacity
     packs: list[PlannedPack]
     evaluation_packs: Sequence[PlannedPack] = ()
     reasons: Sequence[str] = ()
@@ -24,8 +25,8 @@ class Plan:
 
     @property
     def headline(self) -> str:
-        planned = sum(len(cell.seeds) for cell, _ in _distinct_cells(self.grid))
-        missing = sum(len(pack.seeds) for pack in self.packs)
+        planned = sum(len(cell.seeds) for cell, _ in _distinct(self.grid.trained_cells))
+        missing = sum(len(pack.seeds) * (len(pack.trials) or 1) for pack in self.packs)
         jobs = f" in {counted(len(self.packs), 'job')}" if self.packs else ""
         if packs := self.evaluation_packs:
             runs = sum(len(pack.seeds) for pack in packs)
@@ -39,19 +40,29 @@ class Plan:
 
 
 def missing_runs(grid: Grid) -> list[tuple[Cell, Spec, list[int]]]:
-    return [
+    """A trial's run that has failed is not among them: that is its result."""
+    finals = [
         (cell, spec, seeds)
-        for cell, spec in _distinct_cells(grid)
+        for cell, spec in _distinct(grid.cells)
         if (seeds := missing_seeds(grid.results, spec, cell.seeds))
     ]
+    trials: dict[str, tuple[Cell, Spec, list[int]]] = {}
+    for trial in (trial for search in grid.searches for trial in search.trials):
+        for cell in trial.cells:
+            seeds = [x.seed for x in trial.runs if x.env == cell.env and x.status == "missing"]
+            if cell.spec and seeds:
+                trials.setdefault(cell.spec.digest, (cell, cell.spec, seeds))
+    return [*finals, *trials.values()]
 
 
 def make_plan(grid: Grid, capacity: Capacity) -> Plan:
+    """The jobs of the round that the grid is in."""
     missing = missing_runs(grid)
-    packs = make_packs(missing, grid, capacity)
+    packs = make_packs([x for x in missing if x[0].trial is None], grid, capacity)
+    trials = make_trial_packs([x for x in missing if x[0].trial is not None], grid, capacity)
     unevaluated = [
         (cell, spec, seeds)
-        for cell, spec in _distinct_cells(grid)
+        for cell, spec in _distinct(grid.cells)
         if (seeds := _unevaluated_seeds(grid, cell, spec))
     ]
     # In packs apart from the stored runs, which a seed that keeps failing must not hold up.
@@ -61,20 +72,22 @@ def make_plan(grid: Grid, capacity: Capacity) -> Plan:
         if not all(x.spec.is_protocol_of(pack.spec) for x in pack.evaluations)
     ]
     evaluating = [*make_packs(unevaluated, grid, capacity), *after_training]
-    return Plan(grid, packs, evaluating, explain(grid, missing))
+    # Other trials than the first are meant to differ from the stored ones.
+    reasons = explain(grid, [x for x in missing if not x[0].trial])
+    return Plan(grid, capacity, [*packs, *trials], evaluating, reasons)
 
 
-def _distinct_cells(grid: Grid) -> list[tuple[Cell, Spec]]:
+def _distinct(cells: Sequence[Cell]) -> list[tuple[Cell, Spec]]:
     """Of cells that share their runs the first, with all that any of them wants evaluated."""
-    found: dict[str, tuple[Cell, Spec]] = {}
-    for cell in grid.cells:
-        if spec := cell.spec:
-            first = found.get(spec.digest, (cell,))[0]
+    found: dict[tuple[str, bool], tuple[Cell, Spec]] = {}
+    for cell in cells:
+        if (spec := cell.spec) and cell.seeds:
+            first = found.get(key := (spec.digest, cell.trial is None), (cell,))[0]
             if more := [each for each in cell.evaluations if each not in first.evaluations]:
                 first = first.model_copy(update={"evaluations": first.evaluations + more})
             if len(cell.seeds) > len(first.seeds):
                 first = first.model_copy(update={"seeds": cell.seeds})
-            found[spec.digest] = first, spec
+            found[key] = first, spec
     return list(found.values())
 
 

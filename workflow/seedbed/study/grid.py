@@ -5,11 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from seedbed.errors import listed
 from seedbed.study.evaluations import PlannedEvaluation
 from seedbed.study.model import Study
 from seedbed.study.reads import Measure, Reads
 from seedbed.study.resources import Resources
 from seedbed.study.spec import RESULTS, Spec
+from seedbed.study.tuning import Space
 
 
 class Import(BaseModel):
@@ -25,7 +27,11 @@ class Cell(BaseModel):
     spec: Spec | None
     """None where the algorithm cannot act in the env."""
     seeds: list[int] = []
-    """The study's, and those added so far because a comparison was open."""
+    """The study's and those added so far. It has none while its tuning is unfinished."""
+    tuned: dict[str, Any] = {}
+    """The values that tuning chose, or that a trial tries."""
+    trial: int | None = None
+    """Its number, if this is a trial of tuning and not a cell of the results."""
     outdated: list[Spec] = Field(default=[], exclude=True)
     """It under earlier releases and other protocols, for `seedbed accept` to look for."""
     resources: Resources = Resources()
@@ -47,18 +53,80 @@ class Variant(BaseModel):
     imports: Import | None = None
 
 
+class TrialRun(BaseModel):
+    env: str
+    seed: int
+    status: str
+    """As in `runs.csv`, or `invalid` if the algorithm refuses the trial's values."""
+    score: float | None = None
+    mean_height: float | None = None
+    """Of its curve of the score."""
+    reason: str = ""
+    path: str = ""
+
+
+class Trial(BaseModel):
+    number: int
+    values: dict[str, Any]
+    cells: list[Cell]
+    """One for each env of the search; none if the values are invalid."""
+    runs: list[TrialRun]
+
+    @property
+    def is_open(self) -> bool:
+        return any(run.status == "missing" for run in self.runs)
+
+    @property
+    def is_completed(self) -> bool:
+        return all(run.status == "completed" for run in self.runs)
+
+
+class Search(BaseModel):
+    """The tuning of one algorithm on one env or, with `per: study`, on all."""
+
+    label: str
+    envs: list[str]
+    space: Space
+    own: dict[str, Any]
+    """The values that the algorithm has without tuning. The first trial takes them."""
+    trials: list[Trial] = []
+    """Up to the batch that is in training."""
+    chosen: int | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether all trials are done, and none gave a score."""
+        is_open = not self.trials or any(trial.is_open for trial in self.trials)
+        return not is_open and self.chosen is None
+
+    def __str__(self) -> str:
+        return f"{self.label} on {listed(self.envs, 3)}"
+
+
 class Grid(BaseModel):
     study: Study
     variants: list[Variant]
     cells: list[Cell]
     notices: list[str]
     results: Path = RESULTS
+    searches: list[Search] = []
 
     @property
     def measure(self) -> Measure:
         return self.study.score
 
     @property
+    def trial_cells(self) -> list[Cell]:
+        return [cell for search in self.searches for trial in search.trials for cell in trial.cells]
+
+    @property
+    def trained_cells(self) -> list[Cell]:
+        """All whose runs the study uses, in its results or to choose its settings."""
+        return [cell for cell in [*self.cells, *self.trial_cells] if cell.spec and cell.seeds]
+
+    @property
     def specs(self) -> list[Spec]:
         """Each once, though two labels may share their runs."""
-        return list({cell.spec.digest: cell.spec for cell in self.cells if cell.spec}.values())
+        return list(
+            {cell.spec.digest: cell.spec for cell in self.trained_cells if cell.spec}.values()
+        )

@@ -11,6 +11,7 @@ from seedbed.study.reads import Measure, Reads
 from seedbed.study.report import Report
 from seedbed.study.seeds import MAX_RUNS, Seeds, SequentialSeeds
 from seedbed.study.statistics import Statistics
+from seedbed.study.tuning import TUNING_SEEDS, Tune, Tuning
 from seedbed.study.values import (
     Count,
     Minutes,
@@ -44,6 +45,8 @@ class AlgorithmEntry(Level):
     """Wrappers for this algorithm alone, outside the env's own."""
     sweep: dict[str, Annotated[list[Plain], Field(min_length=1)]] = {}
     """Parameters with lists of values; each combination becomes a labelled variant."""
+    tune: Tune = {}
+    """Parameters to tune, each with its values; or `auto`, for a built-in's usual search space."""
     sources: Annotated[list[Text], BeforeValidator(as_list)] = []
     """Further files, folders or globs whose content decides the result."""
     reads: Reads = Reads()
@@ -68,11 +71,13 @@ class AlgorithmEntry(Level):
         unused = {
             "uses": ["reads", "conda", "timeout"],
             "command": [],
-            "import": ["params", "sweep", "sources", "conda", "timeout"],
+            "import": ["params", "sweep", "tune", "sources", "conda", "timeout"],
         }
         for key in unused[kind]:
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"'{key}' has no effect together with '{kind}'")
+        if isinstance(self.tune, dict) and (both := self.tune.keys() & self.sweep.keys()):
+            raise ValueError(f"'{min(both)}' is both swept and tuned")
         return self
 
 
@@ -125,6 +130,8 @@ class Study(Level):
     """A list of Gymnasium ids, or a mapping. A study of imports alone may leave it out."""
     algorithms: dict[Text, AlgorithmEntry]
     """A mapping from label to entry, or a list of built-in names."""
+    tuning: Tuning = Tuning()
+    """The budget of the algorithms that have `tune`."""
     statistics: Statistics = Statistics()
     """Interval settings."""
     report: Report = Report()
@@ -175,6 +182,30 @@ class Study(Level):
                     "`score: train`. Remove one of the two."
                 )
         return self
+
+    @model_validator(mode="after")
+    def _tuning_has_its_own_seeds(self) -> Self:
+        if not self.is_tuned and self.tuning != Tuning():
+            raise ValueError("tuning: has no effect, as no algorithm has `tune`")
+        if self.is_tuned and (taken := [seed for seed in self.seeds if seed in TUNING_SEEDS]):
+            raise ValueError(
+                f"seeds: {taken[0]} is among those kept for tuning, {TUNING_SEEDS[0]:,} to "
+                f"{TUNING_SEEDS[-1]:,}. Results must come from seeds that chose no setting."
+            )
+        return self
+
+    @property
+    def is_tuned(self) -> bool:
+        return any(entry.tune for entry in self.algorithms.values())
+
+    @property
+    def has_rounds(self) -> bool:
+        """Whether results decide what is trained next."""
+        return self.is_tuned or bool(self.sequential)
+
+    @property
+    def possible_seeds(self) -> list[int]:
+        return list(range(1, self.sequential.max + 1)) if self.sequential else self.seeds
 
     @property
     def sequential(self) -> SequentialSeeds | None:

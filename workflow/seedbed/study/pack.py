@@ -50,9 +50,8 @@ class PlannedPack(BaseModel):
     @property
     def name(self) -> str:
         """Unique within a study."""
-        seeds = (
-            f"of-trials-{seeds_text(list(self.trials))}" if self.trials else seeds_text(self.seeds)
-        )
+        trials = f".trials-{seeds_text(list(self.trials))}" if self.trials else ""
+        seeds = seeds_text(self.seeds) + trials
         return f"{folder_name(self.label)}/{folder_name(self.env)}/seeds-{seeds}"
 
 

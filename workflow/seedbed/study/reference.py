@@ -19,7 +19,9 @@ from seedbed.study.reads import Columns, Reads
 from seedbed.study.report import Report
 from seedbed.study.resources import Resources
 from seedbed.study.seeds import SequentialSeeds
+from seedbed.study.spaces import AUTO
 from seedbed.study.statistics import Statistics
+from seedbed.study.tuning import Distribution, Tuning
 
 MARK = "<!-- What follows is generated from the models by `make reference`. -->\n"
 SECTIONS: dict[str, type[BaseModel]] = {
@@ -34,12 +36,15 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`algorithms.*`": AlgorithmEntry,
     "`algorithms.*.reads`": Reads,
     "`algorithms.*.reads.columns`": Columns,
+    "`algorithms.*.tune.*`": Distribution,
+    "`tuning`": Tuning,
     "`resources`": Resources,
     "`evaluation`": Evaluation,
     "`statistics`": Statistics,
     "`report`": Report,
     "`profile`": Profile,
 }
+SHORT_FORMS = {"Reads": ["string"], "Wrapper": ["string"], "Distribution": ["array"]}
 
 
 def schema_json() -> str:
@@ -51,7 +56,7 @@ def schema_json() -> str:
         entry["anyOf"] = [mapping, {"type": ["array", "string"]}]
     del schema["$defs"]["Metric"]["required"]
     for name, definition in schema["$defs"].items():
-        definition["type"] = ["object", "null", *(["string"] * (name in ("Reads", "Wrapper")))]
+        definition["type"] = ["object", "null", *SHORT_FORMS.get(name, [])]
     return json.dumps(schema, indent=1) + "\n"
 
 
@@ -89,6 +94,9 @@ def key_reference() -> str:
     for name, settings in (BUILTIN | {RANDOM: RandomSettings}).items():
         parts += [f"## `params` of `{name}`", (settings.__doc__ or "").strip().splitlines()[0]]
         parts.append(_table(settings, set()))
+        if name in AUTO:
+            lines = (f"- `{key}`: {values}" for key, values in AUTO[name].items())
+            parts += ["`tune: auto` searches:", "\n".join(lines)]
     return "\n\n".join(parts) + "\n"
 
 

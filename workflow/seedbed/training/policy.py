@@ -58,7 +58,7 @@ class PackPolicy(TrainedPolicy):
 
     def decide(self, situation: Situation) -> Decision:
         observations, memory = situation.observations, situation.memory
-        if self.network.memory_size:
+        if getattr(self.network, "memory_size", 0):  # a plug-in's own network may lack it
             outputs, memory = self.network.step(self._standardised(observations), memory)
         else:
             outputs = self.outputs(observations)

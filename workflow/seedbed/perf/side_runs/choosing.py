@@ -47,9 +47,10 @@ def study_of(grid: Grid, cell: Cell, steps: int | None) -> dict[str, Any]:
             k: v for k, v in level.get("params", {}).items() if k in cell.spec.params
         }
     on_env = entry.get("envs", {}).get(cell.env, {})
-    on_env["params"] = on_env.get("params", {}) | variant.swept
+    on_env["params"] = on_env.get("params", {}) | variant.swept | cell.tuned
     on_env["steps"] = steps or cell.spec.steps
     entry |= {"sweep": {}, "envs": {cell.env: on_env}}
+    entry.pop("tune", None)
     return {key: value for key, value in study.items() if key in kept} | {
         "seeds": 1,
         "retrain_outdated": True,

@@ -1,0 +1,35 @@
+# Tuning and adding seeds need results before they can plan. So each env has a chain of rounds: plan,
+# train, plan again. A fixed grid has no use for these rules.
+if study.rounds.chains:
+
+    checkpoint plan_round:
+        input:
+            trained=study.rounds.previous,
+            imported=study.imported,
+        output:
+            f"{study.rounds.folder}/{{chain}}/round-{{number}}.json",
+        log:
+            f"results/logs/plan/{study.call}/{{chain}}.round-{{number}}.log",
+        wildcard_constraints:
+            chain="[^/]+",
+            number=r"\d+",
+        retries: 0
+        priority: 100
+        localrule: True
+        conda:
+            "../envs/seedbed.yaml"
+        threads: 1
+        resources:
+            mem_mb=500,
+        params:
+            program=study.program,
+            plan=study.plan,
+        shell:
+            "{params.program} plan {params.plan:q} --output {output:q} 2>&1 | tee {log:q} >&2"
+
+    checkpoint last_round:
+        input:
+            study.rounds.ends(checkpoints),
+        output:
+            touch(study.rounds.marker),
+        localrule: True

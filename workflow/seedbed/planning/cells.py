@@ -1,0 +1,68 @@
+"""Resolving one cell: its spec, what it is evaluated on, and what its jobs need."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from seedbed.planning.command_specs import CommandSpecs
+from seedbed.planning.evaluations import EvaluationPlanner
+from seedbed.planning.learner_specs import LearnerSpecs
+from seedbed.planning.parameters import CellRequest, at, most_particular
+from seedbed.runs.accepted import AcceptedEdits
+from seedbed.study.fingerprint import (
+    fingerprint_scripts,
+    source_files,
+)
+from seedbed.study.grid import Cell
+from seedbed.study.model import Study
+from seedbed.study.resources import Resources
+
+WORKER_MB = 130  # while the kernels are not cached, each worker compiles them
+
+
+class CellResolver:
+    def __init__(self, study: Study, results: Path) -> None:
+        self.study, self.results = study, results
+        self._notices: list[str] = []
+        self._edits = AcceptedEdits(results)
+        self._evaluations = EvaluationPlanner(study)
+        self.learners = LearnerSpecs(study, self._edits, self._notices)
+        self.commands = CommandSpecs(study, self._notices)
+        self._sources: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def cell(self, request: CellRequest) -> Cell:
+        entry, env = request.entry, request.env
+        requested = [level.resources for level in request.levels]
+        resources = {name: most_particular(requested, name) for name in Resources.model_fields}
+        if resources["gpus"] is None:
+            resources["gpus"] = int(request.common["device"] == "cuda")
+        cell = Cell(
+            label=request.variant.label,
+            env=env,
+            spec=None,
+            seeds=self.study.seeds,
+            tuned=request.tuned,
+            timeout=entry.timeout,
+        )
+        with at(request.key):
+            code = self._fingerprint(entry.sources)
+            if entry.command is not None:
+                cell.spec = self._edits.filed(self.commands.spec(request, code))
+        if entry.command is None:
+            cell.spec, cell.seed_mb, workers = self.learners.spec(request, code)
+            cell.workers_mb = workers * WORKER_MB
+            if cell.spec:
+                cell.outdated = self.learners.outdated.get(cell.spec.digest, [])
+                cell.evaluations = self._evaluations.of(env, cell.spec, entry.wrappers)
+            if workers and resources["threads"] is None:
+                resources["threads"] = workers + 1
+        cell.resources = Resources(**resources)
+        return cell
+
+    def notices(self, cells: Sequence[Cell]) -> list[str]:
+        """Of all that it has resolved, and on the accepted edits of these cells."""
+        return [*self._notices, *self._edits.notices(cells), *self._evaluations.notices]
+
+    def _fingerprint(self, sources: list[str]) -> dict[str, str]:
+        if (key := tuple(sources)) not in self._sources:
+            self._sources[key] = fingerprint_scripts(source_files(sources, self.results))
+        return self._sources[key]

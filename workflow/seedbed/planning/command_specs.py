@@ -1,0 +1,71 @@
+"""The specs of the algorithms that are commands, refusing what cannot run."""
+
+from typing import Any
+
+from seedbed.errors import SeedbedError, suggest
+from seedbed.planning.parameters import CellRequest
+from seedbed.study import commands
+from seedbed.study.fingerprint import (
+    fingerprint_function,
+)
+from seedbed.study.model import Study
+from seedbed.study.spec import COMMAND, Spec
+
+
+class CommandSpecs:
+    def __init__(self, study: Study, notices: list[str]) -> None:
+        self.study, self.notices = study, notices
+        self.known_params: set[str] = set()
+        self._fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
+
+    def given(self, request: CellRequest) -> dict[str, Any]:
+        named = commands.placeholders(commands.split_command(request.entry.command or ""))
+        self.known_params |= (accepted := named - set(commands.GIVEN))
+        return request.params(accepted)
+
+    def spec(self, request: CellRequest, code: dict[str, str]) -> Spec:
+        variant, entry, env = request.variant, request.entry, request.env
+        arguments = commands.split_command(entry.command or "")
+        named, params = commands.placeholders(arguments), self.given(request)
+        for name in params:
+            if name in commands.GIVEN:
+                raise SeedbedError(f"params: Seedbed fills in {{{name}}} itself")
+            if name not in named:
+                raise SeedbedError(f"params: the command has no {{{name}}} to take '{name}'")
+        for name in sorted(named - {*commands.GIVEN, *params}):
+            hint = suggest(name, [*commands.GIVEN, *params])
+            raise SeedbedError(f"command: {{{name}}} has no value under params. {hint}")
+        if self.study.envs[env].kwargs or self.study.envs[env].wrappers:
+            raise SeedbedError(
+                f"a command makes its own env, so it would lack the kwargs and wrappers of {env}. "
+                "Register the changed env under an id of its own and use that."
+            )
+        if scored_on := self.study.scored_by(env).variant:
+            self.notices.append(
+                f"{variant.entry} gets no score on {env}, which is scored on the variant "
+                f"{scored_on}: a command leaves Seedbed no policy to evaluate."
+            )
+        if entry.reads.measure not in (None, self.study.score):
+            raise SeedbedError(
+                f"it reads {entry.reads.measure} returns, but the study's score is "
+                f"{self.study.score}. Set `score: {entry.reads.measure}`."
+            )
+        for name, count in (("seed", len(self.study.seeds)), ("env", len(self.study.envs))):
+            if name not in named and count > 1:
+                self.notices.append(
+                    f"The command of {variant.entry} has no {{{name}}}; unless it reads "
+                    f"SEEDBED_{name.upper()}, its runs do not differ in {name}."
+                )
+        key = tuple(commands.fill(arguments, params | {"env": request.common["env"]}))
+        if key not in self._fingerprints:
+            self._fingerprints[key] = commands.fingerprint_command(key)
+        return Spec(
+            algorithm=COMMAND,
+            params=params,
+            command=arguments,
+            conda=entry.conda,
+            reads=entry.reads,
+            reads_code=fingerprint_function(entry.reads.uses),
+            code=dict(sorted((self._fingerprints[key] | code).items())),
+            **request.common,
+        )

@@ -1,0 +1,206 @@
+"""The specs of the algorithms that Seedbed trains itself, refusing what cannot run."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from seedbed.errors import SeedbedError, listed
+from seedbed.planning.env_facts import EnvFacts, inspect_env
+from seedbed.planning.episodes import keeps_episodes
+from seedbed.planning.learner_facts import inspect_learner
+from seedbed.planning.parameters import CellRequest, at, most_particular
+from seedbed.planning.protocols import StoredProtocols
+from seedbed.planning.revisions import (
+    FALSE_BOUNDS,
+    SHORT_EPISODES,
+    Outdated,
+    choose_revision,
+    earlier_revisions,
+)
+from seedbed.runs.accepted import AcceptedEdits
+from seedbed.study import commands
+from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
+from seedbed.study.env import Wrapper
+from seedbed.study.fingerprint import (
+    fingerprint_module,
+)
+from seedbed.study.grid import Variant
+from seedbed.study.loading import validated
+from seedbed.study.model import Study
+from seedbed.study.settings import Settings
+from seedbed.study.spec import Spec
+
+GYMNASIUM_ENV_MB = 0.5
+IMAGE_ENV_MB = 5
+
+
+class LearnerSpecs:
+    def __init__(self, study: Study, edits: AcceptedEdits, notices: list[str]) -> None:
+        self.study, self.edits, self.notices = study, edits, notices
+        self.results = edits.results
+        self.facts: dict[tuple[str, str], EnvFacts] = {}
+        self.outdated: dict[str, list[Spec]] = {}
+        self.protocols = StoredProtocols(study, self.results, edits)
+        self.known_params: set[str] = set()
+        self.encoders: dict[tuple[str, str], tuple[int, str | None]] = {}
+        self._fingerprints: dict[str, dict[str, str]] = {}
+
+    def given(self, request: CellRequest) -> tuple[type[Settings], dict[str, Any]]:
+        """The algorithm's settings class, and the values that replace its defaults."""
+        with at(request.key):
+            model = inspect_learner(request.uses).settings_class
+        shape = self._facts(request.env, request.variant.entry, request.entry.wrappers).shape
+        defaults = model.continuous_defaults if shape.actions == "continuous" else {}
+        defaults = defaults | (model.image_defaults if shape.image else {})
+        return model, defaults | request.params(self._accepted(request, model))
+
+    def spec(self, request: CellRequest, code: dict[str, str]) -> tuple[Spec | None, float, int]:
+        """The spec, a seed's memory in MB, and the number of the algorithm's worker processes."""
+        variant, entry, env, uses = request.variant, request.entry, request.env, request.uses
+        on_env, common = self.study.envs[env], request.common
+        settings = validated(*self.given(request), f"{request.key}.params")
+        learner, model = inspect_learner(uses), type(settings)
+        facts = self._facts(env, variant.entry, entry.wrappers)
+        need = facts.need or settings.unmet_need(facts.shape)
+        kinds = action_spaces_of(uses, settings)
+        # An agent takes any action space, unless its settings name some.
+        takes_any = learner.native_spaces and kinds is Settings.action_spaces
+        if not takes_any and facts.shape.actions not in kinds:
+            need = f"{' or '.join(kinds)} actions, and the env's are {facts.action_space}"
+        if need:
+            if facts.has_stand_in_bounds and "bounds" in need:
+                need += ", and the env's only stand for infinity"
+            self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
+            if not facts.has_stand_in_bounds:
+                return None, 0, 0
+        if facts.not_flat and not learner.native_spaces:
+            raise SeedbedError(f"envs.{env}: {variant.entry} cannot run on it, as {facts.not_flat}")
+        if common["device"] not in model.devices:
+            raise SeedbedError(
+                f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
+                f"Give this algorithm `device: {model.devices[0]}`."
+            )
+        if learner.own_module:
+            if uses not in self._fingerprints:
+                self._fingerprints[uses] = fingerprint_module(learner.own_module)
+            code = code | self._fingerprints[uses]
+        floats = settings.floats_per_seed(facts.shape, common["steps"])
+        if encoder := settings.added("encoder"):
+            floats += self._encoder(variant, encoder, env, facts)
+            code = code | self._fingerprints[encoder]
+        # An agent of the user's own finds the mask in its infos.
+        reads_mask = uses_action_masks(uses, settings) or (
+            learner.native_spaces and learner.own_module
+        )
+        if on_env.action_mask and not reads_mask:
+            self.notices.append(
+                f"{variant.entry} ignores the action mask of {env}, and may take illegal actions: "
+                "its settings do not declare `uses_action_masks`."
+            )
+        backend = most_particular(request.levels, "backend")
+        batched = facts.can_batch and backend != "gymnasium" and not learner.native_spaces
+        spec = Spec(
+            algorithm=uses,
+            revision=model.revision,
+            params=settings.identity(),
+            kwargs=facts.kwargs,
+            wrappers=facts.wrappers,
+            backend="batched" if batched else "gymnasium",
+            native_spaces=learner.native_spaces,
+            action_mask=on_env.action_mask,
+            evaluation=self.study.evaluation,
+            code=dict(sorted((code | facts.code).items())),
+            **common,
+        )
+        if caveat := settings.caveat(spec.steps):
+            self.notices.append(f"{variant.label} {caveat}.")
+        if warning := settings.learning_warning(facts.shape):
+            self.notices.append(f"{variant.entry} may learn poorly on {env}: {warning}.")
+        seed_mb = 4e-6 * floats
+        if not batched:
+            envs = settings.num_envs * (settings.worker_processes + 1) + 10
+            seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)
+        chosen = self._stored_or_new(spec, facts, not need, f"{variant.label} on {env}")
+        return chosen, seed_mb, settings.worker_processes
+
+    def _facts(self, env: str, algorithm: str, outer: Sequence[Wrapper] = ()) -> EnvFacts:
+        """Of the env with an algorithm's wrappers around it."""
+        key, on_env = (env, algorithm if outer else ""), self.study.envs[env]
+        if key in self.facts:
+            return self.facts[key]
+        if outer:
+            self._facts(env, algorithm)  # so that the env's own faults are reported as such
+        with at(f"algorithms.{algorithm}.wrappers, on {env}" if outer else f"envs.{env}"):
+            wrappers = [*on_env.wrappers, *outer]
+            facts = inspect_env(on_env.id or env, on_env.kwargs, wrappers, on_env.action_mask)
+        if facts.notice:
+            self.notices.append(f"{f'{algorithm} on ' if outer else ''}{env}: {facts.notice}")
+        if changing := [wrapper.uses for wrapper in outer if not keeps_episodes(wrapper)]:
+            self.notices.append(
+                f"{algorithm} is trained and scored under {listed(changing)}, which may change "
+                "when an episode ends or what counts as a step. If so, its scores and steps do "
+                "not mean what those of the other algorithms do."
+            )
+        self.facts[key] = facts
+        return facts
+
+    def _stored_or_new(self, spec: Spec, facts: EnvFacts, applies: bool, cell: str) -> Spec | None:
+        before_fixes = [] if applies else [Outdated(spec, FALSE_BOUNDS)]
+        if facts.with_shorter_limits:
+            before_fixes.append(Outdated(spec.replace(**facts.with_shorter_limits), SHORT_EPISODES))
+        outdated = earlier_revisions(spec, before_fixes)
+        versions = [spec, *(old.spec for old in outdated)]
+        protocols = self.protocols.others(versions)
+        if (protocol := self.protocols.choose(versions, protocols)) != spec.evaluation:
+            self.notices.append(self.protocols.notice(protocol, cell))
+            return self._stored_or_new(spec.replace(evaluation=protocol), facts, applies, cell)
+        others = [x.replace(evaluation=protocol) for protocol in protocols for x in versions]
+        if (outdated or others) and not self.study.retrain_outdated:
+            self.outdated[spec.digest] = [*versions[1:], *others]
+        chosen, notice = choose_revision(
+            spec if applies else None, outdated, self.study, self.results, self.edits, cell
+        )
+        self.notices += filter(None, [notice])
+        return chosen
+
+    @cached_property
+    def _older_names(self) -> set[str]:
+        """Of parameters that the study's general `params` reached before a built-in gained them."""
+        names, models = set(), list(BUILTIN.values())
+        for name, entry in self.study.algorithms.items():
+            with at(f"algorithms.{name}"):
+                if entry.command is not None:
+                    names |= commands.placeholders(commands.split_command(entry.command))
+                elif not entry.imports:
+                    models.append(inspect_learner(entry.uses or name).settings_class)
+        return names.union(
+            *(model.model_fields.keys() - model.yielding_names() for model in models)
+        )
+
+    def _accepted(self, request: CellRequest, model: type[Settings]) -> set[str]:
+        """The general parameters that reach it. An upgrade must not change what they mean."""
+        self.known_params |= model.model_fields.keys()
+        general = self.study.params | self.study.envs[request.env].params
+        withheld = model.yielding_names() & general.keys()
+        # A plug-in may inherit such a parameter and never read it.
+        if withheld and request.uses in BUILTIN:
+            withheld &= self._older_names
+        for name in sorted(withheld - request.params(set()).keys()):
+            self.notices.append(
+                f"{request.variant.entry} takes `{name}` only from its own params, and not from "
+                "the study's or an env's."
+            )
+        return model.model_fields.keys() - withheld
+
+    def _encoder(self, variant: Variant, name: str, env: str, facts: EnvFacts) -> int:
+        """Tries and fingerprints it, and returns how many more numbers a seed keeps in memory."""
+        from seedbed.planning.encoders import inspect_encoder
+
+        if (key := (name, repr(facts.observation_space))) not in self.encoders:
+            with at(f"algorithms.{variant.entry}.params.encoder: {name} on {env}"):
+                self.encoders[key] = inspect_encoder(name, facts.observation_space)
+            self._fingerprints[name] = fingerprint_module(name.partition(":")[0])
+        floats, caveat = self.encoders[key]
+        if caveat:
+            self.notices.append(f"{variant.entry} {caveat}.")
+        return floats

@@ -1,0 +1,71 @@
+"""What a study says about one algorithm on one env, from its most general level to its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from seedbed.errors import SeedbedError
+from seedbed.study.grid import Variant
+from seedbed.study.level import Level
+from seedbed.study.model import DEFAULT_STEPS, AlgorithmEntry, Study
+
+
+@contextmanager
+def at(key: str) -> Iterator[None]:
+    """Name the study's key in an error."""
+    try:
+        yield
+    except SeedbedError as error:
+        raise SeedbedError(f"{key}: {error}") from None
+
+
+def most_particular(levels: Sequence[Any], name: str) -> Any:
+    given = (getattr(level, name) for level in reversed(levels))
+    return next((value for value in given if value is not None), None)
+
+
+def levels_of(study: Study, entry: AlgorithmEntry, env: str) -> list[Level]:
+    return [study, study.envs.get(env, Level()), entry, entry.envs.get(env, Level())]
+
+
+@dataclass(frozen=True)
+class CellRequest:
+    study: Study
+    variant: Variant
+    env: str
+    tuned: dict[str, Any] = field(default_factory=dict)
+    steps: int | None = None
+    """A trial's budget."""
+
+    @property
+    def entry(self) -> AlgorithmEntry:
+        return self.study.algorithms[self.variant.entry]
+
+    @property
+    def uses(self) -> str:
+        return self.entry.uses or self.variant.entry
+
+    @property
+    def key(self) -> str:
+        return f"algorithms.{self.variant.entry}"
+
+    @cached_property
+    def levels(self) -> list[Level]:
+        return levels_of(self.study, self.entry, self.env)
+
+    @cached_property
+    def common(self) -> dict[str, Any]:
+        """The fields that every kind of spec has."""
+        return {
+            "env": self.study.envs[self.env].id or self.env,
+            "steps": self.steps or most_particular(self.levels, "steps") or DEFAULT_STEPS,
+            "device": most_particular(self.levels, "device") or "cpu",
+        }
+
+    def params(self, accepted: set[str]) -> dict[str, Any]:
+        """The study's and the env's parameters reach only the algorithms that have them."""
+        study, on_env, own, own_on_env = (level.params for level in self.levels)
+        general = {key: value for key, value in (study | on_env).items() if key in accepted}
+        return general | own | own_on_env | self.variant.swept | self.tuned

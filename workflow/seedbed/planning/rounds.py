@@ -1,0 +1,154 @@
+"""Planning in rounds: first batches of trials, then looks that add seeds.
+
+Where a study stands is a function of the study and the stored runs alone, so any interruption
+resumes to the same result. A fixed grid has one round.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from seedbed.errors import counted
+from seedbed.runs.evaluations import evaluations_of
+from seedbed.runs.paths import missing_seeds
+from seedbed.runs.store import Run
+from seedbed.study.grid import Grid, Search
+from seedbed.study.spec import folder_name
+
+ALL_ENVS = "all-envs"
+
+
+def chains(grid: Grid) -> dict[str, list[str]]:
+    """The envs whose rounds go together, by a name for folders."""
+    if not grid.study.has_rounds:
+        return {}
+    if any(len(search.envs) > 1 for search in grid.searches):
+        return {ALL_ENVS: list(grid.study.envs)}
+    return {folder_name(env): [env] for env in grid.study.envs}
+
+
+def advance(grid: Grid, envs: Collection[str] | None = None) -> Grid:
+    """As far as the stored runs take it, on these envs or on all."""
+    envs = grid.study.envs if envs is None else envs
+    if grid.searches:
+        grid = _tuned(grid, envs)
+    if grid.study.sequential:
+        from seedbed.analysis.looks import seeds_wanted
+
+        tuning = {cell.env for cell in grid.cells if not cell.seeds}
+        wanted = {env: seeds_wanted(grid, env) for env in envs if env not in tuning}
+        cells = [
+            cell.model_copy(update={"seeds": list(range(1, count + 1))})
+            if (count := wanted.get(cell.env, {}).get(cell.label))
+            else cell
+            for cell in grid.cells
+        ]
+        grid = grid.model_copy(update={"cells": cells})
+    return grid
+
+
+def _tuned(grid: Grid, envs: Collection[str]) -> Grid:
+    from seedbed.planning.tuning import Tuner
+
+    tuner = Tuner(grid)
+    searches = [tuner.replay(x) if x.envs[0] in envs else x for x in grid.searches]
+    chosen = {
+        (search.label, env): search.trials[search.chosen].values
+        for search in searches
+        for env in search.envs
+        if search.chosen is not None
+    }
+    cells = [
+        tuner.final_cell(cell, chosen[key])
+        if (key := (cell.label, cell.env)) in chosen and not cell.seeds
+        else cell
+        for cell in grid.cells
+    ]
+    grid = grid.model_copy(update={"searches": searches, "cells": cells})
+    grid.notices = list(dict.fromkeys([*grid.notices, *tuner.notices(grid.trained_cells)]))
+    return grid
+
+
+def why_failed(search: Search) -> str:
+    runs = [run for trial in search.trials for run in trial.runs if run.status != "completed"]
+    reason, _ = Counter(run.reason or run.status for run in runs).most_common(1)[0]
+    return f"No trial of {search} gave a score. The most common cause: {reason}"
+
+
+def forget_failures(grid: Grid, search: Search) -> None:
+    """Where no trial gave a score, the settings are hardly the cause, so all are tried again."""
+    for cell in (cell for trial in search.trials for cell in trial.cells):
+        assert cell.spec
+        for run in (Run.of(cell.spec, seed, grid.results) for seed in cell.seeds):
+            for result in (run, *evaluations_of(run, cell.evaluations)):
+                if lock := result.claim(wait=False):
+                    lock.close()
+
+
+def describe(grid: Grid, envs: Collection[str] | None = None) -> list[str]:
+    """A line for each env on the round that it is in."""
+    envs = grid.study.envs if envs is None else envs
+    return [f"{env}: {_round(grid, env)}." for env in envs if grid.study.has_rounds]
+
+
+def _round(grid: Grid, env: str) -> str:
+    study, searches = grid.study, [search for search in grid.searches if env in search.envs]
+    batches = study.tuning.batches if searches else []
+    looks = study.sequential.looks if study.sequential else [len(study.seeds)]
+    of_all = f"of {'at most ' * (len(looks) > 1)}{len(batches) + len(looks)}"
+    if failed := [search.label for search in searches if search.has_failed]:
+        return f"stopped, as no trial of {', '.join(failed)} gave a score"
+    if proposed := [len(search.trials) for search in searches if search.chosen is None]:
+        index = sum(batch.start < min(proposed) for batch in batches)
+        done = sum(not trial.is_open for search in searches for trial in search.trials)
+        trials = counted(len(searches) * study.tuning.trials, "trial")
+        return f"round {index} {of_all}, tuning, with {done:,} of {trials} done"
+    count = max((len(cell.seeds) for cell in grid.cells if cell.env == env), default=looks[0])
+    number, seeds = len(batches) + looks.index(count) + 1, counted(count, "seed")
+    if env in _unfinished_envs(grid):
+        return f"round {number} {of_all}, training up to {seeds}"
+    return f"finished after round {number} {of_all}, with up to {seeds}"
+
+
+def _unfinished_envs(grid: Grid) -> set[str]:
+    return {
+        cell.env
+        for cell in grid.cells
+        if cell.spec and (not cell.seeds or missing_seeds(grid.results, cell.spec, cell.seeds))
+    }
+
+
+def outlook(grid: Grid) -> list[str]:
+    """A line on the least and the most that all further rounds may train."""
+    left = list(_left_to_train(grid)) if grid.study.has_rounds else []
+    if not any(most for _, most, _ in left):
+        return []
+    least, most = (sum(row[end] for row in left) for end in (0, 1))
+    fewest_steps, most_steps = (sum(row[end] * row[2] for row in left) for end in (0, 1))
+    is_tuning = any(search.chosen is None for search in grid.searches)
+    return [
+        f"Over all rounds, at least {least:,} and at most {most:,} runs are left to train "
+        f"({fewest_steps:,} to {most_steps:,} env steps)."
+        + " A trial that is invalid or repeats stored runs is not trained."
+        * is_tuning
+    ]
+
+
+def _left_to_train(grid: Grid) -> Iterator[tuple[int, int, int]]:
+    """The least and the most runs, and the steps of each."""
+    study, tuning, unfinished = grid.study, grid.study.tuning, _unfinished_envs(grid)
+    possible = study.possible_seeds
+    searches = {(search.label, env): search for search in grid.searches for env in search.envs}
+    for cell in grid.cells:
+        if not cell.spec or cell.env not in unfinished:
+            continue
+        if cell.seeds:
+            least, most = (
+                missing_seeds(grid.results, cell.spec, x) for x in (cell.seeds, possible)
+            )
+            yield len(least), len(most), cell.spec.steps
+            continue
+        trials = searches[cell.label, cell.env].trials
+        runs = sum(x.status == "missing" and x.env == cell.env for t in trials for x in t.runs)
+        runs += (tuning.trials - len(trials)) * tuning.seeds
+        yield runs, runs, tuning.steps or cell.spec.steps
+        yield len(study.seeds), len(possible), cell.spec.steps
