@@ -3,25 +3,27 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seedbed.analysis import curves, measured
 from seedbed.analysis.curves import Curve
 from seedbed.analysis.jobs import Job, job_of
 from seedbed.analysis.measured import RECENT, Measured, Quantity, Value
 from seedbed.errors import SeedbedError
-from seedbed.external.imports import import_runs
 from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
 from seedbed.external.metric_rows import read_metric_rows
-from seedbed.external.scoring import ImportedRun
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
 from seedbed.runs.store import Run
 from seedbed.study.env import ScoredBy
-from seedbed.study.grid import Cell, Grid
+from seedbed.study.grid import Cell, Grid, Import
 from seedbed.study.reads import Measure
 
+if TYPE_CHECKING:
+    from seedbed.external.scoring import ImportedRun
+
 RESULT_STATUSES = ("completed", "diverged")
+NOT_TUNED = "its tuning is not finished"
 
 
 @dataclass
@@ -65,22 +67,15 @@ class Gathered:
 def gather(grid: Grid) -> Gathered:
     gathered = Gathered()
     for cell in grid.cells:
-        gathered.runs += [_stored(grid, cell, seed, gathered) for seed in cell.seeds]
-    why_absent = {}
-    for variant in grid.variants:
-        if variant.imports:
-            why_absent[variant.label] = "the import has no run on this env"
-            try:
-                imported = import_runs(variant.label, variant.imports, grid.study)
-            except SeedbedError as error:
-                gathered.faults.append(str(error))
-                why_absent[variant.label] = str(error)
-                continue
-            gathered.notices += imported.notices
-            gathered.faults += imported.faults
-            gathered.runs += [
-                _imported(variant.label, run, grid, gathered) for run in imported.runs
-            ]
+        gathered.runs += [stored_run(grid, cell, seed, gathered) for seed in cell.seeds] or [
+            RunResult(cell.label, cell.env, seed, "missing", reason=NOT_TUNED)
+            for seed in grid.study.seeds
+        ]
+    why_absent = {
+        variant.label: add_import(grid, variant.label, variant.imports, gathered)
+        for variant in grid.variants
+        if variant.imports
+    }
     held = {(run.algorithm, run.env) for run in gathered.runs}
     gathered.runs += [
         RunResult(label, env, None, "missing", reason=reason)
@@ -92,7 +87,22 @@ def gather(grid: Grid) -> Gathered:
     return gathered
 
 
-def _stored(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
+def add_import(grid: Grid, label: str, source: Import, gathered: Gathered) -> str:
+    """Returns the reason to give for an env on which it has no run."""
+    from seedbed.external.imports import import_runs  # loads pandas, which planning does without
+
+    try:
+        imported = import_runs(label, source, grid.study)
+    except SeedbedError as error:
+        gathered.faults.append(str(error))
+        return str(error)
+    gathered.notices += imported.notices
+    gathered.faults += imported.faults
+    gathered.runs += [_imported(label, run, grid, gathered) for run in imported.runs]
+    return "the import has no run on this env"
+
+
+def stored_run(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResult:
     result = RunResult(cell.label, cell.env, seed, "not_applicable")
     if cell.spec is None:
         return result
@@ -161,7 +171,7 @@ def _why_no_score(cell: Cell, measure: Measure) -> str:
     )
 
 
-def _imported(label: str, run: ImportedRun, grid: Grid, gathered: Gathered) -> RunResult:
+def _imported(label: str, run: "ImportedRun", grid: Grid, gathered: Gathered) -> RunResult:
     measure = grid.measure
     result = RunResult(
         label, run.env, run.seed, run.status, score=run.score, path=str(run.path), reason=run.reason

@@ -3,6 +3,7 @@
 Throughout `analysis`, scores have the shape `[runs, envs]`, with NaN below a column's last run.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -27,6 +28,31 @@ class Interval(NamedTuple):
     estimate: Any
     low: Any
     high: Any
+
+
+class Bounds(NamedTuple):
+    """Limits that no score can pass."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def are_finite(self) -> bool:
+        return math.isfinite(self.high - self.low)
+
+    def hold(self, scores: Floats) -> NDArray[np.bool_]:
+        return ~((scores < self.low - self._slack) | (scores > self.high + self._slack))
+
+    def are_reached(self, scores: Floats) -> NDArray[np.bool_]:
+        return (scores <= self.low + self._slack) | (scores >= self.high - self._slack)
+
+    @property
+    def _slack(self) -> float:
+        """A score that was summed or logged in single precision may miss a bound by rounding."""
+        return 1e-6 * max((abs(end) for end in self if math.isfinite(end)), default=0)
+
+
+UNBOUNDED = Bounds()
 
 
 def check_method(method: str) -> None:

@@ -1,15 +1,64 @@
 """Giving each run a value or a reason for all that its env measures, and the score of those."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
-from seedbed.analysis.gathering import RESULT_STATUSES, Gathered, RunResult
+from seedbed.analysis.bounds import CellBounds, first_outside
+from seedbed.analysis.gathering import RESULT_STATUSES, Gathered, RunResult, add_import, stored_run
 from seedbed.analysis.measured import Quantity, Value
 from seedbed.errors import listed
 from seedbed.study.env import RETURN, Env
-from seedbed.study.grid import Grid
+from seedbed.study.grid import Cell, Grid
 
 NO_POLICY = "Seedbed has no policy of it to evaluate on a variant"
+
+
+def run_scores(grid: Grid, cell: Cell, seeds: Iterable[int] | None = None) -> list[RunResult]:
+    """The cell's seeds, or those given, under `scored_by`. A diverged run has no score.
+
+    The cell need not be one of the grid's.
+    """
+    gathered = Gathered()
+    wanted = cell.seeds if seeds is None else seeds
+    gathered.runs = [stored_run(grid, cell, seed, gathered) for seed in wanted]
+    apply_scores(grid.model_copy(update={"cells": [cell]}), gathered)
+    return gathered.runs
+
+
+def imported_scores(grid: Grid, label: str, env: str) -> list[RunResult]:
+    gathered = Gathered()
+    for variant in grid.variants:
+        if variant.label == label and variant.imports:
+            add_import(grid, label, variant.imports, gathered)
+    gathered.runs = [run for run in gathered.runs if run.env == env]
+    apply_scores(grid, gathered)
+    return gathered.runs
+
+
+def refuse_out_of_bounds(grid: Grid, runs: Iterable[RunResult]) -> list[str]:
+    """Fails the runs that pass their env's declared `bounds`, and returns a fault for each."""
+    faults = []
+    for run in runs:
+        entry = grid.study.env(run.env)
+        if not entry.bounds or run.status not in RESULT_STATUSES:
+            continue
+        bounds = CellBounds(entry, None)
+        found = {"its score is": [] if run.score is None else [run.score]}
+        if run.score_curve and run.status == "completed":
+            found["its curve reaches"] = run.score_curve.returns.tolist()
+        for what, values in found.items():
+            if (value := first_outside(values, bounds.declared)) is not None:
+                low, high = bounds.declared
+                reason = f"{what} {value:.8g}, outside the env's bounds [{low:.8g}, {high:.8g}]"
+                faults.append(
+                    f"envs.{run.env}.bounds: {run.algorithm}, seed {run.seed} ({run.path}): "
+                    f"{reason}. Correct the bounds, which describe the {Quantity.scored(entry)}."
+                )
+                run.status, run.score, run.reason, run.score_curve = "failed", None, reason, None
+                run.values[Quantity.scored(entry)] = Value("failed", path=run.path, reason=reason)
+                break
+    return faults
 
 
 def apply_scores(grid: Grid, gathered: Gathered) -> None:

@@ -1,5 +1,6 @@
 """An entry under `envs` in a study."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -10,6 +11,7 @@ from seedbed.study.values import Count, Params, Real, Section, Text, as_list, as
 
 RETURN = "return"
 """The metric that every env has."""
+INFINITE = (math.inf, -math.inf, "inf", "-inf")
 
 
 class Wrapper(Section):
@@ -27,6 +29,7 @@ class Wrapper(Section):
 
 
 Wrappers = Annotated[list[Wrapper], BeforeValidator(lambda given: as_list(given or []))]
+Limit = Annotated[Real | None, BeforeValidator(lambda end: None if end in INFINITE else end)]
 
 
 class Metric(Section):
@@ -92,6 +95,8 @@ class Env(Level):
     """Known scores, by name, drawn as lines in figures."""
     score_range: tuple[Real, Real] | None = None
     """`[low, high]`: the scores that normalise to 0 and 1. A diverged run scores `low`."""
+    bounds: tuple[Limit, Limit] | None = None
+    """`[low, high]`: limits that no score can pass, with `null` for an end that has none."""
 
     @property
     def asks_for_more(self) -> bool:
@@ -123,9 +128,9 @@ class Env(Level):
             raise ValueError(f"scored_by.variant: '{name}' is not under evaluate_on. {hint}")
         return self
 
-    @field_validator("score_range")
+    @field_validator("score_range", "bounds")
     @classmethod
-    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
-        if ends and ends[0] >= ends[1]:
+    def _rises(cls, ends: tuple[Any, Any] | None) -> tuple[Any, Any] | None:
+        if ends and None not in ends and ends[0] >= ends[1]:
             raise ValueError("the low end must come first and be below the high end")
-        return ends
+        return None if ends == (None, None) else ends

@@ -4,13 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from seedbed.study.values import Count, Section
+from seedbed.study.values import Count, Section, Text
 
 
 class Statistics(Section):
-    """How intervals are computed."""
+    """How intervals are computed, and what is tested."""
 
-    intervals: Literal["calibrated", "percentile"] = "calibrated"
-    """`percentile` is rliable's bootstrap, which is too narrow with few seeds."""
+    intervals: Literal["calibrated", "guaranteed", "percentile"] = "calibrated"
+    """`guaranteed` is wide and needs `bounds`; `percentile`, rliable's bootstrap, is too narrow."""
+    focus: Text | None = None
+    """An algorithm that is tested against each of the others, in place of all pairs."""
     resamples: Annotated[Count, Field(ge=100, le=1_000_000)] = 50_000
     """Bootstrap resamples for final scores; curves and profiles use at most 2,000."""
