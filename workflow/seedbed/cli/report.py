@@ -14,8 +14,9 @@ def report(
     """Build the report from the runs that are finished so far, without training."""
     from seedbed.report.building import report_so_far
     from seedbed.report.outputs import ReportFiles
+    from seedbed.report.progress import with_running_curves
 
     with explained():
         grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)
-        if faults := report_so_far(grid, ReportFiles.of(grid).folder):
+        if faults := report_so_far(with_running_curves(grid), ReportFiles.of(grid).folder):
             raise SeedbedError("\n".join(faults))

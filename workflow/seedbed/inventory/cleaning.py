@@ -23,7 +23,8 @@ from seedbed.inventory.stored import (
 from seedbed.planning.other_seeds import own_seeds
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.resolving import resolve
-from seedbed.runs.paths import EVALUATIONS_FOLDER
+from seedbed.planning.rounds import advance
+from seedbed.runs.paths import EVALUATIONS_FOLDER, cell_folder
 from seedbed.study.grid import Grid
 from seedbed.study.spec import Spec
 
@@ -44,6 +45,7 @@ class _Needs:
         self._reasons: dict[str, str] = {}
         self._read_otherwise: set[str] = set()
         self._awaited: set[str] = set()
+        self._being_tuned: set[Path] = set()
         self._imported: set[Path] = set()
         self._text = " ".join(grid.study.model_dump_json() for grid in grids)
         for grid in grids:
@@ -53,7 +55,7 @@ class _Needs:
         for digest, seeds in own_seeds(grid).items():
             self.seeds[digest] |= seeds
         retraining = grid.study.model_copy(update={"retrain_outdated": True})
-        for spec in resolve(retraining, grid.results).specs:
+        for spec in advance(resolve(retraining, grid.results)).specs:
             self._reasons[spec.digest] = "`retrain_outdated` would use it"
         for spec in grid.specs:
             self._read_otherwise.add(_without_reads(spec).digest)
@@ -62,6 +64,9 @@ class _Needs:
                 self._reasons[edited.digest] = "it would count if the accepted edit were undone"
         for cell, spec, _ in missing_runs(grid):
             self._awaited.update(map(_settings_alone, [spec, *cell.outdated]))
+        for cell in grid.cells:
+            if cell.spec and not cell.seeds:
+                self._being_tuned.add(cell_folder(grid.results, cell.spec).parent)
         for variant in grid.variants:
             with suppress(SeedbedError):
                 paths = matches(variant.imports) if variant.imports else []
@@ -74,6 +79,8 @@ class _Needs:
             return "a study imports from it"
         if digest in self._text:
             return "a study names its folder"
+        if cell.path.parent in self._being_tuned:
+            return "tuning is unfinished and may yet come to it"
         if digest in self.seeds:
             return None
         if (

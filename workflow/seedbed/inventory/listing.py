@@ -13,9 +13,10 @@ def users_of(studies: Iterable[tuple[str, Grid]]) -> dict[str, list[str]]:
     """By digest, the studies that use a cell, and what they call it if that is another name."""
     users: dict[str, dict[str, None]] = defaultdict(dict)
     for name, grid in studies:
-        for cell in grid.cells:
+        for cell in grid.trained_cells:
             if spec := cell.spec:
                 label = "" if cell.label == spec.algorithm else f" (as {cell.label})"
+                label = label if cell.trial is None else f" (trial {cell.trial} of {cell.label})"
                 users[spec.digest][name + label] = None
     return {digest: list(names) for digest, names in users.items()}
 

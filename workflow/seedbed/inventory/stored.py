@@ -108,9 +108,15 @@ def reported_studies(results: Path) -> Iterator[tuple[str, Grid]]:
     for folder in sorted((results / "reports").glob("*")):
         report = ReportFiles(folder)
         for path in (report.stamp, report.analysis):
-            with suppress(OSError, ValueError, KeyError):
-                yield folder.name, Grid.model_validate(json.loads(path.read_bytes())["grid"])
-                break
+            try:
+                grid = Grid.model_validate(json.loads(path.read_bytes())["grid"])
+            except (OSError, ValueError, KeyError):
+                continue
+            for cell in grid.cells if not grid.searches else []:
+                # Earlier releases gave all cells the study's.
+                cell.seeds = cell.seeds or grid.study.seeds
+            yield folder.name, grid
+            break
 
 
 def size_of(path: Path) -> int:

@@ -2,17 +2,21 @@
 
 import atexit
 import logging
+import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from seedbed.orchestration import frozen
 from seedbed.report.ending import print_summary
 from seedbed.report.outputs import ReportFiles
 from seedbed.study.grid import Grid
 
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.live import Live
 
 TERMINAL_EVERY_S = 1.0
@@ -28,20 +32,24 @@ SAID_OTHERWISE = ("Exiting because a job", "WorkflowError:\nAt least one job", "
 class Display:
     """A filter of Snakemake's log, whose events also tell it when the jobs start and end."""
 
-    def __init__(self, grid: Callable[[], Grid], is_reported: bool) -> None:
-        self._grid, self._was_reported = grid, is_reported
+    def __init__(self, grid: Grid, call: str, is_reported: bool) -> None:
+        self._grid, self._call, self._was_reported = grid, call, is_reported
         self._is_terminal = False
         self._live: Live | None = None
         self._thread: threading.Thread | None = None
         self._stopped = threading.Event()
         self._has_failed = False
+        self._on_stop = ExitStack()
 
     def attach(self, console: logging.Handler | None) -> None:
-        if console:
+        if console and sys.stderr.isatty():
             from rich.console import Console
 
-            self._console, self._format = Console(stderr=True), console.format
-            self._is_terminal = sys.stderr.isatty() and self._console.is_interactive
+            # A descriptor of its own, since the usual one is diverted while progress is shown.
+            terminal = os.fdopen(os.dup(sys.stderr.fileno()), "w", errors="replace")
+            self._console, self._format = Console(file=terminal), console.format
+            self._is_terminal = self._console.is_interactive
+        if console:
             console.addFilter(self)
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -49,7 +57,6 @@ class Display:
         if event == "job_info" and rule in WORK_RULES:
             self._start()
         elif event == "job_info" and rule in REPORT_RULES and not self._stopped.is_set():
-            # Their notices go straight to the terminal.
             self.stop()
             self._say("Building the report...")
         if not self._is_terminal:
@@ -87,8 +94,11 @@ class Display:
         if self._is_terminal:
             from rich.live import Live
 
-            self._live = Live(console=self._console, auto_refresh=False, transient=True)
-            self._live.start()
+            self._live = Live(
+                console=self._console, transient=True, auto_refresh=False, redirect_stdout=False
+            )
+            self._on_stop.enter_context(self._live)
+            self._on_stop.enter_context(_errors_above_progress(self._console))
             # Or an error in Snakemake would leave the cursor hidden.
             atexit.register(self.stop)
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -100,11 +110,11 @@ class Display:
             return
         from seedbed.report.board import Board
 
-        board, last = Board(self._grid), None
+        board, last = Board(), None
         while True:
             began = time.thread_time()
             try:
-                board.look()
+                board.look(frozen.latest_grid(self._grid, self._call))
             except OSError:
                 # A shared file system may fail for a moment, which the jobs can survive.
                 pass
@@ -121,10 +131,30 @@ class Display:
         self._stopped.set()
         if self._thread:
             self._thread.join()
-        if self._live:
-            self._live.stop()
+        self._on_stop.close()
 
     def show_result(self) -> None:
-        report = ReportFiles.of(self._grid())
+        report = ReportFiles.of(self._grid)
         print_summary(report.folder, sys.stderr)
         print(f"\nReport: {report.page.absolute()}", file=sys.stderr)
+
+
+@contextmanager
+def _errors_above_progress(console: "Console") -> Iterator[None]:
+    """Jobs write to this process's standard error, which would land amid the redrawn lines."""
+    original, (reading, writing) = os.dup(2), os.pipe()
+    os.dup2(writing, 2)
+    os.close(writing)
+
+    def forward() -> None:
+        with os.fdopen(reading, errors="replace") as lines:
+            for line in lines:
+                console.out(line.rstrip("\n"), highlight=False)
+
+    (thread := threading.Thread(target=forward, daemon=True)).start()
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        thread.join(0.5)

@@ -5,17 +5,18 @@ from collections import defaultdict
 from seedbed.errors import listed
 from seedbed.runs.paths import METRICS_FILE, cell_folder, seed_folders
 from seedbed.study.grid import Grid
+from seedbed.study.tuning import TUNING_SEEDS
 
 MAX_LINES = 5
 
 
 def own_seeds(grid: Grid) -> dict[str, set[int]]:
     """By digest: those that the study uses, or would use if a comparison needed more."""
-    rule = grid.study.sequential
     seeds: dict[str, set[int]] = defaultdict(set)
-    for cell in grid.cells:
-        if cell.spec:
-            seeds[cell.spec.digest].update(cell.seeds, range(1, rule.max + 1) if rule else [])
+    possible = grid.study.possible_seeds
+    for cell in grid.trained_cells:
+        assert cell.spec
+        seeds[cell.spec.digest].update(cell.seeds, possible if cell.trial is None else [])
     return dict(seeds)
 
 
@@ -26,6 +27,7 @@ def other_seeds(grid: Grid) -> list[str]:
         if cell.spec and cell.seeds:
             folders = seed_folders(cell_folder(grid.results, cell.spec))
             others = sorted(folders.keys() - own[cell.spec.digest])
+            others = [seed for seed in others if seed not in TUNING_SEEDS]
             if stored := tuple(x for x in others if (folders[x] / METRICS_FILE).exists()):
                 cells[stored].append(f"{cell.label} on {cell.env}")
     lines = [

@@ -2,13 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
 
 from rich.console import Group
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from seedbed.planning import rounds
 from seedbed.report.progress import STALLED_S, CellState, Survey, clock, counts_text, totals_of
 from seedbed.study.grid import Grid
 
@@ -17,20 +17,19 @@ WIDE_ENOUGH_FOR_BARS = 80
 
 
 class Board:
-    def __init__(self, grid: Callable[[], Grid]) -> None:
-        self._grid_now, self._survey = grid, Survey()
+    def __init__(self) -> None:
+        self._survey = Survey()
         self._began = time.monotonic()
         self._first: tuple[float, float] | None = None
         """When the first steps were seen, and how many of the study's were done by then."""
 
-    def look(self) -> None:
-        self._grid = self._grid_now()
-        cells = self._survey.cells(self._grid)
-        # Each once, though two labels may share their runs.
-        self._cells = list({x.cell.spec.digest: x for x in cells[::-1] if x.cell.spec}.values())[
-            ::-1
-        ]
+    def look(self, grid: Grid) -> None:
+        cells = self._survey.cells(grid)
+        self._grid, self._rounds = grid, rounds.describe(grid)
         self._totals: Counter[str] = totals_of(cells)
+        # Each once, though two labels may share their runs.
+        distinct = {frozenset(x.folders): x for x in cells if x.folders}
+        self._cells = list(distinct.values())
 
     def _time_left(self) -> str:
         """At the pace of this call so far, but no less than the running runs need."""
@@ -47,7 +46,8 @@ class Board:
             if not self._first or done <= self._first[1]:
                 return ""
             least = max(least, waiting * (now - self._first[0]) / (done - self._first[1]))
-        return f" About {clock(least)} left." if least >= 1 else ""
+        scope = " for the runs planned so far" if self._grid.study.has_rounds else ""
+        return f" About {clock(least)} left{scope}." if least >= 1 else ""
 
     def _headline(self) -> str:
         counts = counts_text(self._totals).replace(" missing", " waiting").replace(", 0 failed", "")
@@ -64,16 +64,17 @@ class Board:
     def lines(self) -> list[str]:
         """For a pipe."""
         rows, more = self._rows(MAX_PIPED_CELLS)
-        cells = (f"  {x.cell.label} on {x.cell.env}: {self._remark(x)}" for x in rows)
+        cells = (f"  {x.label} on {x.cell.env}: {self._remark(x)}" for x in rows)
         return [self._headline(), *cells, *more]
 
     def drawn(self, width: int, height: int) -> Group:
-        rows, more = self._rows(max(1, height - 6))
+        in_rounds = self._rounds[: height // 4]
+        rows, more = self._rows(max(1, height - 6 - len(in_rounds)))
         table = Table.grid(padding=(0, 2))
         for state in rows:
             bar = ProgressBar(total=1, completed=state.share or 0, width=max(8, width // 8))
-            names = (Text(name, overflow="fold") for name in (state.cell.label, state.cell.env))
+            names = (Text(name, overflow="fold") for name in (state.label, state.cell.env))
             bars = [bar] if width >= WIDE_ENOUGH_FOR_BARS else []
             table.add_row(*names, *bars, Text(self._remark(state)))
         elapsed = clock(time.monotonic() - self._began)
-        return Group(table, *map(Text, more), Text(f"{elapsed}  {self._headline()}"))
+        return Group(table, *map(Text, [*more, *in_rounds]), Text(f"{elapsed}  {self._headline()}"))

@@ -1,7 +1,7 @@
 """Where a study stands, read from the runs' folders, so it also sees jobs on other nodes."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -13,6 +13,7 @@ from seedbed.runs.store import Progress, Run
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.model import UNKNOWN_STEPS
 from seedbed.study.reads import Measure
+from seedbed.study.running import RunningCurve
 
 STATES = ("finished", "running", "failed", "missing")
 DAMAGED = "damaged"
@@ -50,9 +51,19 @@ def clock(seconds: float) -> str:
 
 @dataclass
 class CellState:
+    """Of a cell, or of all the trials that tune it."""
+
     cell: Cell
     runs: dict[str, list[Run]] = field(default_factory=lambda: {x: [] for x in (*STATES, DAMAGED)})
     running: list[Running] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return self.cell.label + ("" if self.cell.trial is None else " (tuning)")
+
+    @property
+    def folders(self) -> list[Path]:
+        return [run.folder for runs in self.runs.values() for run in runs]
 
     @property
     def share(self) -> float | None:
@@ -102,13 +113,20 @@ class Survey:
         self.damage: dict[Path, str] = {}
 
     def cells(self, grid: Grid) -> list[CellState]:
-        states = [CellState(cell) for cell in grid.cells]
-        for state in states:
-            if spec := state.cell.spec:
-                for run in (Run.of(spec, seed, grid.results) for seed in state.cell.seeds):
-                    state.runs[self._state(run)].append(run)
-                state.running = [Running.of(run, grid.measure) for run in state.runs["running"]]
-        return states
+        trials = defaultdict(list)
+        for trial in grid.trial_cells:
+            trials[trial.label, trial.env].append(trial)
+        groups = (x for cell in grid.cells for x in (trials[cell.label, cell.env], [cell]) if x)
+        return [self._of(cells, grid) for cells in groups]
+
+    def _of(self, cells: list[Cell], grid: Grid) -> CellState:
+        state = CellState(cells[0])
+        runs = (Run.of(x.spec, seed, grid.results) for x in cells if x.spec for seed in x.seeds)
+        # Two trials may have the same values.
+        for run in {run.folder: run for run in runs}.values():
+            state.runs[self._state(run)].append(run)
+        state.running = [Running.of(run, grid.measure) for run in state.runs["running"]]
+        return state
 
     def _state(self, run: Run) -> str:
         if run.folder in self._finished:
@@ -133,3 +151,18 @@ def totals_of(cells: list[CellState]) -> Counter[str]:
 def counts_text(totals: Counter[str]) -> str:
     shown = [*STATES, DAMAGED] if totals[DAMAGED] else STATES
     return ", ".join(f"{totals[state]:,} {state}" for state in shown)
+
+
+def with_running_curves(grid: Grid) -> Grid:
+    """For a report that is built while the study trains."""
+    curves = []
+    for cell in grid.cells:
+        for seed in cell.seeds if cell.spec else []:
+            assert cell.spec
+            run = Run.of(cell.spec, seed, grid.results)
+            if not run.is_finished and run.is_running:
+                points = Running.of(run, grid.measure).curve(grid.measure)
+                curves.append(
+                    RunningCurve(label=cell.label, env=cell.env, seed=seed, points=points)
+                )
+    return grid.model_copy(update={"running": [curve for curve in curves if curve.points]})

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.external.imports import import_runs
+from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.similar import explain
@@ -26,7 +27,7 @@ MAX_FAILURES_SHOWN = 10
 def _evaluations(grid: Grid) -> tuple[list[str], bool]:
     """A line on the finished runs' policies, if any are to be evaluated; and if none waits."""
     failed: dict[Path, Failure | None] = {}
-    for cell in grid.cells:
+    for cell in grid.trained_cells:
         for seed in cell.seeds if cell.spec and cell.evaluations else []:
             assert cell.spec
             for each in evaluations_of(Run.of(cell.spec, seed, grid.results), cell.evaluations):
@@ -69,6 +70,8 @@ def _add_imports(
 def _remark(state: CellState, grid: Grid) -> str:
     if state.running:
         return state.remark(grid.measure, silent_from_s=0)
+    if not state.cell.seeds:
+        return "after tuning"
     if any(run.checkpoint_path.exists() for run in state.runs["missing"]):
         return "will resume"
     return "edit accepted" if state.cell.spec and state.cell.spec.edited_code is not None else ""
@@ -90,14 +93,14 @@ def _view(grid: Grid, survey: Survey) -> tuple[Group, bool]:
     failures: dict[str, list[int]] = {}
     for state in cells:
         cell, runs = state.cell, state.runs
-        names = Text(cell.label), Text(cell.env)
+        names = Text(state.label), Text(cell.env)
         if cell.spec is None:
             table.add_row(*names, *[""] * len(columns), "not applicable")
             continue
         for run in runs["failed"]:
             if failure := run.failure():
                 log = f"\n  log: {failure.log}" if failure.log else ""
-                text = f"{cell.label} on {cell.env}: {failure.reason}{log}"
+                text = f"{state.label} on {cell.env}: {failure.reason}{log}"
                 failures.setdefault(text, []).append(run.seed)
         table.add_row(*names, *(str(len(runs[x]) or ".") for x in columns), _remark(state, grid))
     is_done = not (totals["running"] or totals["missing"])
@@ -108,7 +111,7 @@ def _view(grid: Grid, survey: Survey) -> tuple[Group, bool]:
     ]
     damaged = dict.fromkeys(survey.damage[run.folder] for x in cells for run in x.runs[DAMAGED])
     evaluations, are_settled = _evaluations(grid)
-    lines = [*_first(failed), *_first(list(damaged)), *evaluations]
+    lines = [*_first(failed), *_first(list(damaged)), *evaluations, *rounds.describe(grid)]
     lines.append(f"Study {grid.study.name}: {counts_text(totals)}.")
     texts = (Text(line, no_wrap=True, overflow="ignore") for line in lines)
     return Group(table, *texts), are_settled and is_done
@@ -126,7 +129,9 @@ def show(grid: Grid, watch: bool) -> None:
         with Live(view, console=console, auto_refresh=False, transient=True) as live:
             while not is_done:
                 time.sleep(REFRESH_S)
-                view, is_done = _view(grid, survey)
+                view, is_done = _view(grid := rounds.advance(grid), survey)
+                # A round may have ended just now.
+                is_done = is_done and rounds.advance(grid).trained_cells == grid.trained_cells
                 live.update(view, refresh=True)
                 if not console.is_terminal and not is_done:
                     console.print(view, crop=False)

@@ -19,20 +19,17 @@ from seedbed.sharing.relocating import texts_in
 from seedbed.study.commands import split_command
 from seedbed.study.fingerprint import MODULE, code_file, fingerprint_function, is_installed
 from seedbed.study.grid import Grid
-from seedbed.study.loading import _merged, parse_overrides, parse_yaml, read_text
+from seedbed.study.model import Study
 from seedbed.version import __version__
 
 
-def study_content(file: Path, settings: list[str]) -> dict[str, Any]:
-    """With the settings of `--config`, and each command as a list of its arguments."""
-    content = _merged(parse_yaml(read_text(file), file), parse_overrides(settings))
-    kept = {key: value for key, value in content.items() if not str(key).startswith("x-")}
-    given = kept["algorithms"]
-    for entries in given if isinstance(given, list) else [given]:
-        for entry in entries.values() if isinstance(entries, dict) else []:
-            if entry and entry.get("command"):
-                entry["command"] = split_command(entry["command"])
-    return kept
+def study_content(study: Study) -> dict[str, Any]:
+    """The keys that were given, with each command as a list of its arguments."""
+    content = study.model_dump(mode="json", exclude_unset=True)
+    for entry in content["algorithms"].values():
+        if entry.get("command"):
+            entry["command"] = split_command(entry["command"])
+    return content
 
 
 def as_yaml(content: Any) -> str:
@@ -45,7 +42,7 @@ def as_yaml(content: Any) -> str:
 def code_names(grid: Grid) -> set[str]:
     """The keys of all its fingerprints."""
     names: set[str] = set()
-    for cell in grid.cells:
+    for cell in [*grid.cells, *grid.trial_cells]:
         if cell.spec:
             names.update(cell.spec.code_in_use, cell.spec.reads_code)
             names.update(name for each in cell.evaluations for name in each.spec.code)

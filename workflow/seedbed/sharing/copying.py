@@ -31,8 +31,8 @@ class RunCopier:
 
     def copy(self, grid: Grid) -> None:
         runs: dict[Path, tuple[Run, list[PlannedEvaluation]]] = {}
-        for cell in grid.cells:
-            for seed in cell.seeds if cell.spec else []:
+        for cell in grid.trained_cells:
+            for seed in cell.seeds:
                 assert cell.spec
                 run = Run.of(cell.spec, seed, grid.results)
                 runs.setdefault(run.folder, (run, []))[1].extend(cell.evaluations)

@@ -49,7 +49,7 @@ class Export:
     ) -> None:
         self._grid, self._file, self._has_settings = grid, file.absolute(), bool(settings)
         self._anonymiser = Anonymiser() if anonymous else None
-        self._content = contents.study_content(file, settings)
+        self._content = contents.study_content(grid.study)
         self._code = contents.code_names(grid)
         scripts = [Path(name) for name in sorted(self._code) if not name.startswith(MODULE)]
         self._files = [*scripts, *contents.data_files(grid), *contents.included(include)]
@@ -127,8 +127,8 @@ class Export:
             raise SeedbedError(f"the report cannot be built from the export: {why}\n{remedy}")
         ((_, rebuilt),) = reported_studies(folder / RESULTS)
         found = {spec.digest for spec in rebuilt.specs}
-        for cell in self._grid.cells:
-            if cell.spec and cell.seeds and runs.digests[cell.spec.digest] not in found:
+        for cell in self._grid.trained_cells:
+            if cell.spec and runs.digests[cell.spec.digest] not in found:
                 raise SeedbedError(
                     f"in the export, {cell.label} on {cell.env} would not find its runs, as its "
                     "code would not be the same there. Move that code into the study's folder."

@@ -9,6 +9,7 @@ from seedbed.runs.paths import events_folder
 from seedbed.runs.running import TrainingCurve
 from seedbed.runs.store import Progress, Run
 from seedbed.study.pack import PlannedPack
+from seedbed.study.tuning import TUNING_SEEDS
 from seedbed.training.trainer import Trainer
 
 MAX_EVALUATIONS = 200
@@ -32,7 +33,7 @@ class LiveRecord:
         pack = self._pack
         # Trials and side runs would take the place of the cell's own runs.
         is_stored = run.folder.is_relative_to(pack.results / "runs")
-        if pack.tensorboard and is_stored and not pack.trials:
+        if pack.tensorboard and is_stored and run.seed not in TUNING_SEEDS:
             if run.seed not in self._events:
                 folder = events_folder(
                     pack.results, pack.tensorboard, pack.label, pack.env, run.seed
