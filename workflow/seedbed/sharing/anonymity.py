@@ -12,6 +12,7 @@ KEPT_PROVENANCE = (
     *("seedbed", "code_fingerprint", "python", "packages"),
     *("cpu", "gpu", "threads", "torch_threads", "started"),
 )
+PLAIN_RESOURCES = ("threads", "mem_mb", "runtime", "gpus")
 COMMON_NAMES = {"", "root", "user", "admin", "ubuntu", "localhost", "runner"}
 """They tell nothing, and are ordinary words in code."""
 MAX_SEARCHED_MB = 200
@@ -23,6 +24,16 @@ _USUAL_PLACES = r"/(?:home|Users|root|scratch|mnt|data|work|tmp|lustre|gpfs|nfs)
 def without_local_part(version: str) -> str:
     """After the plus, a version may name a git commit."""
     return version.partition("+")[0]
+
+
+def without_site(level: dict[str, Any]) -> dict[str, Any]:
+    """A study, or an entry in it, without the resources that name an account or a cluster."""
+    kept = dict(level)
+    if "resources" in kept:
+        kept["resources"] = {x: y for x, y in kept["resources"].items() if x in PLAIN_RESOURCES}
+    for key in kept.keys() & {"envs", "algorithms"}:
+        kept[key] = {name: without_site(entry) for name, entry in kept[key].items()}
+    return kept
 
 
 class Anonymiser:

@@ -19,7 +19,7 @@ from seedbed.files import SCRATCH_PREFIX, writing_atomically
 from seedbed.inventory.stored import reported_studies, size_text
 from seedbed.runs.paths import METRICS_FILE
 from seedbed.sharing import contents
-from seedbed.sharing.anonymity import Anonymiser
+from seedbed.sharing.anonymity import Anonymiser, without_site
 from seedbed.sharing.copying import RunCopier
 from seedbed.sharing.relocating import Relocation
 from seedbed.study.fingerprint import MODULE
@@ -101,6 +101,8 @@ class Export:
                 target.write_text(json.dumps(clean(json.loads(file.read_bytes()))))
         (study := folder / self._study).parent.mkdir(parents=True, exist_ok=True)
         content = self._paths.content(self._content)
+        if self._anonymiser:
+            content = without_site(content)
         if self._anonymiser or self._has_settings or content != self._content:
             study.write_text(contents.as_yaml(content), encoding="utf-8")
         else:
