@@ -8,8 +8,11 @@ import pandas as pd
 import pytest
 
 import seedbed
+from seedbed.orchestration.rounds import Rounds
 from seedbed.orchestration.training_jobs import TrainingJobs
 from seedbed.orchestration.view import View
+from seedbed.planning.packing import Capacity
+from seedbed.planning.plan import Plan
 from seedbed.runs import views
 from slurm_cluster import PROFILE, slurm
 from workspace import BIN, CHECKOUT
@@ -189,8 +192,10 @@ def view(project):
           mine: {command: "x {env} {seed}"}
           paper: {import: scores.csv}
     """).grid()
-    workflow = SimpleNamespace(locate=project.folder.joinpath)
-    return View(workflow, grid, TrainingJobs([], "call"), project.study_file)
+    workflow = SimpleNamespace(locate=project.folder.joinpath, is_job=False)
+    jobs = [TrainingJobs([], "call"), TrainingJobs([], "call")]
+    rounds = Rounds(workflow, Plan(grid, Capacity(1), []), "call", jobs, is_stale=False)
+    return View(workflow, grid, jobs[0], rounds, project.study_file)
 
 
 def test_expand_gives_each_run_that_applies(view):

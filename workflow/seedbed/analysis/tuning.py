@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from seedbed.study.grid import Trial
+from seedbed.study.grid import Search, Trial
 
 
 def env_score(trial: Trial, env: str, measure: str = "score") -> float:
@@ -39,3 +39,9 @@ def ranked(trials: Sequence[Trial]) -> list[Trial]:
     scored = [trial for trial in trials if trial.number in final]
     scored.sort(key=lambda trial: (-final[trial.number], -height[trial.number]))
     return [*scored, *(trial for trial in trials if trial.number not in final)]
+
+
+def leaders(search: Search, env: str) -> list[float | None]:
+    """After each trial, the score on this env of the trial that would be chosen."""
+    best = (ranked(search.trials[:count])[0] for count in range(1, len(search.trials) + 1))
+    return [env_score(trial, env) if trial.is_completed else None for trial in best]

@@ -10,11 +10,11 @@ from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.cells import CellResolver
 from seedbed.planning.parameters import CellRequest, levels_of, most_particular
 from seedbed.planning.searches import refuse_unequal_budgets, start_searches
-from seedbed.study import commands
 from seedbed.study.grid import Cell, Grid, Import, Variant
 from seedbed.study.model import AlgorithmEntry, Study
 from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.spec import RESULTS
+from seedbed.study.values import as_text
 
 MAX_CELLS = 5_000
 
@@ -96,7 +96,7 @@ class _Resolver:
                 )
         for values in product(*entry.sweep.values()):
             swept = dict(zip(entry.sweep, values, strict=True))
-            setting = ",".join(f"{key}={commands.as_text(value)}" for key, value in swept.items())
+            setting = ",".join(f"{key}={as_text(value)}" for key, value in swept.items())
             yield Variant(label=f"{name}[{setting}]" if swept else name, entry=name, swept=swept)
 
     def _refuse_stray_keys(self, variants: list[Variant]) -> None:

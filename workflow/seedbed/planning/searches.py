@@ -16,6 +16,7 @@ from seedbed.study.loading import validated
 from seedbed.study.settings import Settings
 from seedbed.study.spaces import AUTO
 from seedbed.study.tuning import Distribution, Space
+from seedbed.study.values import as_text
 
 
 def start_searches(
@@ -78,7 +79,7 @@ def _fitted(values: Distribution, model: type[Settings], name: str, key: str) ->
         values = validated(Distribution, values.model_dump() | {"integer": True}, f"{key}.{name}")
     for value in values.extremes:
         for problem in _problems(model, name, value).values():
-            raise SeedbedError(f"{key}.{name}: it cannot be {commands.as_text(value)}. {problem}")
+            raise SeedbedError(f"{key}.{name}: it cannot be {as_text(value)}. {problem}")
     return values
 
 

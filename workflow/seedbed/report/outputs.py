@@ -22,17 +22,19 @@ TABLES = (
     "phases",
     "timers",
 )
+TUNING_FILES = ("tuning.csv", "tuned.yaml")
 
 
 @dataclass(frozen=True)
 class ReportFiles:
     folder: Path
     figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if kind.is_in_every_report)
+    is_tuned: bool = False
 
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":
         names = tuple(figure.name for figure in figures_of(grid))
-        return cls(grid.results / "reports" / grid.study.name, names)
+        return cls(grid.results / "reports" / grid.study.name, names, bool(grid.searches))
 
     @property
     def stamp(self) -> Path:
@@ -46,6 +48,7 @@ class ReportFiles:
     @property
     def tables(self) -> list[Path]:
         names = [*(f"{name}.csv" for name in TABLES), "summary.md", "summary.tex"]
+        names += TUNING_FILES if self.is_tuned else []
         return [self.folder / name for name in names]
 
     def figures(self, suffix: str) -> list[Path]:

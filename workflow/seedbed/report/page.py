@@ -10,11 +10,11 @@ import pandas as pd
 
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.report import findings, performance, tables, wording
+from seedbed.report import findings, performance, tables, tuning, wording
 from seedbed.report.figures.base import Section, plot_of
 from seedbed.report.figures.registry import figures_of
 from seedbed.runs.paths import cell_folder
-from seedbed.study.commands import as_text
+from seedbed.study.values import as_text
 from seedbed.version import __version__
 
 MAX_ROWS = 500
@@ -30,10 +30,12 @@ def write_page(analysis: Analysis, path: Path) -> None:
         analysis=analysis,
         name=analysis.grid.study.name,
         version=__version__,
-        overall=findings.overall(analysis),
+        overall=[*findings.overall(analysis), *tuning.unequal_effort(analysis.grid)],
         by_env=findings.by_env(analysis),
         figures=figures[Section.FIGURES],
         performance=performance.section(analysis) | {"figures": figures[Section.PERFORMANCE]},
+        tuning=analysis.grid.searches and tuning.section(analysis),
+        tuning_figures=figures[Section.TUNING],
         summary=tables.summary_rows(analysis),
         summary_caption=tables.summary_caption(analysis),
         unusual_scores=wording.unusual_scores(analysis),
@@ -116,7 +118,7 @@ def _absent(analysis: Analysis) -> list[dict[str, Any]]:
 def _settings(analysis: Analysis) -> list[list[str]]:
     rows = [["Algorithm", "Env", "Settings", "Stored in"]]
     for cell in analysis.grid.cells:
-        if spec := cell.spec:
+        if (spec := cell.spec) and cell.seeds:
             shown = spec.model_dump(exclude={"env", "params"}, exclude_defaults=True) | spec.params
             if spec.evaluation:
                 shown["evaluation"] = spec.evaluation.model_dump()

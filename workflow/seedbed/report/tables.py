@@ -12,7 +12,9 @@ from seedbed.analysis.per_env import Spread
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
 from seedbed.report import wording
-from seedbed.report.outputs import TABLES
+from seedbed.report.outputs import TABLES, TUNING_FILES
+from seedbed.report.tuning_files import trial_runs, tuned_study
+from seedbed.study.grid import Grid
 
 MAX_COLUMNS = 3
 NOT_WRITTEN = ["detail", "spread"]
@@ -51,11 +53,21 @@ def write_tables(analysis: Analysis, folder: Path) -> None:
             for field in Quantity._fields:
                 frame[field] = [getattr(scored[env], field) for env in frame.env]
         write_atomically(folder / f"{name}.csv", as_csv(frame))
+    _write_tuning(analysis.grid, *(folder / name for name in TUNING_FILES))
     rows, caption = summary_rows(analysis), summary_caption(analysis)
     write_atomically(
         folder / "summary.md", as_markdown(rows, summary_caption(analysis, markdown_text))
     )
     write_atomically(folder / "summary.tex", as_latex(rows, caption))
+
+
+def _write_tuning(grid: Grid, table: Path, study: Path) -> None:
+    for old in (table, study):
+        old.unlink(missing_ok=True)
+    if grid.searches:
+        write_atomically(table, as_csv(trial_runs(grid)))
+        if all(search.chosen is not None for search in grid.searches):
+            write_atomically(study, tuned_study(grid))
 
 
 def as_csv(frame: pd.DataFrame) -> str:

@@ -1,6 +1,5 @@
 """Command templates. They are split into arguments before values go in, so no shell runs."""
 
-import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 from seedbed.errors import SeedbedError
 from seedbed.study.fingerprint import fingerprint_scripts
-from seedbed.study.values import canonical
+from seedbed.study.values import as_text
 
 GIVEN = ("env", "seed", "steps", "out")
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z_][\w.-]*)\}")
@@ -37,10 +36,6 @@ def split_command(command: str | Sequence[str]) -> list[str]:
 
 def placeholders(arguments: Sequence[str]) -> set[str]:
     return {name for argument in arguments for name in PLACEHOLDER.findall(argument) if name}
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(canonical(value), ensure_ascii=False)
 
 
 def fill(arguments: Sequence[str], values: Mapping[str, Any]) -> list[str]:

@@ -11,7 +11,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from seedbed.study.builtin import BUILTIN, RANDOM, RandomSettings
-from seedbed.study.commands import as_text
 from seedbed.study.env import Env, EnvVariant, Metric, ScoredBy, Wrapper
 from seedbed.study.level import Level
 from seedbed.study.model import AlgorithmEntry, Evaluation, Profile, Study
@@ -22,6 +21,7 @@ from seedbed.study.seeds import SequentialSeeds
 from seedbed.study.spaces import AUTO
 from seedbed.study.statistics import Statistics
 from seedbed.study.tuning import Distribution, Tuning
+from seedbed.study.values import as_text
 
 MARK = "<!-- What follows is generated from the models by `make reference`. -->\n"
 SECTIONS: dict[str, type[BaseModel]] = {

@@ -27,7 +27,7 @@ _DETERMINISTIC = _CONTROL | {"exploration_noise": Distribution(range=(0.05, 0.5)
 AUTO: dict[str, Space] = {
     "ppo": _ON_POLICY
     | {
-        "num_steps": Distribution(choices=[128, 256, 512, 1024, 2048]),
+        "num_minibatches": Distribution(choices=[2, 4, 8, 16, 32]),
         "update_epochs": Distribution(choices=[2, 4, 10, 20]),
     },
     "a2c": _ACTOR_CRITIC,

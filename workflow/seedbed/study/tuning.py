@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from seedbed.study.commands import as_text
-from seedbed.study.values import Count, Plain, Real, Section, refuse_repeats
+from seedbed.study.values import Count, Plain, Real, Section, as_text, refuse_repeats
 
 TUNING_SEEDS = range(1_000_000_001, 1_000_001_001)
 """Below 2**31, which some scripts need."""

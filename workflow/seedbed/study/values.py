@@ -1,5 +1,6 @@
 """Field types that read values as people type them."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -32,6 +33,10 @@ def canonical(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(canonical(value), ensure_ascii=False)
 
 
 def _number(value: Any) -> Any:

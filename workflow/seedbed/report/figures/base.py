@@ -26,6 +26,7 @@ class Section(StrEnum):
     """Where on the page a figure stands."""
 
     FIGURES = "figures"
+    TUNING = "tuning"
     PERFORMANCE = "performance"
 
 

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
 from seedbed.report.styles import label_axes
-from seedbed.study.commands import as_text
 from seedbed.study.grid import Variant
+from seedbed.study.values import as_text
 
 
 class Sensitivity(Plot):
