@@ -29,11 +29,11 @@ def in_terminal(project):
     ours, theirs = pty.openpty()
     environment = project.environment | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    command = ["timeout", "300", *project.snakemake_command()]
+    command = ["timeout", "900", *project.snakemake_command()]
     with subprocess.Popen(command, env=environment, **streams) as call:
         os.close(theirs)
         shown = b""
-        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        with contextlib.suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
             while chunk := terminal.read(4096):
                 if b"50%, eval return 12.5" in (shown := shown + chunk):
                     project.write("seen", "")

@@ -76,7 +76,7 @@ def test_status_gives_the_latest_return_and_the_time_since_any_progress(training
 
 
 def test_running_runs_are_drawn_but_change_no_number(training):
-    grid, runs = training
+    grid, _ = training
     analysis = analyse(with_running_curves(grid))
     assert analysis.summary[["n", "mean"]].to_numpy().tolist() == [[1, 1]]
     assert set(analysis.curves.seed) == {1}

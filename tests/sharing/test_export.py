@@ -106,10 +106,8 @@ def test_an_export_holds_the_studys_own_and_nothing_else(project, tmp_path, monk
             sys.modules.pop(name, None)
     found = tree(unpacked("study.zip", tmp_path / "other", monkeypatch).folder)
     assert "results/reports/study/report.html" in found
-    assert (
-        f"gymnasium=={json.loads((MODEL / 'metrics.json').read_text())['provenance']['packages']['gymnasium']}"
-        in found.pop("requirements.txt").decode()
-    )
+    versions = json.loads((MODEL / "metrics.json").read_text())["provenance"]["packages"]
+    assert f"numpy=={versions['numpy']}" in found.pop("requirements.txt").decode()
     del found["README.md"]
     own = {
         x: y for x, y in tree(project.folder).items() if "seed-3" not in x and "pycache" not in x
@@ -136,6 +134,11 @@ def test_paths_change_if_their_files_travel_or_they_could_tell(project, text, us
         usually,
         anonymously,
     ]
+
+
+def test_two_paths_with_the_same_last_part_stay_distinct(project):
+    paths = ["/envs/old/bin/python", "/envs/new/bin/python", "/envs/old/bin/python"]
+    assert Relocation(paths, [], True).content(paths) == ["python", "2/python", "python"]
 
 
 def test_traces_in_the_users_own_files_are_pointed_out(project):

@@ -25,7 +25,13 @@ BUSY_SHARE = 0.05
 """The most of a core that looking at a large study may take."""
 WORK_RULES = ("train", "evaluate")
 REPORT_RULES = ("collect", "aggregate", "plot", "page")
-WORTH_SHOWING = ("Terminating processes", "Will exit after", "Trying to restart", "Nothing to be")
+WORTH_SHOWING: tuple[str, ...] = (
+    "Terminating processes",
+    "Will exit after",
+    "Trying to restart",
+    "Nothing to be",
+)
+WORTH_SHOWING += ("Creating conda environment", "Pulling singularity image")
 SAID_OTHERWISE = ("Exiting because a job", "WorkflowError:\nAt least one job", "RuleException")
 
 
@@ -34,11 +40,12 @@ class Display:
 
     def __init__(self, grid: Grid, call: str, is_reported: bool) -> None:
         self._grid, self._call, self._was_reported = grid, call, is_reported
+        self._page = ReportFiles.of(grid).page
         self._is_terminal = False
         self._live: Live | None = None
         self._thread: threading.Thread | None = None
         self._stopped = threading.Event()
-        self._has_failed = False
+        self._has_started = self._has_failed = False
         self._on_stop = ExitStack()
 
     def attach(self, console: logging.Handler | None) -> None:
@@ -54,16 +61,23 @@ class Display:
 
     def filter(self, record: logging.LogRecord) -> bool:
         event, rule = getattr(record, "event", None), getattr(record, "rule_name", None)
+        message = str(record.msg)
+        # After a failure, the report is built by a handler and not by the rules.
+        is_reporting = event == "job_info" and rule in REPORT_RULES
+        is_reporting |= message.startswith("Exiting because") and bool(self._thread)
         if event == "job_info" and rule in WORK_RULES:
             self._start()
-        elif event == "job_info" and rule in REPORT_RULES and not self._stopped.is_set():
+        elif is_reporting and not self._stopped.is_set():
             self.stop()
             self._say("Building the report...")
-        if not self._is_terminal:
+        # Options such as --list-rules answer through the log too, and start no workflow.
+        self._has_started |= event == "workflow_started"
+        if not (self._is_terminal and self._has_started):
             return True
-        message = str(record.msg)
-        if message.startswith("Nothing to be") and self._was_reported:
+        if message.startswith("Nothing to be") and self._was_reported and self._page.exists():
             self.show_result()
+        elif event == "job_info" and rule == "profile_cell":
+            self._say(f"Profiling {vars(record)['wildcards']['name']}...")
         elif event == "job_error":
             self._job_failed(record)
         elif record.levelno >= logging.WARNING:
@@ -134,9 +148,8 @@ class Display:
         self._on_stop.close()
 
     def show_result(self) -> None:
-        report = ReportFiles.of(self._grid)
-        print_summary(report.folder, sys.stderr)
-        print(f"\nReport: {report.page.absolute()}", file=sys.stderr)
+        print_summary(self._page.parent, sys.stderr)
+        print(f"\nReport: {self._page.absolute()}", file=sys.stderr)
 
 
 @contextmanager

@@ -26,6 +26,7 @@ class RunCopier:
         self.states: Counter[str] = Counter()
         self.digests: dict[str, str] = {}
         """What each cell's has become. A path in its settings is part of it."""
+        self._origins: dict[str, str] = {}
         self.packages: dict[str, set[str]] = defaultdict(set)
         self.withheld_policies = 0
 
@@ -43,6 +44,11 @@ class RunCopier:
     def _run(self, run: Run, evaluations: list[PlannedEvaluation]) -> None:
         target = Run.of(self._paths.model(run.spec), run.seed, self._results)
         self.digests[run.spec.digest] = target.spec.digest
+        if self._origins.setdefault(target.spec.digest, run.spec.digest) != run.spec.digest:
+            raise SeedbedError(
+                f"two cells of {run.spec.algorithm} on {run.spec.env} differ only in how they "
+                "write a path, so in the export their runs would mix. Leave one of them out."
+            )
         if not run.is_finished:
             self.states["unfinished"] += 1
             self._failure(run.folder / "failure.json", target.folder / "failure.json")

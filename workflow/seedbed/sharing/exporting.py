@@ -120,6 +120,10 @@ class Export:
         free("README.md").write_text(text, encoding="utf-8")
 
     def _build_report(self, folder: Path, runs: RunCopier) -> None:
+        # They may need a policy that was left out, and are made again only if out of date.
+        videos = Path("reports", self._grid.study.name, "videos")
+        if (self._grid.results / videos).is_dir():
+            shutil.copytree(self._grid.results / videos, folder / RESULTS / videos)
         # Without -P, a seedbed.py or yaml.py of the study's would take the place of the real one.
         command = [sys.executable, "-P", "-m", *self._command, "--config", "tensorboard=false"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

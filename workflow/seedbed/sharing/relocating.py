@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from seedbed.study.spec import RESULTS
-
 Model = TypeVar("Model", bound=BaseModel)
 EXTERNAL = "external"
 _OUTSIDE = re.compile(r"(?P<option>[\w.-]+=)?(?P<path>(?:/(?!dev/)|~/|\.\./)[^/].*)")
@@ -44,6 +42,7 @@ class Relocation:
 
     def __init__(self, study: Any, travelling: Iterable[Path], everything: bool) -> None:
         self._everything = everything
+        self._alike: dict[str, list[Path]] = {}
         files = set(map(_absolute, travelling))
         self._holders = files | {parent for file in files for parent in file.parents}
         named = (_OUTSIDE.fullmatch(text) for text in texts_in(study))
@@ -72,8 +71,15 @@ class Relocation:
         travels = _fixed_part(path := _absolute(match["path"])) in self._holders
         if not (travels or self._everything):
             return text
-        is_named_alone = not (travels or path.is_relative_to(Path.cwd() / RESULTS))
-        return (match["option"] or "") + (path.name if is_named_alone else str(self.place(path)))
+        has_place = travels or path.is_relative_to(Path.cwd())
+        return (match["option"] or "") + (str(self.place(path)) if has_place else self._name(path))
+
+    def _name(self, path: Path) -> str:
+        """Two paths never get one name, or cells that differ in them would become one."""
+        alike = self._alike.setdefault(path.name, [])
+        if path not in alike:
+            alike.append(path)
+        return f"{number + 1}/{path.name}" if (number := alike.index(path)) else path.name
 
     def content(self, content: Any) -> Any:
         """A study, or any part of one. A spec's `code` has paths as keys."""
