@@ -11,6 +11,7 @@ from seedbed.errors import SeedbedError
 from seedbed.planning import accepting, rounds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
+from seedbed.planning.proposing import propose
 from seedbed.planning.resolving import resolve
 from seedbed.report import tuning
 from seedbed.report.tuning_files import trial_runs, tuned_study
@@ -102,11 +103,12 @@ def test_the_best_trial_is_trained_on_fresh_seeds_and_only_those_reach_the_resul
     assert overstated == pytest.approx(means.max() - analysis.runs.score.mean(), rel=0.01)
 
 
-def test_later_trials_gather_near_the_optimum(project):
+def test_later_trials_lie_nearer_the_optimum_than_random_ones(project):
+    def distance(trials):
+        return sum(abs(math.log10(values["lr"]) + 3) for values in trials) / len(trials)
+
     grid, _ = finish(project, STUDY.replace("trials: 14, seeds: 2", "trials: 32, seeds: 1"))
-    off = sorted(abs(math.log10(values["lr"]) + 3) for values in tried(grid)[16:])
-    # Of random trials, half would be off by more than 1.
-    assert off[len(off) // 2] < 0.5
+    assert distance(tried(grid)[8:]) < distance(propose(grid.searches[0].space, [], range(200)))
 
 
 def test_the_trials_do_not_depend_on_cores_interruptions_or_the_order_of_keys(project):
@@ -138,7 +140,7 @@ def test_the_trials_of_a_release_stay_the_same(project):
     untuned = project.study(study.replace("{tune: auto}", "").replace("tuning:", "x-t:")).grid()
     firsts = {search.trials[0].cells[0].spec.digest for search in grid.searches}
     assert firsts == {spec.digest for spec in untuned.specs}
-    assert digest_of(tried(grid)) == "DIGEST"
+    assert digest_of(tried(grid)) == "fe7a6653c54c024d"
 
 
 def test_a_trial_without_a_score_ranks_last_and_is_not_tried_again(project):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
 from seedbed.analysis.tuning import env_score
 from seedbed.report.figures._trials import TrialsPlot
@@ -35,7 +36,7 @@ class TuningEffect(TrialsPlot):
         is_scale = all(map(is_number, values)) and not all(space.choices for space in spaces)
         values = sorted(values) if all(map(is_number, values)) else values
         ticks = list(dict.fromkeys(map(as_text, values)))
-        is_log = is_scale and all(space.log for space in spaces)
+        is_log = is_scale and all(x.log and x.log[1] >= 20 * x.log[0] for x in spaces)
         # An algorithm's own value may be 0, which then stands at the low end.
         lowest = min(space.extremes[0] for space in spaces) if is_log else None
         for env, panel in zip(self.envs, axes, strict=True):
@@ -57,6 +58,9 @@ class TuningEffect(TrialsPlot):
                     panel.plot(*dots.loc[search.chosen], "o", color=colour, fillstyle="none", ms=8)
             if is_log:
                 panel.set_xscale("log")
+                # Matplotlib's own labels are maths, which the figures do not parse.
+                panel.xaxis.set(major_locator=LogLocator(numticks=5), major_formatter="{x:g}")
+                panel.xaxis.set_minor_locator(NullLocator())
             elif not is_scale:
                 is_crowded = sum(map(len, ticks)) > 30
                 panel.set_xticks(range(len(ticks)), ticks, rotation=30 if is_crowded else 0)

@@ -1,0 +1,11 @@
+# Three algorithms, tuned with equal budgets, and then given seeds until the verdicts are in.
+seeds: {start: 5, add: 5, max: 30}
+steps: 50_000
+tuning: {trials: 24, seeds: 3}
+envs:
+  CartPole-v1: {score_range: [22, 500]}
+  Acrobot-v1: {score_range: [-500, -70]}
+algorithms:
+  ppo: {tune: auto}
+  a2c: {tune: auto}
+  dqn: {tune: auto}
