@@ -52,11 +52,11 @@ module rl:
 
 use rule * from rl as rl_*
 
+RUN = "below/results/studies/study/{algorithm}/{env}/seed-{seed}/metrics.json"
+
 rule table:
     default_target: True
-    input: rl.study.expand(
-        "below/results/studies/study/{algorithm}/{env}/seed-{seed}/metrics.json", algorithm="mine"
-    )
+    input: lambda _: rl.study.expand(RUN, algorithm="mine")
     output: "table.txt"
     shell: "grep -o 'mean_return.:[0-9]*' {input} | cut -d: -f3 > {output}"
 """

@@ -42,7 +42,8 @@ class _Edited:
 
 def accept(grid: Grid, cells: list[Cell], last: LastReport, versions: Collection[str]) -> list[str]:
     """Says what it accepted. `versions` name the stored code, where there are several."""
-    names, lines = {(cell.label, cell.env) for cell in cells}, defaultdict(list)
+    names = {(cell.label, cell.env) for cell in cells}
+    lines: dict[str, list[str]] = defaultdict(list)
     trials: dict[str, Counter[str]] = defaultdict(Counter)
     while True:
         missing = [item for item in missing_runs(grid) if (item[0].label, item[0].env) in names]
@@ -199,9 +200,9 @@ def undo(grid: Grid, cells: list[Cell]) -> list[str]:
             if undone := sorted(by_digest.keys() & edit.cells):
                 edit.cells.difference_update(undone)
                 affected.update(undone)
-                names = listed(f"{by_digest[x][0].label} on {by_digest[x][0].env}" for x in undone)
+                which = listed(f"{by_digest[x][0].label} on {by_digest[x][0].env}" for x in undone)
                 what = edited_files(edit.before, edit.after)
-                lines.append(f"The edit to {what} is no longer accepted for {names}.")
+                lines.append(f"The edit to {what} is no longer accepted for {which}.")
     for digest in sorted(affected):
         runs = finished_runs(cell_folder(grid.results, by_digest[digest][1])).values()
         later += [f"  {path.parent}" for path in runs if read_spec(path).edited_code is not None]

@@ -79,9 +79,10 @@ def forget_failures(grid: Grid, search: Search) -> None:
     for cell in (cell for trial in search.trials for cell in trial.cells):
         assert cell.spec
         for run in (Run.of(cell.spec, seed, grid.results) for seed in cell.seeds):
-            for result in (run, *evaluations_of(run, cell.evaluations)):
-                if lock := result.claim(wait=False):
-                    lock.close()
+            # Claiming a result clears its record of failure.
+            locks = [each.claim(wait=False) for each in evaluations_of(run, cell.evaluations)]
+            for lock in filter(None, [run.claim(wait=False), *locks]):
+                lock.close()
 
 
 def describe(grid: Grid, envs: Collection[str] | None = None) -> list[str]:

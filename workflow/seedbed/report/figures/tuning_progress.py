@@ -36,8 +36,8 @@ class TuningProgress(TrialsPlot):
             for search, place in zip(searches, places, strict=True):
                 colour, fresh = self.styles.colours[search.label], summary.loc[search.label, env]
                 scored = [trial for trial in search.trials if trial.is_completed]
-                dots = [(trial.number + 1, env_score(trial, env)) for trial in scored]
-                panel.scatter(*np.array(dots).T, s=8, color=colour, alpha=0.4, linewidths=0)
+                x, y = [t.number + 1 for t in scored], [env_score(t, env) for t in scored]
+                panel.scatter(x, y, s=8, color=colour, alpha=0.4, linewidths=0)
                 best = np.array(leaders(search, env), float)
                 trials = np.arange(len(best)) + 1
                 panel.step(trials, best, where="post", **self.styles.line(search.label))
