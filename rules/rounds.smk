@@ -4,6 +4,8 @@ if study.rounds.chains:
 
     checkpoint plan_round:
         input:
+            # It is new in each call, so an old output of a user's rule does not pass for current.
+            plan=local(study.plan),
             trained=study.rounds.previous,
             imported=study.imported,
         output:
@@ -23,9 +25,8 @@ if study.rounds.chains:
             mem_mb=500,
         params:
             program=study.program,
-            plan=study.plan,
         shell:
-            "{params.program} plan {params.plan:q} --output {output:q} 2>&1 | tee {log:q} >&2"
+            "{params.program} plan {input.plan:q} --output {output:q} 2>&1 | tee {log:q} >&2"
 
     checkpoint last_round:
         input:
