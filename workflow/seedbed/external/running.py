@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from seedbed.errors import SeedbedError
 from seedbed.external.placeholders import for_run
 from seedbed.external.readers import read_logs
 from seedbed.runs.running import TrainingCurve
@@ -27,7 +26,8 @@ def command_progress(run: Run, measure: Measure) -> tuple[Progress | None, float
         return None, last
     try:
         logs = read_logs([path for path in written if path.parent != attempt], reads, measure)
-    except (SeedbedError, OSError):
+    except Exception:
+        # A file that is half written can fail in any way; the whole logs are judged at the end.
         return None, last
     budget = max(logs.last_step, run.spec.steps)
     curves = {

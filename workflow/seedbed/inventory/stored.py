@@ -14,10 +14,10 @@ from seedbed.report.outputs import ReportFiles
 from seedbed.runs.paths import METRICS_FILE, seed_folders
 from seedbed.runs.store import read_spec
 from seedbed.study.builtin import BUILTIN
-from seedbed.study.commands import as_text
 from seedbed.study.grid import Grid
 from seedbed.study.model import UNKNOWN_STEPS, Evaluation
 from seedbed.study.spec import Spec, digest_of
+from seedbed.study.values import as_text
 
 DIGEST = "[0-9a-f]" * 16
 

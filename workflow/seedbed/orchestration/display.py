@@ -25,14 +25,8 @@ BUSY_SHARE = 0.05
 """The most of a core that looking at a large study may take."""
 WORK_RULES = ("train", "evaluate")
 REPORT_RULES = ("collect", "aggregate", "plot", "page")
-WORTH_SHOWING: tuple[str, ...] = (
-    "Terminating processes",
-    "Will exit after",
-    "Trying to restart",
-    "Nothing to be",
-)
-WORTH_SHOWING += ("Creating conda environment", "Pulling singularity image")
-SAID_OTHERWISE = ("Exiting because a job", "WorkflowError:\nAt least one job", "RuleException")
+WORTH_SHOWING = ("Will exit after", "Trying to restart", "Nothing to be", "Creating conda")
+SAID_OTHERWISE = ("Exiting because a job", "WorkflowError:\nAt least one job")
 
 
 class Display:
@@ -77,12 +71,18 @@ class Display:
         if message.startswith("Nothing to be") and self._was_reported and self._page.exists():
             self.show_result()
         elif event == "job_info" and rule == "profile_cell":
-            self._say(f"Profiling {vars(record)['wildcards']['name']}...")
+            self._say("Profiling...")
         elif event == "job_error":
             self._job_failed(record)
         elif record.levelno >= logging.WARNING:
-            if not message.startswith(SAID_OTHERWISE):
+            # The job's own error follows that one.
+            is_exit_code = message.startswith("RuleException:\nCalledProcessError")
+            if not (is_exit_code or message.startswith(SAID_OTHERWISE)):
                 self._say(self._format(record))
+        elif message.startswith("Terminating processes"):
+            # The jobs that now end have not failed.
+            self.stop()
+            self._say("Stopping, and reporting on the finished runs. The next call goes on.")
         elif message.startswith(WORTH_SHOWING):
             self._say(message)
         elif message.startswith("Complete log") and self._has_failed:

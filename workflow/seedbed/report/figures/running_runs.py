@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -42,7 +43,7 @@ class RunningRuns(Plot):
     def draw(self, axes: Sequence[Axes]) -> None:
         panel_of = dict(zip(self._envs, axes, strict=True))
         for curve in self._curves:
-            look = self.styles.line(curve.label) | {"linewidth": 0.9, "marker": "o"}
+            look: dict[str, Any] = self.styles.line(curve.label) | {"linewidth": 0.9, "marker": "o"}
             look |= {"markevery": [len(curve.points) - 1], "markerfacecolor": "white"}
             panel_of[curve.env].plot(*zip(*curve.points, strict=True), **look)
         for env, panel in panel_of.items():
