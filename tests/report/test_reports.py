@@ -100,7 +100,15 @@ def test_with_a_score_range_an_added_algorithm_moves_nobody_else(project):
     assert "No score_range" in unranged.normalisation
 
 
-@pytest.mark.parametrize(("ranges", "floor"), [("envs: {A: {score_range: [-9, 99]}}", -9), ("", 2)])
+@pytest.mark.parametrize(
+    ("ranges", "floor"),
+    [
+        ("envs: {A: {score_range: [-9, 99]}}", -9),
+        ("envs: {A: {score_range: [1, 99], bounds: [-9, 99]}}", 1),
+        ("envs: {A: {score_range: [-20, 99], bounds: [-9, 99]}}", -9),
+        ("envs: {A: {bounds: [-3, null]}}", -3),
+    ],
+)
 def test_a_diverged_run_stays_in_at_the_low_end(project, ranges, floor):
     runs = [[(1, 5), (2, 10), (3, 20)], [(1, 50), (2, "nan"), (3, "nan")]]
     analysis = analysis_of(project, {"a": curve_table(*runs), "b": scores(A=[2, 3])}, ranges)

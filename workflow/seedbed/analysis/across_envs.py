@@ -9,8 +9,9 @@ from seedbed.analysis import curves
 from seedbed.analysis.aggregates import aggregate
 from seedbed.analysis.cells import Cells, padded
 from seedbed.analysis.distributions import performance_profile, probability_of_improvement
-from seedbed.analysis.intervals import Floats
-from seedbed.analysis.per_env import CURVE_RESAMPLES, SPREAD_NOTES, Spread, spread_of
+from seedbed.analysis.intervals import Floats, takes_dirichlet
+from seedbed.analysis.per_env import CURVE_RESAMPLES, NO_BOUNDS, SPREAD_NOTES, Spread, spread_of
+from seedbed.analysis.significance import comparable
 from seedbed.errors import listed
 
 THRESHOLDS = 101
@@ -27,11 +28,18 @@ def fewest_runs(*matrices: Floats) -> int:
 class AcrossEnvs:
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
+        self.without_floor = [
+            x for x in cells.algorithms if any(cells.lacks_floor(x, env) for env in cells.envs)
+        ]
+        """They are left out whole, since leaving out just those envs would flatter them."""
         self.labels = [
-            label for label in cells.algorithms if any(cells.results(label, e) for e in cells.envs)
+            label
+            for label in cells.algorithms
+            if label not in self.without_floor and any(cells.results(label, e) for e in cells.envs)
         ]
         self.envs = cells.shared_envs(self.labels) if self.labels else []
         self.scores = {label: cells.matrix(label, self.envs) for label in self.labels if self.envs}
+        self._bounds = {label: cells.normalised_bounds(label, self.envs) for label in self.scores}
         self._curve_resamples = min(cells.resamples, CURVE_RESAMPLES)
         self._without_range = [env for env in self.envs if env not in cells.given_ranges]
 
@@ -53,10 +61,18 @@ class AcrossEnvs:
         about = [len(self.envs), cells.method, "+".join(sorted(kinds)), "; ".join(self.envs)]
         for label, scores in self.scores.items():
             n = fewest_runs(scores)
-            tied = all(spread_of(cells.scores(label, env)) != Spread.VARIED for env in self.envs)
-            for metric, interval in aggregate(scores, cells.method, cells.resamples).items():
-                note = SPREAD_NOTES[Spread.MOSTLY_TIED] if tied else ""
-                if np.isnan(interval.low):
+            bounds = self._bounds[label]
+            is_tied = all(
+                spread_of(cells.scores(label, env)) != Spread.VARIED
+                and not takes_dirichlet(column[:, None], cells.method, own)[0]
+                for env, column, own in zip(sorted(self.envs), scores.T, bounds, strict=True)
+            )
+            found = aggregate(scores, cells.method, cells.resamples, bounds=bounds)
+            for metric, interval in found.items():
+                note = SPREAD_NOTES[Spread.MOSTLY_TIED] if is_tied else ""
+                if cells.method == "guaranteed" and not all(own.are_finite for own in bounds):
+                    note = NO_BOUNDS
+                elif np.isnan(interval.low):
                     note = f"no interval: {'one seed' if n == 1 else 'no spread among the seeds'}"
                 rows.append([label, metric, *interval, n, *about, note])
         return pd.DataFrame(rows, columns=AGGREGATES)
@@ -75,13 +91,17 @@ class AcrossEnvs:
         return pd.DataFrame(rows, columns=["algorithm", "threshold", *_INTERVAL])
 
     def improvement(self) -> pd.DataFrame:
-        """Each pair on the envs that the two share, which needs no normalisation."""
+        """Each pair on the envs that the two share, which needs only the order of their runs."""
         cells, rows = self.cells, []
-        for pair in combinations(self.labels, 2):
-            if envs := cells.shared_envs(pair):
-                x, y = (
-                    padded([cells.scores(label, env) for env in sorted(envs)]) for label in pair
-                )
+        samples = {
+            label: {e: x for e in cells.envs if len((x := cells.sample(label, e)).scores)}
+            for label in cells.algorithms
+        }
+        for pair in combinations(cells.algorithms, 2):
+            ours, theirs = (samples[label] for label in pair)
+            if envs := [env for env in ours if env in theirs]:
+                by_env = [comparable(ours[env], theirs[env]) for env in sorted(envs)]
+                x, y = map(padded, zip(*by_env, strict=True))
                 chance = probability_of_improvement(x, y, cells.method, self._curve_resamples)
                 about = [fewest_runs(x, y), len(envs), cells.method, "; ".join(envs)]
                 rows.append([*pair, *map(float, chance), *about])
@@ -109,7 +129,9 @@ class AcrossEnvs:
             for index, fraction in enumerate(fractions):
                 if not any(np.isnan(matrix[:, index]).any() for matrix in values):
                     scores = padded([matrix[:, index] for matrix in values])
-                    iqm = aggregate(scores, cells.method, self._curve_resamples, ["iqm"])["iqm"]
+                    iqm = aggregate(
+                        scores, cells.method, self._curve_resamples, ["iqm"], self._bounds[label]
+                    )["iqm"]
                     step = np.ceil(fraction * ends[0] - 1e-6) if len(set(ends)) == 1 else np.nan
                     about = [fewest_runs(scores), len(envs), cells.method]
                     rows.append([label, fraction, step, *iqm, *about])

@@ -9,10 +9,11 @@ import pandas as pd
 from seedbed.analysis import evaluations, per_env
 from seedbed.analysis.across_envs import AcrossEnvs
 from seedbed.analysis.cells import Cells
+from seedbed.analysis.comparisons import comparisons
 from seedbed.analysis.gathering import RunResult, gather
 from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
-from seedbed.analysis.scoring import apply_scores
+from seedbed.analysis.scoring import apply_scores, refuse_out_of_bounds
 from seedbed.errors import counted, listed
 from seedbed.external.logs import PAST_BUDGET
 from seedbed.runs import provenance
@@ -27,6 +28,7 @@ RUNS += ["pack_size", "share_s", "reason", "log", "detail"]
 def analyse(grid: Grid) -> Analysis:
     gathered = gather(grid)
     apply_scores(grid, gathered)
+    gathered.faults += refuse_out_of_bounds(grid, gathered.runs)
     cells = Cells(grid, gathered.runs)
     losses, losses_left_out = evaluations.loss_bands(cells)
     across, performance = AcrossEnvs(cells), Performance(cells)
@@ -37,6 +39,7 @@ def analyse(grid: Grid) -> Analysis:
         *_log_notices(runs),
         *_budget_notices(cells),
         *_version_notices(gathered.provenance),
+        *_bounds_notices(cells),
         *_run_notices(cells, across),
     ]
     return Analysis(
@@ -58,7 +61,7 @@ def analyse(grid: Grid) -> Analysis:
         losses=losses,
         losses_left_out=losses_left_out,
         aggregates=across.aggregates(),
-        comparisons=per_env.comparisons(cells),
+        comparisons=comparisons(cells),
         improvement=across.improvement(),
         profiles=across.profiles(),
         efficiency=across.efficiency(),
@@ -67,6 +70,7 @@ def analyse(grid: Grid) -> Analysis:
         phases=performance.breakdown(),
         timers=performance.timers(),
         timer_tree=performance.tree(),
+        mean_methods=sorted(cells.mean_methods),  # last, when all intervals are made
     )
 
 
@@ -125,6 +129,42 @@ def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:
             yield f"The runs used {name} {next(iter(values))}; installed now is {now}."
 
 
+def _bounds_notices(cells: Cells) -> Iterator[str]:
+    unbounded = {}
+    for env in cells.envs:
+        lowest = min(
+            (
+                x.score
+                for label in cells.algorithms
+                for x in cells.completed(label, env)
+                if x.score is not None
+            ),
+            default=np.inf,
+        )
+        for label in cells.algorithms:
+            bounds = cells.bounds(label, env)
+            diverged = sum(run.status == "diverged" for run in cells.runs[label, env])
+            if cells.lacks_floor(label, env):
+                yield (
+                    f"{label} has no mean and no curve on {env}, and no aggregates: it has "
+                    f"{counted(diverged, 'diverged run')}, which the tests rank below every "
+                    f"finished run. To give a diverged run a score, set `score_range` or `bounds` "
+                    f"under envs.{env}."
+                )
+            elif diverged and bounds.floor is not None and lowest < bounds.floor:
+                yield (
+                    f"A diverged run of {label} scores {bounds.floor:g} on {env}, which is more "
+                    f"than a finished run's {lowest:g}. A lower `score_range` would rank it last."
+                )
+            if cells.results(label, env) and not bounds.score.are_finite:
+                unbounded[env] = None
+    if unbounded and cells.method == "guaranteed":
+        yield (
+            f"Scores on {listed(unbounded)} lack intervals: `intervals: guaranteed` needs both "
+            "ends of the env's `bounds`."
+        )
+
+
 def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     for cell in cells.grid.cells:
         steps = max((run.steps or 0 for run in cells.results(cell.label, cell.env)), default=0)
@@ -140,7 +180,7 @@ def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     ]
     if inexact:
         yield f"Not reproducible bit for bit: runs of {listed(inexact)} (`exact` in their JSON)."
-    if absent := [label for label in cells.algorithms if label not in across.labels]:
+    if absent := [x for x in cells.algorithms if x not in across.labels + across.without_floor]:
         yield f"Left out of the aggregates, for want of any result: {listed(absent)}."
     if flat := [env for env in across.envs if cells.ranges[env][0] == cells.ranges[env][1]]:
         yield f"All runs score the same on {listed(flat)}; with no score_range that is 0.5."

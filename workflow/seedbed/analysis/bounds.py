@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from seedbed.analysis.intervals import UNBOUNDED, Bounds
 from seedbed.analysis.measured import Quantity
@@ -74,8 +73,3 @@ class CellBounds(NamedTuple):
 def _only_changes_observations(wrapper: Wrapper) -> bool:
     name = wrapper.uses.removeprefix("gymnasium.wrappers").lstrip(":.")
     return name.isidentifier() and name.endswith("Observation")
-
-
-def first_outside(values: ArrayLike, bounds: Bounds) -> float | None:
-    outside = (numbers := np.atleast_1d(np.asarray(values, float)))[~bounds.hold(numbers)]
-    return float(outside[0]) if len(outside) else None

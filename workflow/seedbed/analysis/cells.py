@@ -5,10 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seedbed.analysis.bounds import CellBounds
 from seedbed.analysis.curves import Curve, with_floor
 from seedbed.analysis.gathering import RESULT_STATUSES, RunResult
-from seedbed.analysis.intervals import Floats
+from seedbed.analysis.intervals import Bounds, Floats, Interval, mean_intervals, takes_dirichlet
+from seedbed.analysis.looks import sample_of
+from seedbed.analysis.significance import Sample
 from seedbed.study.grid import Grid
+
+METHOD_NAMES = {"calibrated": "student_t", "guaranteed": "none", "percentile": "percentile"}
 
 
 class Cells:
@@ -21,6 +26,9 @@ class Cells:
         self.runs: dict[tuple[str, str], list[RunResult]] = defaultdict(list)
         for run in runs:
             self.runs[run.algorithm, run.env].append(run)
+        self._cells = {(cell.label, cell.env): cell for cell in grid.cells}
+        self.mean_methods: set[str] = set()
+        """Those that `mean_intervals` has used."""
         self._budgets = {(c.label, c.env): c.spec.steps for c in grid.cells if c.spec}
         self.given_ranges = {
             env: entry.score_range for env, entry in grid.study.envs.items() if entry.score_range
@@ -30,19 +38,28 @@ class Cells:
             self._set_range(env)
 
     def _set_range(self, env: str) -> None:
-        """Fix the env's range, and give its diverged runs the low end of it."""
+        """Give the env's diverged runs their scores, where they can have one, and fix its range."""
         runs = [run for label in self.algorithms for run in self.runs[label, env]]
+        for run in runs:
+            if run.status == "diverged":
+                run.score = self.bounds(run.algorithm, env).floor
         seen = [run.score for run in runs if run.score is not None]
-        curves = [run.score_curve for run in runs if run.score_curve]
-        seen = seen or [float(curve.returns.min()) for curve in curves]
         if env in self.given_ranges or seen:
             self.ranges[env] = self.given_ranges.get(env) or (min(seen), max(seen))
-            for run in runs:
-                if run.status == "diverged":
-                    run.score = self.ranges[env][0]
+
+    def bounds(self, label: str, env: str) -> CellBounds:
+        return CellBounds(self.grid.study.env(env), self._cells.get((label, env)))
+
+    def sample(self, label: str, env: str) -> Sample:
+        return sample_of(self.runs[label, env], self.bounds(label, env))
+
+    def lacks_floor(self, label: str, env: str) -> bool:
+        """Whether it has a diverged run that cannot be given a score."""
+        return any(run.status == "diverged" and run.score is None for run in self.runs[label, env])
 
     def results(self, label: str, env: str) -> list[RunResult]:
-        runs = self.runs[label, env]
+        """None if it lacks a floor: the mean of its other runs would flatter it."""
+        runs = [] if self.lacks_floor(label, env) else self.runs[label, env]
         return [run for run in runs if run.status in RESULT_STATUSES and run.score is not None]
 
     def completed(self, label: str, env: str) -> list[RunResult]:
@@ -65,11 +82,23 @@ class Cells:
         found = []
         for run in runs:
             curve = run.score_curve
-            if run.diverged_at is not None:
-                until = max(ends, default=0)
-                curve = with_floor(curve, run.diverged_at, until, self.ranges[env][0])
+            if run.diverged_at is not None and run.score is not None:
+                curve = with_floor(curve, run.diverged_at, max(ends, default=0), run.score)
             found += [curve] if curve else []
         return found
+
+    def mean_intervals(
+        self, values: Floats, bounds: Bounds, resamples: int, *, are_scores: bool = True
+    ) -> tuple[Interval, list[str]]:
+        """And each column's method."""
+        bounds, method = bounds.unless_passed(values), self.method
+        # A study can declare bounds only for its scores, so the rest cannot be asked to have them.
+        if method == "guaranteed" and not (are_scores or bounds.are_finite):
+            method = "calibrated"
+        chosen = takes_dirichlet(values, method, bounds)
+        names = ["dirichlet" if is_chosen else METHOD_NAMES[method] for is_chosen in chosen]
+        self.mean_methods.update(names)
+        return mean_intervals(values, method, resamples, bounds), names
 
     def shared_envs(self, labels: Sequence[str]) -> list[str]:
         return [env for env in self.envs if all(self.results(label, env) for label in labels)]
@@ -77,7 +106,19 @@ class Cells:
     def normalised(self, values: Floats, env: str) -> Floats:
         low, high = self.ranges[env]
         # Where every run scored the same, none is at the top or the bottom.
-        return (values - low) / (high - low) if high > low else values * 0 + 0.5
+        if high == low:
+            return np.where(np.isfinite(values), 0.5, values)
+        return (values - low) / (high - low)
+
+    def normalised_bounds(self, label: str, envs: Sequence[str]) -> list[Bounds]:
+        """In the order of the columns of `matrix`."""
+        found = []
+        for env in sorted(envs):
+            curves = [curve.returns for curve in self.curves(label, env)]
+            values = np.concatenate([self.scores(label, env), *curves])
+            bounds = self.bounds(label, env).score.unless_passed(values)
+            found.append(Bounds(*self.normalised(np.array(bounds), env).tolist()))
+        return found
 
     def matrix(self, label: str, envs: Sequence[str]) -> Floats:
         """Normalised scores, `[runs, envs]`."""

@@ -14,9 +14,13 @@ from seedbed.analysis.intervals import (
     check_method,
     clipped,
     columns_of,
+    dirichlet_draws,
+    dirichlet_shares,
+    outer_quantiles,
     percentile_interval,
     resampled_shares,
     unless_degenerate,
+    unseen_shares,
 )
 
 Z = ndtri((1 + LEVEL) / 2)
@@ -34,6 +38,12 @@ def performance_profile(
         generator = np.random.default_rng(SEED)
         drawn = sum(resampled_shares(generator, len(rows), resamples) @ rows for rows in above)
         return percentile_interval(shares.mean(axis=0), np.asarray(drawn) / envs, runs.min())
+    if method == "guaranteed":
+        generator, draws = np.random.default_rng(SEED), dirichlet_draws(resamples)
+        weights = [_shares_left(generator, len(rows), draws) for rows in above]
+        won = sum(own @ rows for own, rows in zip(weights, above, strict=True)) / envs
+        unseen = 1 - np.mean([own.sum(axis=1, keepdims=True) for own in weights], axis=0)
+        return Interval(shares.mean(axis=0), *outer_quantiles(won, np.minimum(won + unseen, 1)))
     # Price and Bonett (2004): two imagined runs above and two below, spread over the envs, keep
     # the interval open where all real runs fall on one side.
     padded_runs = runs[:, None] + 4 / envs
@@ -41,6 +51,12 @@ def performance_profile(
     variance = (shrunk * (1 - shrunk) / (padded_runs - 1)).sum(axis=0) / envs**2
     estimate, centre, half = shares.mean(axis=0), shrunk.mean(axis=0), Z * np.sqrt(variance)
     return _proportion_interval(estimate, centre - half, centre + half, runs.min())
+
+
+def _shares_left(generator: np.random.Generator, runs: int, draws: int) -> Floats:
+    """`[draws, runs]`: the real runs' weights beside one imagined run, which may win or lose."""
+    unseen = generator.permutation(unseen_shares(runs, draws))
+    return dirichlet_shares(generator, runs, draws) * (1 - unseen[:, None])
 
 
 def _proportion_interval(estimate: Any, low: Any, high: Any, runs: int) -> Interval:
@@ -63,6 +79,14 @@ def probability_of_improvement(
             rows, columns = (resampled_shares(generator, n, resamples) for n in table.shape)
             drawn += ((rows @ table) * columns).sum(axis=1) / envs
         return percentile_interval(estimate, drawn, runs.min())
+    if method == "guaranteed":
+        generator, draws = np.random.default_rng(SEED), dirichlet_draws(resamples)
+        won, lost = np.zeros((2, draws))
+        for table in wins:
+            rows, columns = (_shares_left(generator, n, draws) for n in table.shape)
+            won += ((rows @ table) * columns).sum(axis=1) / envs
+            lost += ((rows @ (1 - table)) * columns).sum(axis=1) / envs
+        return Interval(estimate, *outer_quantiles(won, 1 - lost))
     # Each run's share of wins is its influence on the estimate (Brunner and Munzel, 2000).
     placements = [table.mean(axis=axis) for table in wins for axis in (1, 0)]
     variances = np.array([shares.var() / max(len(shares) - 1, 1) for shares in placements])

@@ -11,6 +11,7 @@ import pandas as pd
 
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.curves import Curve
+from seedbed.analysis.intervals import UNBOUNDED
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.per_env import BANDS, band, estimate
 from seedbed.study.env import RETURN
@@ -44,12 +45,13 @@ def evaluations(cells: Cells) -> pd.DataFrame:
         for quantity in sorted(runs[0].values, key=lambda x: variants.index(x.variant)):
             values = [run.values[quantity] for run in runs]
             # Only the score has a low end at which a diverged run can be counted.
-            if quantity == Quantity.scored(entry) and cells.grid.measure == "eval":
+            if is_score := quantity == Quantity.scored(entry) and cells.grid.measure == "eval":
                 numbers = cells.scores(label, env)
             else:
                 numbers = np.array([x.value for x in values if x.status == "completed"], float)
             statuses = Counter(value.status for value in values)
-            row = estimate(numbers, statuses, cells)
+            bounds = cells.bounds(label, env).of(quantity)
+            row = estimate(numbers, statuses, cells, bounds, are_scores=is_score)
             if statuses["diverged"] and len(numbers) == statuses["completed"] > 0:
                 row["note"] = "; ".join(filter(None, ["diverged runs are left out", row["note"]]))
             rows.append(dict(zip(KEYS, [label, env, *quantity], strict=True)) | row)
@@ -86,9 +88,12 @@ def loss_bands(cells: Cells) -> tuple[pd.DataFrame, int]:
 
 def _bands(found: dict[tuple[str, ...], list[Curve]], column: str, cells: Cells) -> pd.DataFrame:
     columns: list[Any] = [*BANDS[:2], column, *BANDS[2:]]
-    frames = [
-        band(curves, cells).assign(**dict(zip(columns, key, strict=False)))
-        for key, curves in found.items()
-    ]
+    frames = []
+    for (label, env, name), curves in found.items():
+        bounds = (
+            cells.bounds(label, env).of(Quantity("", name)) if column == "metric" else UNBOUNDED
+        )
+        frame = band(curves, cells, bounds, are_scores=False)
+        frames.append(frame.assign(algorithm=label, env=env, **{column: name}))
     frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
     return frame[columns].drop(columns="seconds")

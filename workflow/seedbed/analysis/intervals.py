@@ -4,22 +4,26 @@ Throughout `analysis`, scores have the shape `[runs, envs]`, with NaN below a co
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from seedbed.errors import check_name
 
 Floats = NDArray[np.float64]
-Method = Literal["calibrated", "percentile"]
+Method = Literal["calibrated", "percentile", "guaranteed"]
 
 LEVEL = 0.95
 SEED = 0
 _TAILS = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
 _CHUNK = 1_000_000
+_DIRICHLET_DRAWS = (2_000, 10_000)
+_ROUNDING = 1e-6
+"""A score that was summed or logged in single precision may miss a bound by this share of it."""
 
 
 class Interval(NamedTuple):
@@ -40,16 +44,17 @@ class Bounds(NamedTuple):
     def are_finite(self) -> bool:
         return math.isfinite(self.high - self.low)
 
-    def hold(self, scores: Floats) -> NDArray[np.bool_]:
-        return ~((scores < self.low - self._slack) | (scores > self.high + self._slack))
+    def are_passed(self, scores: Floats) -> NDArray[np.bool_]:
+        beyond = (scores < self.low) | (scores > self.high)
+        return beyond & ~self.are_reached(scores)
 
     def are_reached(self, scores: Floats) -> NDArray[np.bool_]:
-        return (scores <= self.low + self._slack) | (scores >= self.high - self._slack)
+        low, high = (np.isclose(scores, end, rtol=_ROUNDING, atol=1e-12) for end in self)
+        return low | high
 
-    @property
-    def _slack(self) -> float:
-        """A score that was summed or logged in single precision may miss a bound by rounding."""
-        return 1e-6 * max((abs(end) for end in self if math.isfinite(end)), default=0)
+    def unless_passed(self, scores: Floats) -> "Bounds":
+        """For bounds that were inferred, where the scores have the last word."""
+        return UNBOUNDED if self.are_passed(scores).any() else self
 
 
 UNBOUNDED = Bounds()
@@ -105,19 +110,73 @@ def clipped(interval: Interval, low: float, high: float) -> Interval:
     return Interval(interval.estimate, *np.clip([interval.low, interval.high], low, high))
 
 
+def dirichlet_draws(resamples: int) -> int:
+    """Too few would break the guarantee, and more change nothing that is printed."""
+    return int(np.clip(resamples, *_DIRICHLET_DRAWS))
+
+
+def dirichlet_shares(generator: np.random.Generator, runs: int, draws: int) -> Floats:
+    """`[draws, runs]`: the share that each run has in each draw of the Bayesian bootstrap."""
+    weights = generator.standard_exponential((draws, runs))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+@lru_cache(maxsize=256)
+def unseen_shares(runs: int, draws: int, unseen: float = 1) -> Floats:
+    """The share that `unseen` imagined runs would take from the real ones, at even quantiles."""
+    quantiles = (np.arange(draws) + 0.5) / draws
+    return np.asarray(betaincinv(unseen, runs, quantiles)) if unseen else np.zeros(draws)
+
+
+def outer_quantiles(lowest: Floats, highest: Floats) -> tuple[Any, Any]:
+    return np.quantile(lowest, _TAILS[0], axis=0), np.quantile(highest, _TAILS[1], axis=0)
+
+
+def takes_dirichlet(scores: Floats, method: Method, bounds: Bounds) -> NDArray[np.bool_]:
+    """For each column, whether its mean gets the interval that holds for any bounded scores."""
+    if method == "percentile" or not bounds.are_finite:
+        return np.zeros(scores.shape[1], bool)
+    is_on_a_bound = bounds.are_reached(scores).any(axis=0) & ((~np.isnan(scores)).sum(axis=0) > 1)
+    return np.asarray(is_on_a_bound | (method == "guaranteed"))
+
+
 def mean_intervals(
-    scores: Floats, method: Method = "calibrated", resamples: int = 2_000
+    scores: Floats,
+    method: Method = "calibrated",
+    resamples: int = 2_000,
+    bounds: Bounds = UNBOUNDED,
 ) -> Interval:
-    """Each column's own mean: with Student's t, or with the percentile bootstrap."""
+    """Each column's own mean. `guaranteed` gives no interval unless both bounds are finite."""
     check_method(method)
-    present = ~np.isnan(scores)
-    runs, means = present.sum(axis=0), np.nanmean(scores, axis=0)
+    if (bounds := Bounds(*bounds)).are_passed(scores).any():
+        raise ValueError(f"some scores are outside the bounds [{bounds.low}, {bounds.high}]")
+    scores = np.clip(scores, *bounds)
+    runs, means = (~np.isnan(scores)).sum(axis=0), np.clip(np.nanmean(scores, axis=0), *bounds)
+    ends = np.full((2, len(means)), np.nan)
     if method == "calibrated":
         squares = np.nansum((scores - means) ** 2, axis=0)
-        return t_interval(means, (squares / np.maximum(runs * (runs - 1), 1))[None], runs[None])
-    ordered, bounds = np.sort(scores, axis=0), np.empty((2, len(means)))
-    for count in np.unique(runs).tolist():
-        generator, alike = np.random.default_rng(SEED), ordered[:count, runs == count]
-        drawn = [resampled_shares(generator, count, n) @ alike for n in chunks(resamples, count)]
-        bounds[:, runs == count] = np.quantile(np.concatenate(drawn), _TAILS, axis=0)
-    return unless_degenerate(means, bounds[0], bounds[1], runs)
+        variances = squares / np.maximum(runs * (runs - 1), 1)
+        ends[:] = t_interval(means, variances[None], runs[None])[1:]
+    is_resampled = takes_dirichlet(scores, method, bounds) | (method == "percentile")
+    for count in np.unique(runs[is_resampled]).tolist():
+        chosen = is_resampled & (runs == count)
+        alike = np.sort(scores[:, chosen], axis=0)[:count]
+        if method == "percentile":
+            drawn = _drawn_means(alike, resampled_shares, resamples)
+            ends[:, chosen] = percentile_interval(means[chosen], drawn, count)[1:]
+        else:
+            ends[:, chosen] = _dirichlet_ends(alike, bounds, dirichlet_draws(resamples))
+    return clipped(Interval(means, *ends), *bounds)
+
+
+def _drawn_means(
+    scores: Floats, shares: Callable[[np.random.Generator, int, int], Floats], draws: int
+) -> Floats:
+    generator, runs = np.random.default_rng(SEED), len(scores)
+    return np.concatenate([shares(generator, runs, n) @ scores for n in chunks(draws, runs)])
+
+
+def _dirichlet_ends(scores: Floats, bounds: Bounds, draws: int) -> tuple[Any, Any]:
+    """Gaffke's (2005) interval: the Bayesian bootstrap, with one more run imagined on a bound."""
+    seen, unseen = _drawn_means(scores, dirichlet_shares, draws), unseen_shares(len(scores), draws)
+    return outer_quantiles(*(seen + unseen[:, None] * (end - seen) for end in bounds))

@@ -14,7 +14,15 @@ from seedbed.analysis.sequential import decide
 from seedbed.analysis.significance import ALPHA, Sample, difference_test
 from seedbed.study.grid import Grid
 
-__all__ = ["Comparison", "Replay", "run_scores", "sample_of", "seeds_wanted", "tested_pairs"]
+__all__ = [
+    "Comparison",
+    "Replay",
+    "adds_seeds",
+    "run_scores",
+    "sample_of",
+    "seeds_wanted",
+    "tested_pairs",
+]
 
 
 @dataclass
@@ -36,7 +44,7 @@ class Comparison:
 def seeds_wanted(grid: Grid, env: str) -> dict[str, int]:
     """For each label that is trained on the env, the n such that it should have seeds 1 to n."""
     cells = {cell.label: cell for cell in grid.cells if cell.env == env}
-    if not grid.study.sequential:
+    if not adds_seeds(grid):
         return {label: len(grid.study.seeds) for label, cell in cells.items() if cell.spec}
     read: dict[str, list[RunResult]] = {}
 
@@ -55,9 +63,15 @@ def seeds_wanted(grid: Grid, env: str) -> dict[str, int]:
     return Replay(grid, env, runs_of).seeds
 
 
+def adds_seeds(grid: Grid) -> bool:
+    """A study of imports alone has nothing to add to."""
+    return bool(grid.study.sequential and grid.cells)
+
+
 def tested_pairs(grid: Grid, labels: Sequence[str]) -> list[tuple[str, str]]:
     """All pairs, or those of the focus with the rest. A sweep's name stands for its variants."""
     focus = grid.study.statistics.focus
+    grid.study.statistics.check_focus(x for each in grid.variants for x in (each.entry, each.label))
     ours = {variant.label for variant in grid.variants if focus in (variant.label, variant.entry)}
     return [(a, b) for a, b in combinations(labels, 2) if not focus or (a in ours) != (b in ours)]
 
@@ -87,10 +101,10 @@ class Replay:
         self._replay()
 
     def _takes_part(self, label: str) -> bool:
-        runs = self._runs_of(label, self._looks[0])
+        statuses = [run.status for run in self._first(label, 0)]
         if label in self._cells:
-            return not any(run.status == "not_applicable" for run in self._first(label, 0))
-        return sum(run.status in RESULT_STATUSES for run in runs) >= 2
+            return "not_applicable" not in statuses
+        return sum(status in RESULT_STATUSES for status in statuses) >= 2
 
     def _share_runs(self, label: str, other: str) -> bool:
         a, b = (self._cells[x].spec if x in self._cells else None for x in (label, other))

@@ -48,6 +48,8 @@ class Analysis:
     phases: pd.DataFrame
     timers: pd.DataFrame
     timer_tree: pd.DataFrame
+    mean_methods: list[str]
+    """Those of the intervals and bands on single envs."""
 
     @property
     def planned(self) -> pd.DataFrame:

@@ -1,15 +1,20 @@
 """Giving each run a value or a reason for all that its env measures, and the score of those."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from seedbed.analysis.bounds import CellBounds, first_outside
+import numpy as np
+from numpy.typing import ArrayLike
+
+from seedbed.analysis.bounds import CellBounds
 from seedbed.analysis.gathering import RESULT_STATUSES, Gathered, RunResult, add_import, stored_run
 from seedbed.analysis.measured import Quantity, Value
 from seedbed.errors import listed
 from seedbed.study.env import RETURN, Env
 from seedbed.study.grid import Cell, Grid
+from seedbed.study.reads import Measure
 
 NO_POLICY = "Seedbed has no policy of it to evaluate on a variant"
 
@@ -37,28 +42,37 @@ def imported_scores(grid: Grid, label: str, env: str) -> list[RunResult]:
 
 
 def refuse_out_of_bounds(grid: Grid, runs: Iterable[RunResult]) -> list[str]:
-    """Fails the runs that pass their env's declared `bounds`, and returns a fault for each."""
-    faults = []
+    """Fails the runs that pass their env's declared `bounds`, and returns a fault for each cell."""
+    outside: dict[tuple[str, str], list[RunResult]] = defaultdict(list)
     for run in runs:
         entry = grid.study.env(run.env)
         if not entry.bounds or run.status not in RESULT_STATUSES:
             continue
         bounds = CellBounds(entry, None)
-        found = {"its score is": [] if run.score is None else [run.score]}
-        if run.score_curve and run.status == "completed":
-            found["its curve reaches"] = run.score_curve.returns.tolist()
-        for what, values in found.items():
-            if (value := first_outside(values, bounds.declared)) is not None:
-                low, high = bounds.declared
-                reason = f"{what} {value:.8g}, outside the env's bounds [{low:.8g}, {high:.8g}]"
-                faults.append(
-                    f"envs.{run.env}.bounds: {run.algorithm}, seed {run.seed} ({run.path}): "
-                    f"{reason}. Correct the bounds, which describe the {Quantity.scored(entry)}."
-                )
-                run.status, run.score, run.reason, run.score_curve = "failed", None, reason, None
-                run.values[Quantity.scored(entry)] = Value("failed", path=run.path, reason=reason)
-                break
-    return faults
+        if passed := next(_beyond(run, bounds, grid.measure), None):
+            low, high = bounds.declared
+            reason = f"{passed}, outside the env's bounds [{low:.8g}, {high:.8g}]"
+            outside[run.algorithm, run.env].append(run)
+            run.status, run.score, run.reason, run.score_curve = "failed", None, reason, None
+            run.values = dict.fromkeys(run.values, Value("failed", path=run.path, reason=reason))
+    return [
+        f"envs.{env}.bounds: {label}, seed {first.seed} ({first.path}): {first.reason}"
+        + (f"; so is seed {listed(run.seed for run in more)}" if more else "")
+        + f". Correct the bounds, which describe the {Quantity.scored(grid.study.env(env))}."
+        for (label, env), (first, *more) in outside.items()
+    ]
+
+
+def _beyond(run: RunResult, bounds: CellBounds, measure: Measure) -> Iterator[str]:
+    found: dict[str, ArrayLike] = {"its score is": [math.nan if run.score is None else run.score]}
+    if run.score_curve:
+        found["its curve reaches"] = run.score_curve.returns
+    for quantity, value in run.values.items() if measure == "eval" else []:
+        if value.value is not None and bounds.are_declared_for(quantity):
+            found[f"its {quantity} is"] = [value.value]
+    for what, values in found.items():
+        numbers = np.asarray(values, float)
+        yield from (f"{what} {x:.8g}" for x in numbers[bounds.declared.are_passed(numbers)])
 
 
 def apply_scores(grid: Grid, gathered: Gathered) -> None:

@@ -100,6 +100,14 @@ def _fully_separated(m: int, n: int) -> float:
     return 2 / math.comb(m + n, n)
 
 
+def largest_difference(x: Floats, y: Floats) -> float:
+    """The far end of Welch's 95% interval for the difference of the means; NaN if there is none."""
+    if min(len(x), len(y)) < 2 or not (variances := _variances(x, y)).any():
+        return math.nan
+    error, freedom = _welch(variances, (len(x), len(y)))
+    return float(abs(x.mean() - y.mean()) + stdtrit(freedom, 1 - ALPHA / 2) * error)
+
+
 def holm(p_values: Floats) -> Floats:
     """Adjusted so that the chance of any false verdict among them is at most alpha. NaN stays."""
     tested = int(np.isfinite(p_values).sum())

@@ -6,15 +6,14 @@ from typing import Any
 import pandas as pd
 
 from seedbed.analysis.results import Analysis
-from seedbed.analysis.significance import MAX_SEEDS
 from seedbed.errors import counted, listed
-from seedbed.report import wording
+from seedbed.report import verdicts, wording
 
 
 def overall(analysis: Analysis) -> list[str]:
-    if not analysis.summary.n.any():
+    if not analysis.summary.n.any() and analysis.comparisons.empty:
         return ["No run has a score yet."]
-    return [*_ranking(analysis), *_verdict_count(analysis), *_sweep_warnings(analysis)]
+    return [*_ranking(analysis), *verdicts.overall(analysis), *_sweep_warnings(analysis)]
 
 
 def _ranking(analysis: Analysis) -> Iterator[str]:
@@ -47,15 +46,6 @@ def _ranking(analysis: Analysis) -> Iterator[str]:
         yield f"The interval of {best.algorithm} lies above those of all the others."
 
 
-def _verdict_count(analysis: Analysis) -> Iterator[str]:
-    verdicts = analysis.comparisons.verdict
-    if len(verdicts) > 1:
-        yield (
-            f"Of {len(verdicts):,} comparisons on single envs, {(verdicts == 'better').sum():,} "
-            "show a difference (Welch's test with Holm's correction, at 5%)."
-        )
-
-
 def _sweep_warnings(analysis: Analysis) -> Iterator[str]:
     for entry, settings in analysis.grid.study.algorithms.items():
         if settings.sweep:
@@ -68,36 +58,29 @@ def _sweep_warnings(analysis: Analysis) -> Iterator[str]:
 
 
 def by_env(analysis: Analysis) -> dict[str, str]:
-    """The leader on each env, against each of the others."""
-    found = {}
-    for env, rows in analysis.summary[analysis.summary.n > 0].groupby("env", sort=False):
-        best = next(rows.sort_values("mean", ascending=False, kind="stable").itertuples())
-        pairs = analysis.comparisons
-        pairs = pairs[(pairs.env == env) & (pairs.algorithm == best.algorithm)]
-        value = wording.with_interval(best.mean, best)
-        lead = "has the highest mean," if pairs.difference.gt(0).all() and len(pairs) else "scores"
-        sentences = [f"{best.algorithm} {lead} {value}."]
-        if best.diverged and not getattr(analysis.grid.study.envs.get(env), "score_range", None):
-            sentences.append(
-                f"That counts {counted(best.diverged, 'diverged run')} at the lowest score seen "
-                "here, which may flatter it: give the env a score_range."
-            )
-        for verdict, phrase in (("better", "It is better than"), ("tie", "All its seeds tie with")):
-            if others := pairs.other[pairs.verdict == verdict].tolist():
-                sentences.append(f"{phrase} {listed(others)}.")
-        if undecided := [
-            _with_seeds_needed(row) for row in pairs[pairs.verdict == "undecided"].itertuples()
-        ]:
-            sentences.append(f"There are not enough seeds to tell it from {listed(undecided, 4)}.")
+    """The leader on each env, and how it, or else the focus, stands against each of the others."""
+    found, summary = {}, analysis.summary
+    focus = analysis.grid.study.statistics.focus
+    in_focus = [x.label for x in analysis.grid.variants if focus in (x.label, x.entry)]
+    for env, rows in summary[(summary.n > 0) | (summary.diverged > 0)].groupby("env", sort=False):
+        ranked = list(rows.sort_values("mean", ascending=False, kind="stable").itertuples())
+        best = ranked[0]
+        subject = next((row for row in ranked if row.algorithm in in_focus), best)
+        leads = len(ranked) > 1 and best.mean > ranked[1].mean
+        sentences = [_score(best, "has the highest mean," if leads else "scores")]
+        sentences += [] if subject is best else [_score(subject, "scores")]
+        pairs = analysis.comparisons[analysis.comparisons.env == env]
+        sentences += verdicts.of_algorithm(analysis, subject.algorithm, pairs)
+        sentences += [_score(x, "") for x in ranked[1:] if not x.n and x is not subject]
+        if not rows.n.all():
+            sentences.append("To score diverged runs, give the env a score_range or bounds.")
         found[env] = " ".join(sentences)
     return {env: found[env] for env in analysis.envs if env in found}
 
 
-def _with_seeds_needed(pair: Any) -> str:
-    if min(pair.n, pair.other_n) < 2:
-        return f"{pair.other} (a test needs two seeds of each)"
-    if pd.isna(pair.seeds_needed):
-        return f"{pair.other} (a gap this small would take over {MAX_SEEDS:,} seeds)"
-    return (
-        f"{pair.other} (about {int(pair.seeds_needed):,} seeds each would settle a gap this size)"
-    )
+def _score(row: Any, verb: str) -> str:
+    diverged = counted(row.diverged, "diverged run")
+    if not row.n:
+        return f"{row.algorithm} has {diverged}, and so no mean."
+    including = f", with {diverged} at the low end" if row.diverged else ""
+    return f"{row.algorithm} {verb} {wording.with_interval(row.mean, row)}{including}."

@@ -20,9 +20,18 @@ SCORE_NAMES = {
     "eval": "return at the last evaluation",
     "train": "mean return of the last 100 training episodes",
 }
-PER_ENV_METHODS = {"calibrated": "95% Student's t", "percentile": "95% percentile bootstrap"}
+PER_ENV_METHODS = {
+    "calibrated": "95% Student's t",
+    "guaranteed": "95% Dirichlet",
+    "percentile": "95% percentile bootstrap",
+}
+EXCEPTIONS = {
+    ("calibrated", "dirichlet"): " (Dirichlet where runs are on a bound)",
+    ("guaranteed", "student_t"): " (Student's t for losses and metrics without bounds)",
+}
 ACROSS_ENVS_METHODS = {
     "calibrated": "95% calibrated",
+    "guaranteed": "95% stratified Dirichlet",
     "percentile": "95% stratified percentile bootstrap",
 }
 
@@ -63,14 +72,25 @@ def evaluations_caption(analysis: Analysis) -> str:
     rows = further_evaluations(analysis)
     caption = f"Mean over {seeds(rows.n)}, with a {per_env_method(analysis)} interval."
     if rows.diverged.any():
-        caption += (
-            " A diverged run counts at the low end in the score, and is left out of the rest."
-        )
+        caption += f" {diverged_note(analysis.summary)} Other metrics and variants leave it out."
     return caption
 
 
+def diverged_note(summary: pd.DataFrame) -> str:
+    """How the diverged runs in these rows count, if there are any."""
+    rows = summary[summary.diverged > 0]
+    sentences = {
+        "A diverged run scores the low end of its env's range.": rows.n > 0,
+        "Without a score_range or bounds, a diverged run leaves its algorithm no mean.": rows.n
+        == 0,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies.any())
+
+
 def per_env_method(analysis: Analysis) -> str:
-    return PER_ENV_METHODS[analysis.grid.study.statistics.intervals]
+    chosen = analysis.grid.study.statistics.intervals
+    exceptions = (EXCEPTIONS.get((chosen, used), "") for used in analysis.mean_methods)
+    return PER_ENV_METHODS[chosen] + "".join(exceptions)
 
 
 def across_envs_method(analysis: Analysis) -> str:
