@@ -49,3 +49,8 @@ def analysed(grid):
             if cell.spec and cell.seeds:
                 cell.seeds = list(range(1, wanted[cell.env][cell.label] + 1))
     return analyse(grid)
+
+
+def table(env, scores):
+    """For an import."""
+    return "\n".join(["env,seed,score", *(f"{env},{i},{x}" for i, x in enumerate(scores, 1))])

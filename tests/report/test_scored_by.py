@@ -7,6 +7,7 @@ import pytest
 
 from measured_envs import STUDY, finished, run_jobs, study, values
 from seedbed.analysis.analyse import analyse
+from seedbed.analysis.looks import run_scores, seeds_wanted
 from seedbed.log import RunLog
 from seedbed.report import tables
 from seedbed.report.figures.base import plot_of
@@ -134,3 +135,25 @@ def test_a_diverged_run_is_at_the_low_end_of_the_score_and_left_out_of_the_rest(
     assert wild["mean"].dropna().tolist() == [-1]
     assert set(wild.note[wild.n == 0]) == {"diverged"}
     assert analysis.is_complete
+
+
+def test_bounds_describe_the_scored_metric_on_the_scored_env(project):
+    variants = "evaluate_on: {more: {episodes: 4}, dear: {kwargs: {price: 5}}}"
+    lines = [COST, variants, "scored_by: {metric: cost}", "bounds: [0, 12]"]
+    analysis = finished(study(project, *lines))
+    assert analysis.is_complete
+    rows = analysis.evaluations.set_index(["variant", "metric"])
+    assert rows.index[rows.method == "dirichlet"].tolist() == [("", "cost"), ("more", "cost")]
+    assert rows["mean"]["dear", "cost"] == 60
+    assert rows.low["", "cost"] == pytest.approx(12 * 0.025**0.5, rel=0.01)
+    assert [x.score for x in run_scores(analysis.grid, analysis.grid.cells[0])] == [12, 12]
+
+
+def test_a_look_waits_for_the_evaluation_that_it_is_scored_by(project):
+    text = with_entries("a2c: {}").replace("seeds: 2", "seeds: {start: 2, add: 1, max: 3}")
+    finished(study(project, text=text))
+    lines = [COST, "evaluate_on: {dear: {kwargs: {price: 5}}}"]
+    grid = study(project, *lines, "scored_by: {metric: cost, variant: dear}", text=text)
+    assert seeds_wanted(grid, "Task") == {"a2c": 2, "ppo": 2}
+    finished(grid)
+    assert seeds_wanted(grid, "Task") == {"a2c": 3, "ppo": 3}

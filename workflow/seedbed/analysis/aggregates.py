@@ -121,7 +121,14 @@ def _extremes(
 ) -> tuple[Floats, Floats]:
     """The least and the most that each aggregate can be."""
     ends = np.clip(np.array(bounds, float), -_HUGE, _HUGE).T
-    at_ends = [pool.metrics(metrics, end.repeat(pool.runs)) for end in ends]
+    at_ends = []
+    for end in ends:
+        # An average of equal numbers may pass them by rounding.
+        parts = np.where(
+            np.array(metrics)[:, None] == "optimality_gap", np.maximum(1 - end, 0), end
+        )
+        found = pool.metrics(metrics, end.repeat(pool.runs))
+        at_ends.append(np.clip(found, parts.min(axis=1), parts.max(axis=1)))
     return np.min(at_ends, axis=0), np.max(at_ends, axis=0)
 
 

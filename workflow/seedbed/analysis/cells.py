@@ -116,8 +116,10 @@ class Cells:
         for env in sorted(envs):
             curves = [curve.returns for curve in self.curves(label, env)]
             values = np.concatenate([self.scores(label, env), *curves])
-            bounds = self.bounds(label, env).score.unless_passed(values)
-            found.append(Bounds(*self.normalised(np.array(bounds), env).tolist()))
+            low, high = self.bounds(label, env).score.unless_passed(values)
+            # A score may be past them by rounding, which normalising would magnify.
+            ends = np.array([min(low, values.min()), max(high, values.max())])
+            found.append(Bounds(*self.normalised(ends, env).tolist()))
         return found
 
     def matrix(self, label: str, envs: Sequence[str]) -> Floats:

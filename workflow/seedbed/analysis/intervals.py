@@ -129,7 +129,12 @@ def unseen_shares(runs: int, draws: int, unseen: float = 1) -> Floats:
 
 
 def outer_quantiles(lowest: Floats, highest: Floats) -> tuple[Any, Any]:
-    return np.quantile(lowest, _TAILS[0], axis=0), np.quantile(highest, _TAILS[1], axis=0)
+    """Hazen's rule is the one that gives back the even quantiles of `unseen_shares`."""
+    low, high = (
+        np.quantile(drawn, tail, axis=0, method="hazen")
+        for drawn, tail in zip((lowest, highest), _TAILS, strict=True)
+    )
+    return low, high
 
 
 def takes_dirichlet(scores: Floats, method: Method, bounds: Bounds) -> NDArray[np.bool_]:
