@@ -98,7 +98,9 @@ def errors() -> Iterator[Row]:
     sizes = [(2, 1), (5, 1), (5, 3)]
     yield ["scores", "looks", "2 algorithms", "5 algorithms", "5 algorithms, 3 envs"]
     plans = [LOOKS, [5, 10, 15, 20, 25, 30], [3, 6, 9, 12]]
-    for (name, draw), looks in product((SHAPES | NARROW_PEAKS).items(), plans):
+    cases = [*product(SHAPES | NARROW_PEAKS, plans), *product(NARROW_PEAKS, [[10, 15, 20, 25, 30]])]
+    for name, looks in cases:
+        draw = (SHAPES | NARROW_PEAKS)[name]
         rates = []
         for algorithms, envs in sizes:
             runs = scores(draw, (STUDIES, envs, algorithms, looks[-1]))

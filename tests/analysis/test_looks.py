@@ -94,6 +94,14 @@ def test_a_verdict_stands_when_its_cells_go_on_for_another_comparison(project):
     overall = " ".join(findings.overall(analysis))
     assert "raising it afterwards" in overall
     assert "5 seeds can miss one that strikes up to 45% of runs" in overall
+    assert "luck" not in overall
+
+
+def test_a_verdict_that_coin_tosses_would_give_too_often_is_pointed_out(project):
+    grid = grid_of(project, "abcde")
+    for label, mean in zip("abcde", (400, 20, 20, 20, 20), strict=True):
+        store(grid, label, mean + NOISE[:5])
+    assert "4 verdicts came at so few seeds" in " ".join(verdicts.overall(analysed(grid)))
 
 
 def test_an_incomplete_look_decides_nothing(project):

@@ -27,9 +27,9 @@ def overall(analysis: Analysis) -> Iterator[str]:
     if len(pairs) and (seeds := analysis.grid.study.sequential) and adds_seeds(analysis.grid):
         yield (
             f"Seeds were added to open comparisons, from {seeds.start:,} up to {seeds.max:,}. If "
-            "the algorithms do not differ, the chance of any false verdict over all "
-            f"{counted(len(seeds.looks), 'look')} is about 5% or less. That holds if `max` was "
-            "chosen before the results were seen: raising it afterwards adds to that chance. "
+            "the algorithms do not differ, the rule aims at a 5% chance of any false verdict over "
+            f"{counted(len(seeds.looks), 'look')}. That takes a `max` that was chosen before the "
+            "results were seen: raising it afterwards adds to the chance. "
             "Stopping at a verdict tends to overstate the gap, and intervals do not allow for it."
         )
     if len(better):
@@ -38,6 +38,13 @@ def overall(analysis: Analysis) -> Iterator[str]:
             '"Better" means higher scores on the seeds that ran. No test sees a rare failure that '
             f"no seed has hit, and {n:,} seeds can miss one that strikes up to "
             f"{100 * (1 - ALPHA ** (1 / n)):.2g}% of runs."
+        )
+    # The chance that all runs of one succeed and all of the other fail, if each is a coin toss.
+    if early := int((2 * 0.5 ** (better.n + better.other_n) > better.p_needed).sum()):
+        yield (
+            f"{counted(early, 'verdict')} came at so few seeds that luck gives such a gap more "
+            "often than the test allows for, if runs here either succeed or fail outright. A "
+            "higher `seeds.start` guards against that."
         )
 
 
