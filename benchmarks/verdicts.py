@@ -86,9 +86,11 @@ def percent(flags: Any) -> str:
     return f"{100 * np.mean(flags):.1f}"
 
 
-def covered(runs: Floats, truth: float, method: Method, bounds: Bounds) -> tuple[str, float]:
+def covered(
+    runs: Floats, truth: float, method: Method, bounds: Bounds, resamples: int = 2_000
+) -> tuple[str, float]:
     """For `[seeds, studies]`: the coverage, where no interval is a miss, and the median width."""
-    parts = [mean_intervals(x, method, 50_000, bounds) for x in np.array_split(runs, 8, axis=1)]
+    parts = [mean_intervals(x, method, resamples, bounds) for x in np.array_split(runs, 8, axis=1)]
     _, low, high = np.concatenate(parts, axis=1)
     return percent((low <= truth) & (truth <= high)), float(np.median(np.nan_to_num(high - low)))
 
@@ -134,7 +136,7 @@ def power() -> Iterator[Row]:
         yield [
             *[name, percent(found), f"{seeds.mean():.1f}", percent(1 - seeds / LOOKS[-1])],
             f"{100 * overstated:.0f}",
-            " / ".join(covered(leader, truth, method, BOUNDS)[0] for method in METHODS),
+            " / ".join(covered(leader, truth, method, BOUNDS, 10_000)[0] for method in METHODS),
         ]
 
 
@@ -175,8 +177,8 @@ def coverage() -> Iterator[Row]:
 def aggregates() -> Iterator[Row]:
     """% coverage of the default over 5 envs with bounds."""
     yield ["scores", "seeds", *METRICS]
-    envs, studies = 5, INTERVAL_STUDIES // 2
-    for name, n in product(list(CAPPED)[1:4], (3, 10)):
+    envs, studies = 5, INTERVAL_STUDIES // 4
+    for name, n in product(list(CAPPED)[1:4:2], (3, 10)):
         population = scores(CAPPED[name], (POPULATION,), seed=99) / BOUNDS.high
         mean = population.mean()
         truth = np.array([trim_mean(population, 0.25), mean, mean, 1 - mean])

@@ -106,7 +106,7 @@ def aggregate(
     unseen = _unseen_runs(scores, method, limits)
     if unseen.any():
         ends = _dirichlet_ends(pool, metrics, limits, unseen, dirichlet_draws(resamples))
-        ends = np.array(unless_degenerate(estimates, *ends, runs=2)[1:])
+        ends = np.array(unless_degenerate(estimates, ends[0], ends[1], runs=2)[1:])
     # With several envs the Bayesian bootstrap alone is as much too narrow as the plain one.
     if len(limits) > 1 if unseen.any() else method != "guaranteed":
         low, high = _bootstrap_ends(pool, estimates, metrics, method, resamples)

@@ -41,7 +41,7 @@ def performance_profile(
     if method == "guaranteed":
         generator, draws = np.random.default_rng(SEED), dirichlet_draws(resamples)
         weights = [_shares_left(generator, len(rows), draws) for rows in above]
-        won = sum(own @ rows for own, rows in zip(weights, above, strict=True)) / envs
+        won = np.hstack(weights) @ np.vstack(above) / envs
         unseen = 1 - np.mean([own.sum(axis=1, keepdims=True) for own in weights], axis=0)
         return Interval(shares.mean(axis=0), *outer_quantiles(won, np.minimum(won + unseen, 1)))
     # Price and Bonett (2004): two imagined runs above and two below, spread over the envs, keep
@@ -56,7 +56,7 @@ def performance_profile(
 def _shares_left(generator: np.random.Generator, runs: int, draws: int) -> Floats:
     """`[draws, runs]`: the real runs' weights beside one imagined run, which may win or lose."""
     unseen = generator.permutation(unseen_shares(runs, draws))
-    return dirichlet_shares(generator, runs, draws) * (1 - unseen[:, None])
+    return np.asarray(dirichlet_shares(generator, runs, draws) * (1 - unseen[:, None]))
 
 
 def _proportion_interval(estimate: Any, low: Any, high: Any, runs: int) -> Interval:
