@@ -214,10 +214,10 @@ def test_doubts_about_a_commands_log_reach_the_report(project):
     assert "x, seed 1 on A: its steps start over" in said(analyse(project.grid()))
 
 
-def test_unequal_budgets_and_a_flattering_floor_are_pointed_out(project):
+def test_unequal_budgets_and_a_diverged_run_without_a_score_are_pointed_out(project):
     project.write("a.csv", f"{CURVE}\nA,1,100,500\nA,2,10,1\nA,2,20,nan\n")
     project.write("b.csv", f"{CURVE}\nA,1,1000,450\n")
     analysis = analyse(project.study("algorithms: {a: {import: a.csv}, b: {import: b.csv}}").grid())
     assert "different numbers of steps on A (a 100, b 1,000)" in said(analysis)
-    assert "counts 1 diverged run at the lowest score seen" in findings.by_env(analysis)["A"]
-    assert "from b: there is no interval" in " ".join(findings.overall(analysis))
+    assert "a has 1 diverged run, and so no mean" in findings.by_env(analysis)["A"]
+    assert "set `score_range` or `bounds`" in said(analysis)

@@ -44,6 +44,7 @@ class _Resolver:
                 elif not entry.imports:
                     cells += map(self.resolver.cell, requests)
         self._refuse_stray_keys(variants)
+        self.study.statistics.check_focus(x for v in variants for x in (v.entry, v.label))
         notices = self.resolver.notices(cells)
         if not any(cell.spec for cell in cells) and not any(v.imports for v in variants):
             raise SeedbedError("\n".join([*notices, "So there is nothing to run."]))

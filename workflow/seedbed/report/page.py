@@ -10,7 +10,7 @@ import pandas as pd
 
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.report import findings, performance, tables, tuning, wording
+from seedbed.report import findings, performance, tables, tuning, verdicts, wording
 from seedbed.report.figures.base import Section, plot_of
 from seedbed.report.figures.registry import figures_of
 from seedbed.runs.paths import cell_folder
@@ -46,7 +46,8 @@ def write_page(analysis: Analysis, path: Path) -> None:
         per_env_method=wording.per_env_method(analysis),
         aggregates=_aggregates(analysis),
         across_method=wording.across_envs_method(analysis),
-        comparisons=_comparisons(analysis),
+        comparisons=verdicts.rows(analysis),
+        comparisons_caption=verdicts.caption(analysis),
         absent=_absent(analysis),
         settings=_settings(analysis),
         max_rows=MAX_ROWS,
@@ -85,23 +86,6 @@ def _aggregates(analysis: Analysis) -> list[list[str]]:
         notes = "; ".join(dict.fromkeys(filter(None, metrics.note)))
         rows.append([label, *values, f"{metrics.n.min()}{f' ({notes})' if notes else ''}"])
     return rows
-
-
-def _comparisons(analysis: Analysis) -> list[list[str]]:
-    header = ["Env", "Higher mean", "Lower mean", "Difference", "n", "p (Holm)", "Verdict"]
-    return [[*header, "Seeds needed"]] + [
-        [
-            row.env,
-            row.algorithm,
-            row.other,
-            wording.number(row.difference),
-            f"{row.n}, {row.other_n}",
-            "" if pd.isna(row.p_holm) else f"{row.p_holm:.2g}",
-            row.verdict,
-            "" if pd.isna(row.seeds_needed) else f"{row.seeds_needed:,.0f}",
-        ]
-        for row in analysis.comparisons.itertuples()
-    ]
 
 
 def _absent(analysis: Analysis) -> list[dict[str, Any]]:

@@ -139,8 +139,7 @@ def summary_caption(analysis: Analysis, escape: Callable[[str], str] = str) -> s
         f"with a {wording.per_env_method(analysis)} interval.",
     ]
     sentences.append(tied_note(summary).strip())
-    if summary.diverged.any():
-        sentences.append("A diverged run scores the low end of its env's range.")
+    sentences.append(wording.diverged_note(summary))
     return " ".join(filter(None, sentences))
 
 
