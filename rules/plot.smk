@@ -1,6 +1,8 @@
+# The standard figures and the page that shows them, in one job to spare a process's start-up.
 rule plot:
     input:
-        study.report.analysis,
+        analysis=study.report.analysis,
+        videos=study.report.videos,
     output:
         png=report(
             study.report.figures("png"),
@@ -8,6 +10,7 @@ rule plot:
             category="Figures",
         ),
         pdf=study.report.figures("pdf"),
+        page=report(study.report.page, caption="../workflow/captions/page.rst", category="Report"),
     log:
         study.report.log("plot"),
     retries: 0
@@ -20,25 +23,34 @@ rule plot:
     params:
         program=study.program,
     shell:
-        "{params.program} plot {input:q} > {log:q} 2>&1"
+        "{params.program} plot {input.analysis:q} > {log:q} 2>&1"
 
 
 rule page:
     input:
-        analysis=study.report.analysis,
-        figures=study.report.figures("png"),
-    output:
-        report(study.report.page, caption="../workflow/captions/page.rst", category="Report"),
-    log:
-        study.report.log("page"),
-    retries: 0
+        study.report.page,
     localrule: True
-    conda:
-        "../envs/seedbed.yaml"
-    threads: 1
-    resources:
-        mem_mb=1000,
-    params:
-        program=study.program,
-    shell:
-        "{params.program} page {input.analysis:q} --output {output:q} > {log:q} 2>&1"
+
+
+# The figures and tables under `report` in the study.
+if study.report.named:
+
+    rule for_paper:
+        input:
+            analysis=study.report.analysis,
+            style=[local(str(path)) for path in study.report.style],
+        output:
+            study.report.named,
+        log:
+            study.report.log("for_paper"),
+        retries: 0
+        localrule: True
+        conda:
+            "../envs/seedbed.yaml"
+        threads: 1
+        resources:
+            mem_mb=2000,
+        params:
+            program=study.program,
+        shell:
+            "{params.program} paper {input.analysis:q} 2>&1 | tee {log:q} >&2"

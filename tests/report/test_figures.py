@@ -109,8 +109,7 @@ def test_a_new_kind_gets_the_runs_curves_and_reaches_the_page(project, add_kind)
     grid = stored_study(project)
     files = ReportFiles.of(grid)
     building.aggregate(grid, files.folder)
-    building.plot(files.analysis)
-    building.page(files.analysis, files.page)
+    building.from_analysis("plot", files.analysis)
     assert set((files.folder / "figures").iterdir()) == {
         *files.figures("png"),
         *files.figures("pdf"),

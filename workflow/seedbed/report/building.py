@@ -2,12 +2,16 @@
 
 import shutil
 import textwrap
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from seedbed.analysis.measured import NOT_YET
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, listed
+from seedbed.report.checking import check_report, unused_names
+from seedbed.report.figures.registry import KINDS
+from seedbed.report.markup import GENERATED
 from seedbed.report.outputs import ReportFiles
 from seedbed.study.grid import Grid
 
@@ -15,11 +19,34 @@ MAX_FAILURES_SHOWN = 5
 TRACEBACK_LINES = 8
 
 
+def _files(grid: Grid, folder: Path) -> ReportFiles:
+    return replace(ReportFiles.of(grid), folder=folder)
+
+
+def _remove_unwanted(files: ReportFiles) -> None:
+    """What the study no longer asks for, which a paper would otherwise go on including."""
+    figures, wanted = (
+        files.folder / "figures",
+        {*files.named, *files.figures("png"), *files.figures("pdf")},
+    )
+    patterns = [f"{kind.name}[._]*" for kind in KINDS if not kind.is_in_every_report]
+    old = [path for pattern in patterns for path in figures.glob(pattern)]
+    for caption in [*figures.glob("*.tex"), *files.folder.glob("tables/*.tex")]:
+        if caption.read_bytes().startswith(GENERATED.encode()):
+            old += [caption.with_suffix(f".{x}") for x in ("tex", "md", "pdf", "svg", "png")]
+    for path in set(old) - wanted:
+        path.unlink(missing_ok=True)
+    if not files.videos and files.video_index.exists():
+        shutil.rmtree(files.video_index.parent)
+
+
 def _analyse(grid: Grid, folder: Path) -> Analysis:
     from seedbed.analysis.analyse import analyse
     from seedbed.report.tables import write_tables
 
     analysis = analyse(grid)
+    analysis.notices += unused_names(grid, [*analysis.envs, *analysis.evaluations.metric])
+    _remove_unwanted(_files(grid, folder))
     write_tables(analysis, folder)
     analysis.save(ReportFiles(folder).analysis)
     return analysis
@@ -36,16 +63,31 @@ def aggregate(grid: Grid, folder: Path) -> None:
         raise SeedbedError("some runs lack a metric. Start the workflow again to evaluate them.")
 
 
-def plot(analysis: Path) -> None:
+def plot(analysis: Analysis, folder: Path) -> None:
+    from seedbed.report.page import write_page
     from seedbed.report.plotting import write_figures
 
-    write_figures(Analysis.load(analysis), analysis.parent / "figures")
+    write_figures(analysis, folder / "figures")
+    write_page(analysis, _files(analysis.grid, folder))
 
 
-def page(analysis: Path, output: Path) -> None:
-    from seedbed.report.page import write_page
+def paper(analysis: Analysis, folder: Path) -> None:
+    from seedbed.report.paper import write_named
 
-    write_page(Analysis.load(analysis), output)
+    write_named(analysis, folder)
+
+
+def videos(analysis: Analysis, folder: Path) -> None:
+    from seedbed.report.videos import notices, read_videos, write_videos
+
+    files = _files(analysis.grid, folder)
+    write_videos(analysis, files)
+    for notice in notices(read_videos(files)):
+        print(notice)
+
+
+def from_analysis(job: str, saved: Path) -> None:
+    {"plot": plot, "paper": paper, "videos": videos}[job](Analysis.load(saved), saved.parent)
 
 
 def report_so_far(grid: Grid, folder: Path) -> list[str]:
@@ -55,17 +97,22 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
     """
     import pandas as pd
 
-    from seedbed.report.page import write_page
-    from seedbed.report.plotting import write_figures
     from seedbed.report.tables import unevaluated
 
-    files = ReportFiles(folder)
-    for old in [files.stamp, files.page, *files.tables]:
+    check_report(grid)
+    files = _files(grid, folder)
+    for old in [files.stamp, files.page, *files.tables, *files.named]:
         old.unlink(missing_ok=True)
     shutil.rmtree(folder / "figures", ignore_errors=True)
     analysis = _analyse(grid, folder)
-    write_figures(analysis, folder / "figures")
-    write_page(analysis, files.page)
+    faults = list(analysis.faults)
+    if files.videos:
+        videos(analysis, folder)
+    plot(analysis, folder)
+    try:
+        paper(analysis, folder)
+    except SeedbedError as error:
+        faults.append(str(error))
     failed = pd.concat([analysis.runs, unevaluated(analysis)]).query("status == 'failed'")
     kinds = failed.groupby(["algorithm", "env", "reason"], sort=False)
     for _, alike in islice(kinds, MAX_FAILURES_SHOWN):
@@ -76,4 +123,4 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
         if run.log:
             print(f"    Log: {run.log}")
     print(f"\n{analysis.completeness} Report: {files.page.absolute()}")
-    return analysis.faults
+    return faults

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from seedbed.report.figures.registry import KINDS, figures_of
 from seedbed.study.grid import Grid
+from seedbed.study.report import Report
 
 TABLES = (
     "runs",
@@ -28,11 +29,12 @@ TABLES = (
 class ReportFiles:
     folder: Path
     figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if kind.is_in_every_report)
+    settings: Report = Report()  # noqa: RUF009 (it is frozen)
 
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":
         names = tuple(figure.name for figure in figures_of(grid))
-        return cls(grid.results / "reports" / grid.study.name, names)
+        return cls(grid.results / "reports" / grid.study.name, names, grid.study.report)
 
     @property
     def stamp(self) -> Path:
@@ -46,10 +48,33 @@ class ReportFiles:
     @property
     def tables(self) -> list[Path]:
         names = [*(f"{name}.csv" for name in TABLES), "summary.md", "summary.tex"]
+        names += [f"hyperparameters.{suffix}" for suffix in ("csv", "md", "tex")]
         return [self.folder / name for name in names]
 
     def figures(self, suffix: str) -> list[Path]:
         return [self.folder / "figures" / f"{name}.{suffix}" for name in self.figure_names]
+
+    @property
+    def named(self) -> list[Path]:
+        """The files of the figures and tables that the study names."""
+        figures = self.settings.figures.items()
+        names = [f"figures/{key}.{x}" for key, figure in figures for x in (*figure.formats, "tex")]
+        names += [f"tables/{key}.{x}" for key in self.settings.tables for x in ("tex", "md")]
+        return [self.folder / name for name in names]
+
+    @property
+    def style(self) -> list[Path]:
+        """The study's style, if that is a file."""
+        path = Path(self.settings.style or "").expanduser()
+        return [path] if path.is_file() else []
+
+    @property
+    def video_index(self) -> Path:
+        return self.folder / "videos" / "videos.json"
+
+    @property
+    def videos(self) -> list[Path]:
+        return [self.video_index] if self.settings.videos else []
 
     @property
     def page(self) -> Path:

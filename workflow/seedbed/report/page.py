@@ -13,19 +13,26 @@ from seedbed.files import write_atomically
 from seedbed.report import findings, performance, tables, wording
 from seedbed.report.figures.base import Section, plot_of
 from seedbed.report.figures.registry import figures_of
+from seedbed.report.markup import plain_text
+from seedbed.report.names import Names
+from seedbed.report.outputs import ReportFiles
+from seedbed.report.videos import Video, notices, read_videos
 from seedbed.runs.paths import cell_folder
 from seedbed.study.commands import as_text
 from seedbed.version import __version__
 
 MAX_ROWS = 500
+MAX_VIDEO_BYTES = 20_000_000
 
 
-def write_page(analysis: Analysis, path: Path) -> None:
+def write_page(analysis: Analysis, files: ReportFiles) -> None:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    figures = _figures(analysis, path.parent / "figures")
+    environment.filters["plain"] = plain_text
+    figures, summary = _figures(analysis, files.folder / "figures"), tables.summary_table(analysis)
+    videos = read_videos(files) if files.videos else []
     html = environment.get_template("page.html.jinja").render(
         analysis=analysis,
         name=analysis.grid.study.name,
@@ -34,22 +41,37 @@ def write_page(analysis: Analysis, path: Path) -> None:
         by_env=findings.by_env(analysis),
         figures=figures[Section.FIGURES],
         performance=performance.section(analysis) | {"figures": figures[Section.PERFORMANCE]},
-        summary=tables.summary_rows(analysis),
-        summary_caption=tables.summary_caption(analysis),
+        names=Names(analysis.grid),
+        notices=[*analysis.notices, *notices(videos)],
+        videos=_videos(videos, files.folder),
+        summary=summary.rows,
+        summary_caption=summary.caption,
         unusual_scores=wording.unusual_scores(analysis),
         evaluations=tables.evaluation_tables(analysis),
         evaluations_caption=wording.evaluations_caption(analysis)
         + tables.tied_note(wording.further_evaluations(analysis)),
         areas=_areas(analysis),
         per_env_method=wording.per_env_method(analysis),
-        aggregates=_aggregates(analysis),
+        aggregates=tables.aggregates_table(analysis).rows,
         across_method=wording.across_envs_method(analysis),
         comparisons=_comparisons(analysis),
         absent=_absent(analysis),
         settings=_settings(analysis),
         max_rows=MAX_ROWS,
     )
-    write_atomically(path, html)
+    write_atomically(files.page, html)
+
+
+def _videos(videos: list[Video], folder: Path) -> list[tuple[Video, str]]:
+    """Each with its source: the video itself while the page has room, and then a link."""
+    found, room = [], MAX_VIDEO_BYTES
+    for video in (video for video in videos if video.file):
+        path, source = folder / video.file, video.file
+        if (size := path.stat().st_size) <= room:
+            room -= size
+            source = f"data:video/mp4;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        found.append((video, source))
+    return found
 
 
 def _figures(analysis: Analysis, folder: Path) -> dict[Section, list[tuple[str, str, bytes]]]:
@@ -74,15 +96,6 @@ def _areas(analysis: Analysis) -> list[list[str]]:
         ]
         for row in areas.assign(low=areas.auc_low, high=areas.auc_high).itertuples()
     ]
-
-
-def _aggregates(analysis: Analysis) -> list[list[str]]:
-    rows = [["Algorithm", *wording.METRIC_NAMES.values(), "n"]]
-    for label, metrics in analysis.aggregates.groupby("algorithm", sort=False):
-        values = [wording.with_interval(row.estimate, row, 3) for row in metrics.itertuples()]
-        notes = "; ".join(dict.fromkeys(filter(None, metrics.note)))
-        rows.append([label, *values, f"{metrics.n.min()}{f' ({notes})' if notes else ''}"])
-    return rows
 
 
 def _comparisons(analysis: Analysis) -> list[list[str]]:

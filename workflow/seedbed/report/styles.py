@@ -1,17 +1,22 @@
 """What all figures share: an algorithm's look, the marks for intervals, and the axes' labels."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 from matplotlib.transforms import Bbox
 
 from seedbed.analysis.results import Analysis
+from seedbed.report.markup import plain_text
+from seedbed.report.names import Name, joined, spans
+from seedbed.report.theme import scaled
 
 # Okabe and Ito's colours without their yellow, then five of Paul Tol's.
 PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -19,40 +24,48 @@ PALETTE += ["#882255", "#999933", "#332288", "#44aa99", "#888888"]
 # No twelve colours are distinct to every eye, so later algorithms differ in their dashes too.
 DASHES: list[Any] = ["-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1))]
 PER_DASH = 6
+MARKERS = "os^Dv*P<>"
+"""For those that share a colour. Numerals follow."""
 REFERENCE_DASHES = [(0, (6, 3)), (0, (1, 1.5)), (0, (6, 2, 1, 2)), (0, (3, 1.5, 1, 1.5, 1, 1.5))]
 REFERENCE_GREYS = ["#333333", "#999999"]
 CHARACTER_INCHES = 0.068
 LINE_INCHES = 0.16
 MAX_LABEL = 44
-STYLE = {
-    "font.size": 9,
-    "axes.titlesize": 9.5,
-    "axes.labelsize": 9,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
-    "legend.fontsize": 8.5,
-    "grid.color": "#e6e6e6",
-    "font.family": "DejaVu Sans",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "pdf.fonttype": 42,
-}
 
 
 def wrapped(label: str, width: int = MAX_LABEL) -> str:
     return textwrap.fill(label, width, break_on_hyphens=False)
 
 
+def drawn(text: str, width: int = MAX_LABEL) -> str:
+    """Wrapped and escaped, for a Text with `parse_math`."""
+    maths = [part for part, is_maths in spans(text) if is_maths]
+    # While the lines are broken, a word of about its length stands for each piece of maths.
+    words = [
+        "\0" * len(plain_text(Name(f"${x}$")).replace(" ", "")) + "\1" if is_maths else x
+        for x, is_maths in spans(text)
+    ]
+    lines = textwrap.fill("".join(words), max([width, *map(len, maths)]), break_on_hyphens=False)
+    escaped = str(joined(lines.replace("\0", "")))
+    for part in maths:
+        escaped = escaped.replace("\1", f"${part}$", 1)
+    return escaped
+
+
+def _marker(index: int) -> str:
+    return MARKERS[index] if index < len(MARKERS) else f"${index}$"
+
+
 def label_inches(labels: Sequence[str]) -> float:
-    return CHARACTER_INCHES * min(MAX_LABEL, max(map(len, labels), default=0))
+    return CHARACTER_INCHES * min(MAX_LABEL, max(map(len, map(plain_text, labels)), default=0))
 
 
 def row_inches(labels: Sequence[str]) -> float:
-    return 0.08 + LINE_INCHES * max(wrapped(label).count("\n") + 1 for label in labels)
+    return 0.08 + LINE_INCHES * max(drawn(label).count("\n") + 1 for label in labels)
 
 
 class Styles:
-    """Each algorithm's colour and dashes, which are the same in all figures."""
+    """Each algorithm's colour, dashes and marker: the same in all figures, and like no other's."""
 
     def __init__(self, analysis: Analysis) -> None:
         self._study = analysis.grid.study
@@ -63,6 +76,13 @@ class Styles:
         free = cycle([colour for colour in PALETTE if colour not in chosen.values()] or PALETTE)
         self.colours = {label: chosen.get(label) or next(free) for label in labels}
         self.dashes = {label: DASHES[i // PER_DASH % len(DASHES)] for i, label in enumerate(labels)}
+        self.markers: dict[str, str] = {}
+        self._is_marked: dict[str, bool] = {}
+        uses: Counter[Any] = Counter()
+        for label, colour in self.colours.items():
+            self.markers[label] = _marker(uses[colour])
+            self._is_marked[label] = uses[colour, self.dashes[label]] > 0
+            uses.update([colour, (colour, self.dashes[label])])
 
     def reference(self, name: str) -> dict[str, Any]:
         """Keywords for its line: grey, with the same dashes on every env."""
@@ -70,7 +90,9 @@ class Styles:
         index = list(dict.fromkeys(x for env in envs for x in env.references)).index(name)
         grey = REFERENCE_GREYS[index // len(REFERENCE_DASHES) % len(REFERENCE_GREYS)]
         dashes = REFERENCE_DASHES[index % len(REFERENCE_DASHES)]
-        return {"color": grey, "linestyle": dashes, "linewidth": 1}
+        look = {"color": grey, "linestyle": dashes, "linewidth": scaled(1)}
+        turn = index // (len(REFERENCE_DASHES) * len(REFERENCE_GREYS))
+        return look | {"marker": _marker(turn)} if turn else look
 
     def references(
         self, panel: Axes, env: str, axis: str = "y", span: tuple[float, float] = (0, 1)
@@ -88,13 +110,22 @@ class Styles:
 
     def line(self, label: str) -> dict[str, Any]:
         """Keywords for `Axes.plot`."""
-        return {"color": self.colours[label], "linestyle": self.dashes[label], "linewidth": 1.6}
+        look = {"color": self.colours[label], "linestyle": self.dashes[label]}
+        look |= {"linewidth": rcParams["lines.linewidth"], "markersize": scaled(5)}
+        marks = {"marker": self.markers[label], "markevery": 0.12}
+        return look | marks if self._is_marked[label] else look
+
+    def dot(self, label: str) -> dict[str, Any]:
+        """Keywords for `Axes.plot`, in a figure that has dots in place of lines."""
+        look = {"color": self.colours[label], "marker": self.markers[label], "linestyle": "none"}
+        is_numeral = len(self.markers[label]) > 1
+        return look | {"markersize": scaled(5), "markeredgewidth": 0.3 if is_numeral else 0}
 
     def band(self, panel: Axes, label: str, x: pd.Series, rows: pd.DataFrame, y: str) -> None:
         """A line with its interval. Where some of the runs have no data it is thin and dotted."""
         whole = rows.n == rows.n.max()
-        colour, marker = self.colours[label], "o" if whole.sum() == 1 else None
-        panel.plot(x, rows[y].where(whole), marker=marker, markersize=4, **self.line(label))
+        colour, is_point = self.colours[label], whole.sum() == 1
+        panel.plot(x, rows[y].where(whole), **(self.dot if is_point else self.line)(label))
         if not whole.all():
             # The mean of a minority would look like a sudden rise or collapse.
             most = rows[y].where(rows.n > rows.n.max() / 2)
@@ -104,7 +135,7 @@ class Styles:
             rows[end].astype(float).fillna(rows[y]).where(whole) for end in ("low", "high")
         )
         panel.fill_between(x, low, high, color=colour, alpha=self._band_opacity, linewidth=0)
-        if marker:
+        if is_point:
             panel.vlines(x, low, high, color=colour, alpha=0.5)
 
     def intervals(self, panel: Axes, rows: pd.DataFrame, places: Sequence[float], y: str) -> None:
@@ -116,7 +147,9 @@ class Styles:
                     place, span, 0.6, row["low"], color=colour, alpha=0.45, linewidth=0
                 )
                 bar[0].sticky_edges.x.clear()
-            panel.vlines(row[y], place - 0.3, place + 0.3, color="black", linewidth=1.5, zorder=4)
+            panel.vlines(
+                row[y], place - 0.3, place + 0.3, color="black", linewidth=scaled(1.5), zorder=4
+            )
 
 
 def label_axes(axes: Sequence[Axes], x: str, y: str = "") -> None:
@@ -127,12 +160,12 @@ def label_axes(axes: Sequence[Axes], x: str, y: str = "") -> None:
             box.y0 < own.y0 and box.x0 < own.x1 and own.x0 < box.x1 for box in boxes
         )
         is_first = not any(box.x0 < own.x0 and box.y0 < own.y1 and own.y0 < box.y1 for box in boxes)
-        panel.set_xlabel(x if is_lowest else "")
-        panel.set_ylabel(y if is_first else "")
+        panel.set_xlabel(drawn(x) if is_lowest else "", parse_math=True)
+        panel.set_ylabel(drawn(y) if is_first else "", parse_math=True)
 
 
 def label_rows(panel: Axes, names: Sequence[str]) -> None:
-    panel.set_yticks(range(len(names)), list(map(wrapped, names)))
+    panel.set_yticks(range(len(names)), list(map(drawn, names)), parse_math=True)
     panel.set_ylim(len(names) - 0.4, -0.6)
     panel.grid(False, axis="y")
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from seedbed.report.figures.base import Panels, Plot, Section
+from seedbed.report.names import Name, joined
 from seedbed.report.performance import setting
 from seedbed.report.styles import label_inches, label_rows, row_inches
 
@@ -46,10 +47,13 @@ class JobBars(Plot):
         table = self.table()
         mixed = table.hardware.nunique() > 1
         names = [
-            f"{row.algorithm}, {setting(row, mixed)}"
-            + (": a worker" if getattr(row, "process", "") == "worker" else "")
+            joined(
+                self.names(row.algorithm),
+                f", {setting(row, mixed)}",
+                ": a worker" if getattr(row, "process", "") == "worker" else "",
+            )
             for row in table.itertuples()
         ]
         table = table.assign(name=names, rank=table.algorithm.map(self.analysis.algorithms.index))
         order = list(table.sort_values(["rank", "pack_size"], kind="stable").name.unique())
-        return table.assign(place=table.name.map(order.index)), order
+        return table.assign(place=table.name.map(order.index)), list(map(Name, order))

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
+from seedbed.report.styles import abbreviate_x_ticks, band_notes, drawn, label_axes, y_limits
 
 
 class NamedBands(Plot):
@@ -18,11 +19,15 @@ class NamedBands(Plot):
 
     @abstractmethod
     def table(self) -> pd.DataFrame:
-        """Bands, with a column `panel` that holds each one's title."""
+        """Bands, with a column `panel` that tells the panels apart."""
+
+    def panel_title(self, rows: pd.DataFrame) -> str:
+        return str(rows.panel.iloc[0])
 
     def remark(self) -> str:
         return ""
 
+    @cached_property
     def _groups(self) -> list[pd.DataFrame]:
         groups = self.table().groupby(["panel", self.name_column], sort=False)
         place = self.analysis.envs.index
@@ -32,14 +37,14 @@ class NamedBands(Plot):
         return not self.table().empty
 
     def panels(self) -> Panels:
-        analysis, groups = self.analysis, self._groups()
+        analysis, groups = self.analysis, self._groups
         seeds = pd.concat([rows.groupby("algorithm").n.max() for rows in groups])
         note = f"Mean of {wording.seeds(seeds)} with {wording.per_env_method(analysis)} bands."
         note += band_notes(groups, analysis.grid.study.report.smoothing)
         if (analysis.runs.status == "diverged").any():
             note += " Diverged runs are left out."
         return Panels(
-            [rows.panel.iloc[0] for rows in groups],
+            list(map(self.panel_title, groups)),
             note + self.remark(),
             size=(3.3, 2.5) if len(groups) <= 3 else (2.6, 1.9),
             legend=in_order(analysis.algorithms, self.table().algorithm),
@@ -47,11 +52,11 @@ class NamedBands(Plot):
 
     def draw(self, axes: Sequence[Axes]) -> None:
         label_axes(axes, "Env steps")
-        for panel, rows in zip(axes, self._groups(), strict=True):
+        for panel, rows in zip(axes, self._groups, strict=True):
             for label, own in rows.groupby("algorithm", sort=False):
                 self.styles.band(panel, label, own.step, own, "mean")
             panel.set_ylim(*np.clip(panel.get_ylim(), *y_limits(rows)))
             panel.set_xlim(left=0)
-            panel.set_ylabel(rows[self.name_column].iloc[0])
+            panel.set_ylabel(drawn(self.names(rows[self.name_column].iloc[0])), parse_math=True)
             panel.ticklabel_format(axis="y", useOffset=False)
             abbreviate_x_ticks(panel)

@@ -21,7 +21,7 @@ class Aggregates(Plot):
 
     def panels(self) -> Panels:
         frame = self.analysis.aggregates
-        labels = in_order(self.analysis.algorithms, frame.algorithm)
+        labels = list(map(self.names, in_order(self.analysis.algorithms, frame.algorithm)))
         note = wording.across_envs_footnote(self.analysis, frame.n)
         if frame.low.isna().any():
             note += " A tick without a bar has no interval: one seed, or no spread."
@@ -36,6 +36,6 @@ class Aggregates(Plot):
         for metric, panel in panel_of.items():
             rows = frame[frame.metric == metric]
             self.styles.intervals(panel, rows, list(map(labels.index, rows.algorithm)), "estimate")
-            label_rows(panel, labels)
+            label_rows(panel, list(map(self.names, labels)))
         label_axes(axes, "Normalised score")
         panel_of["optimality_gap"].set_xlabel("Lower is better")

@@ -17,7 +17,9 @@ from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, counted, suggest
 from seedbed.report.figures.registry import StudyFigure
-from seedbed.report.styles import Styles, wrapped
+from seedbed.report.names import Names, joined
+from seedbed.report.styles import Styles, drawn
+from seedbed.report.theme import scaled
 
 TITLE_CHARACTER_INCHES = 0.085
 
@@ -48,6 +50,8 @@ class Panels:
     share_y: bool = False
     references_of: Sequence[str] = ()
     """The envs whose `references` the legend names."""
+    has_dots: bool = False
+    """The legend shows each algorithm's dot, in place of its line."""
 
     def __post_init__(self) -> None:
         if isinstance(self.titles, str) or not len(self.titles):
@@ -66,6 +70,7 @@ class Plot(ABC):
         self.analysis = analysis
         self.parameter = parameter
         self.styles = Styles(analysis)
+        self.names = Names(analysis.grid)
 
     @abstractmethod
     def has_data(self) -> bool:
@@ -78,15 +83,20 @@ class Plot(ABC):
     def draw(self, axes: Sequence[Axes]) -> None:
         """On an Axes for each of the panels' titles."""
 
-    def render(self, axes: Sequence[Axes]) -> None:
-        """`draw`, with the titles and ticks that all kinds share."""
-        panels = self.panels()
+    def render(self, axes: Sequence[Axes], inches: float = 0, panels: Panels | None = None) -> None:
+        """`draw`, with the titles and ticks that all kinds share. `inches` is a panel's width."""
+        panels = panels or self.panels()
+        inches = (inches or panels.size[0]) / scaled(1)
         if len(axes) != len(panels.titles):
             needed = counted(len(panels.titles), "panel")
             raise ValueError(f"'{self.title}' has {needed}, but was given axes for {len(axes)}")
         for panel, title in zip(axes, panels.titles, strict=True):
-            panel.set_title(wrapped(title, int(panels.size[0] / TITLE_CHARACTER_INCHES)))
-            panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+            panel.set_title(
+                drawn(self.names(title), int(inches / TITLE_CHARACTER_INCHES)), parse_math=True
+            )
+            panel.xaxis.set_major_locator(
+                MaxNLocator(4 if inches >= 1.8 else 3, steps=[1, 2, 2.5, 5, 10])
+            )
         self.draw(axes)
 
     def mark_scores(self, axes: Sequence[Axes], envs: Sequence[str], axis: str, usual: str) -> None:
@@ -96,22 +106,25 @@ class Plot(ABC):
             self.styles.references(panel, env, axis)
             if set(scored) != {Quantity()}:
                 name = usual if quantity == Quantity() else self.axis_name(quantity)
-                panel.set(**{f"{axis}label": wrapped(name, 32)})
+                getattr(panel, f"set_{axis}label")(drawn(name, 32), parse_math=True)
 
     def axis_name(self, scored: Quantity) -> str:
-        return str(scored)
+        return str(scored) if scored.variant else self.names(scored.metric)
 
-    def caption(self) -> str:
+    def caption(self, panels: Panels | None = None) -> str:
         """The footnote, after a warning if runs are missing."""
-        analysis, footnote = self.analysis, self.panels().footnote
+        analysis, footnote = self.analysis, (panels or self.panels()).footnote
         return footnote if analysis.is_complete else f"{analysis.completeness} {footnote}"
 
-    def legend_handles(self) -> dict[str, Artist]:
-        panels = self.panels()
-        lines = {label: Line2D([], [], **self.styles.line(label)) for label in panels.legend}
+    def legend_handles(self, panels: Panels | None = None) -> dict[str, Artist]:
+        panels = panels or self.panels()
+        look = self.styles.dot if panels.has_dots else self.styles.line
+        lines = {self.names(label): Line2D([], [], **look(label)) for label in panels.legend}
         for env in panels.references_of:
             for name in self.analysis.grid.study.env(env).references:
-                lines[f"{name} (reference)"] = Line2D([], [], **self.styles.reference(name))
+                lines[joined(self.names(name), " (reference)")] = Line2D(
+                    [], [], **self.styles.reference(name)
+                )
         return {**lines, **{name: Patch(color=colour) for name, colour in panels.swatches.items()}}
 
 

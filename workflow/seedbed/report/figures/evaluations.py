@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import wrapped
+from seedbed.report.styles import drawn
+from seedbed.report.theme import scaled
 
 
 class Evaluations(Plot):
@@ -37,7 +38,7 @@ class Evaluations(Plot):
         width = min(9, 0.9 + per_variant * max(2, rows.groupby("env").variant.nunique().max()))
         envs = [env for (env, _), _ in self._groups()]
         marked = envs if analysis.grid.measure == "eval" else []
-        return Panels(envs, note, (width, 2.5), legend=labels, references_of=marked)
+        return Panels(envs, note, (width, 2.5), legend=labels, references_of=marked, has_dots=True)
 
     def draw(self, axes: Sequence[Axes]) -> None:
         labels = in_order(self.analysis.algorithms, self._rows.algorithm)
@@ -57,13 +58,23 @@ class Evaluations(Plot):
                 panel.hlines(row.mean, x - 0.4 * width, x + 0.4 * width, color="black", zorder=4)
                 values = dots.get((env, metric, row.variant, row.algorithm), [])
                 jitter = 0.6 * width * ((np.arange(len(values)) + 0.5) / max(1, len(values)) - 0.5)
-                panel.scatter(x + jitter, values, s=14, color=colour, linewidth=0, zorder=3)
+                panel.scatter(
+                    x + jitter,
+                    values,
+                    scaled(4) ** 2,
+                    colour,
+                    marker=self.styles.markers[row.algorithm],
+                    linewidth=0,
+                    zorder=3,
+                )
             panel.set_xticks(
-                range(len(variants)), [wrapped(x or "as trained", 14) for x in variants]
+                range(len(variants)),
+                [drawn(self.names(x) or "as trained", 14) for x in variants],
+                parse_math=True,
             )
             panel.set_xlim(-0.5, len(variants) - 0.5)
             panel.grid(False, axis="x")
-            panel.set_ylabel(metric)
+            panel.set_ylabel(drawn(self.names(metric)), parse_math=True)
             scored = Quantity.scored(entry)
             if metric == scored.metric and self.analysis.grid.measure == "eval":
                 place = variants.index(scored.variant)

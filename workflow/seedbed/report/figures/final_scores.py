@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot
 from seedbed.report.styles import label_axes, label_inches, label_rows, row_inches
+from seedbed.report.theme import scaled
 
 MAX_DOTS_PER_ROW = 12
 
@@ -20,7 +21,7 @@ class FinalScores(Plot):
         return bool(self.analysis.summary.n.any())
 
     def panels(self) -> Panels:
-        analysis, labels = self.analysis, self.analysis.algorithms
+        analysis, labels = self.analysis, list(map(self.names, self.analysis.algorithms))
         note = (
             "A dot per seed, a cross if it diverged; "
             f"the mean of {wording.seeds(analysis.summary.n)} "
@@ -46,16 +47,15 @@ class FinalScores(Plot):
             self.styles.intervals(panel, scored, list(map(labels.index, scored.algorithm)), "mean")
             for row in rows[rows.n == 0].itertuples():
                 place, across = labels.index(row.algorithm), panel.get_yaxis_transform()
-                panel.text(0.5, place, row.note, transform=across, ha="center", va="center", size=8)
+                panel.text(
+                    0.5, place, row.note, transform=across, ha="center", va="center", size=scaled(8)
+                )
             self._dots(panel, analysis.runs[analysis.runs.env == env].dropna(subset="score"))
-            label_rows(panel, labels)
+            label_rows(panel, list(map(self.names, labels)))
         label_axes(axes, "Score")
         self.mark_scores(axes, analysis.envs, "x", "return")
 
     def _dots(self, panel: Axes, runs: pd.DataFrame) -> None:
-        # Here, as the page's job reads this file too, and seaborn is slow to import.
-        import seaborn as sns
-
         turn = runs.groupby("algorithm").cumcount()
         lanes = runs.groupby("algorithm").score.transform("size").clip(upper=MAX_DOTS_PER_ROW)
         # Seeds that tie must not hide each other, and a figure must not change between builds.
@@ -63,13 +63,13 @@ class FinalScores(Plot):
         for status, marker, size in (("completed", "o", 18), ("diverged", "X", 36)):
             chosen = runs.status == status
             if chosen.any():
-                sns.scatterplot(
+                panel.scatter(
                     x=runs.score[chosen],
                     y=runs.algorithm[chosen].map(self.analysis.algorithms.index) + jitter[chosen],
                     color=runs.algorithm[chosen].map(self.styles.colours).tolist(),
                     marker=marker,
-                    s=size,
+                    s=size * scaled(1) ** 2,
+                    edgecolor="white",
                     linewidth=0.3,
                     zorder=3,
-                    ax=panel,
                 )

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
+from seedbed.report.names import joined
 from seedbed.report.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
 
 Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
@@ -51,7 +52,7 @@ class LearningCurves(Plot):
         return note
 
     def axis_name(self, scored: Quantity) -> str:
-        return f"Evaluation {scored.metric}"
+        return joined("Evaluation ", self.names(scored.metric))
 
     def draw(self, axes: Sequence[Axes]) -> None:
         bands, y_label = self._bands, Y_LABELS[self.analysis.grid.measure]

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from seedbed.report.figures._named_bands import NamedBands
+from seedbed.report.names import joined
 
 
 class Losses(NamedBands):
@@ -13,6 +14,9 @@ class Losses(NamedBands):
     def table(self) -> pd.DataFrame:
         rows = self.analysis.losses
         return rows.assign(panel=rows.uses.astype(str) + " on " + rows.env.astype(str))
+
+    def panel_title(self, rows: pd.DataFrame) -> str:
+        return joined(rows.uses.iloc[0], " on ", self.names(rows.env.iloc[0]))
 
     def remark(self) -> str:
         more = self.analysis.losses_left_out

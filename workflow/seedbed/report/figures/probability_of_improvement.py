@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot
-from seedbed.report.styles import label_axes, label_inches, label_rows, row_inches, wrapped
+from seedbed.report.names import joined
+from seedbed.report.styles import drawn, label_axes, label_inches, label_rows, row_inches
+from seedbed.report.theme import scaled
 
 MAX_LISTED_PAIRS = 15
 
@@ -22,7 +24,8 @@ class ProbabilityOfImprovement(Plot):
 
     @property
     def _pair_names(self) -> list[str]:
-        return [f"{row.algorithm} > {row.other}" for row in self.analysis.improvement.itertuples()]
+        pairs = self.analysis.improvement.itertuples()
+        return [joined(self.names(x.algorithm), " > ", self.names(x.other)) for x in pairs]
 
     def has_data(self) -> bool:
         return not self.analysis.improvement.empty
@@ -35,7 +38,10 @@ class ProbabilityOfImprovement(Plot):
             f"{wording.seeds(analysis.improvement.n)} per env.{wording.unusual_scores(analysis)}"
         )
         if self._is_matrix:
-            count, margin = len(analysis.algorithms), label_inches(analysis.algorithms)
+            count, margin = (
+                len(analysis.algorithms),
+                label_inches(list(map(self.names, analysis.algorithms))),
+            )
             size = (0.62 * count, 0.38 * count + 0.7 * margin)
             return Panels([""], f"Row against column. {note}", size, margin=margin)
         names = self._pair_names
@@ -59,7 +65,7 @@ class ProbabilityOfImprovement(Plot):
         label_axes([panel], "Probability of improvement")
 
     def _draw_matrix(self, panel: Axes) -> None:
-        # Here, as the page's job reads this file too, and seaborn is slow to import.
+        # Here, as seaborn is slow to import and few studies have this many pairs.
         import seaborn as sns
 
         labels = self.analysis.algorithms
@@ -74,8 +80,10 @@ class ProbabilityOfImprovement(Plot):
                 interval = "" if np.isnan(low) else f"\n{low:.2f}\N{EN DASH}{high:.2f}"
                 chances[at], texts[at] = chance, f"{chance:.2f}{interval}"
         look = {"cmap": "PuOr", "vmin": -0.2, "vmax": 1.2, "cbar": False, "linewidths": 1}
-        sns.heatmap(chances, annot=texts, fmt="", annot_kws={"size": 6.5}, ax=panel, **look)
-        names, centres = list(map(wrapped, labels)), np.arange(len(labels)) + 0.5
-        panel.set_xticks(centres, names, rotation=40, ha="right", rotation_mode="anchor")
-        panel.set_yticks(centres, names, rotation=0)
+        sns.heatmap(chances, annot=texts, fmt="", annot_kws={"size": scaled(6.5)}, ax=panel, **look)
+        names, centres = [drawn(self.names(x)) for x in labels], np.arange(len(labels)) + 0.5
+        panel.set_xticks(
+            centres, names, rotation=40, ha="right", rotation_mode="anchor", parse_math=True
+        )
+        panel.set_yticks(centres, names, rotation=0, parse_math=True)
         panel.grid(False)

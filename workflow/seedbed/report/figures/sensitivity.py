@@ -21,7 +21,8 @@ class Sensitivity(Plot):
 
     @property
     def _variants(self) -> list[Variant]:
-        return [v for v in self.analysis.grid.variants if self.parameter in v.swept]
+        swept = {v.label: v for v in self.analysis.grid.variants if self.parameter in v.swept}
+        return [swept[label] for label in self.analysis.algorithms if label in swept]
 
     @property
     def _summary(self) -> pd.DataFrame:
@@ -43,7 +44,7 @@ class Sensitivity(Plot):
             f"{wording.unusual_scores(self.analysis)}"
         )
         labels = [variant.label for variant in self._variants]
-        return Panels(self._envs, note, legend=labels, references_of=self._envs)
+        return Panels(self._envs, note, legend=labels, references_of=self._envs, has_dots=True)
 
     def draw(self, axes: Sequence[Axes]) -> None:
         ticks, summary = self._ticks(), self._summary
@@ -57,11 +58,12 @@ class Sensitivity(Plot):
                 colours = [self.styles.colours[label] for label in rows.index]
                 panel.plot(places, rows["mean"], color="#aaaaaa", linewidth=1)
                 panel.vlines(places, rows.low, rows.high, colors=colours, linewidth=1.6)
-                panel.scatter(places, rows["mean"], c=colours, s=24, zorder=3)
+                for place, (label, mean) in zip(places, rows["mean"].items(), strict=True):
+                    panel.plot(place, mean, zorder=3, **self.styles.dot(label))
             is_crowded = sum(map(len, ticks)) > 30
             panel.set_xticks(range(len(ticks)), ticks, rotation=30 if is_crowded else 0)
             panel.set_xlim(-0.5, len(ticks) - 0.5)
-        label_axes(axes, self.parameter, "Score")
+        label_axes(axes, self.names(self.parameter), "Score")
         self.mark_scores(axes, self._envs, "y", "return")
 
     def _ticks(self) -> list[str]:

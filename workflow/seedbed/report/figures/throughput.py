@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report.figures._job_bars import AXIS_LENGTH, JobBars
 from seedbed.report.styles import abbreviate_x_ticks, label_axes
+from seedbed.report.theme import scaled
 
 
 class Throughput(JobBars):
@@ -22,7 +23,7 @@ class Throughput(JobBars):
         return self.analysis.performance
 
     def draw(self, axes: Sequence[Axes]) -> None:
-        above: dict[str, Any] = {"xytext": (3, 1), "textcoords": "offset points", "size": 7}
+        above: dict[str, Any] = {"xytext": (3, 1), "textcoords": "offset points", "size": scaled(7)}
         for panel, rows in self.by_env(axes):
             colours = rows.algorithm.map(self.styles.colours).tolist()
             panel.barh(rows.place, rows.throughput, 0.6, color=colours, alpha=0.75, linewidth=0)

@@ -1,0 +1,90 @@
+"""Which seed is filmed, what the film shows, and the notices of cells that have none."""
+
+import imageio_ffmpeg
+import pandas as pd
+import pytest
+
+from seedbed.report.outputs import ReportFiles
+from seedbed.report.videos import median_run, read_videos
+from seedbed.runs.store import read_metrics
+
+ENVS = """
+import os
+import gymnasium, numpy as np
+
+class Blind(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 1), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), self.np_random.random(), False, False, {}
+
+class Tiny(Blind):
+    metadata = {"render_modes": ["rgb_array"]}
+
+    def render(self):
+        return np.ones((5, 7, 3))
+
+class Aborts(Tiny):
+    def render(self):
+        os._exit(7)
+
+for env in (Blind, Tiny, Aborts):
+    gymnasium.register(f"{env.__name__}-v0", env, max_episode_steps=5)
+"""
+STUDY = """
+seeds: 3
+steps: 64
+evaluation: {points: 1, episodes: 2}
+envs:
+  Pole: {id: CartPole-v1, wrappers: [{uses: ClipReward, kwargs: {max_reward: 0.5}}]}
+  Blind: {id: "lab:Blind-v0"}
+  Tiny: {id: "lab:Tiny-v0"}
+  Aborts: {id: "lab:Aborts-v0"}
+algorithms:
+  a2c: {}
+report: {videos: true}
+"""
+
+
+@pytest.mark.parametrize(
+    ("scores", "seed"),
+    [([5], 0), ([9, 1], 1), ([3, 9, 1], 0), ([4, 3, 2, 1], 2), ([7, None, 1], 2), ([None, 3], 0)],
+)
+def test_the_median_seed_is_never_the_best_of_several(scores, seed):
+    status = ["diverged" if score is None else "completed" for score in scores]
+    runs = pd.DataFrame({"seed": range(len(scores)), "score": scores, "status": status})
+    assert median_run(runs).seed == seed
+
+
+@pytest.mark.slow
+def test_the_report_plays_the_median_seed_and_names_the_envs_that_cannot_render(project):
+    project.write("lab.py", ENVS)
+    project.environment.pop("DISPLAY", None)
+    project.study(STUDY).snakemake()
+    videos = {video.env: video for video in read_videos(ReportFiles(project.reports))}
+    runs = project.table("runs").query("env == 'Pole'").sort_values(["score", "seed"])
+    pole, path = videos["Pole"], project.reports / videos["Pole"].file
+    assert pole.seed == runs.seed.iloc[1]
+    last = read_metrics(project.folder / pole.run).eval[-1]
+    assert pole.episode_return == last.returns[0]
+    facts, *frames = imageio_ffmpeg.read_frames(str(path))
+    assert len(frames) == last.lengths[0] + 1
+    assert (facts["codec"], facts["fps"]) == ("h264", 50)
+    assert frames[0] != frames[-1]
+    _, first, *_ = imageio_ffmpeg.read_frames(str(project.reports / videos["Tiny"].file))
+    assert first[0] > 250
+
+    page = (project.reports / "report.html").read_text()
+    assert page.count('src="data:video/mp4;base64,') == 2
+    assert "No video of a2c on Blind: Blind-v0 has no render mode rgb_array." in page
+    assert "No video of a2c on Aborts: the rendering process exited with code 7." in page
+    filmed = path.stat().st_mtime_ns
+    project.snakemake("videos", "--forcerun", "videos")
+    assert path.stat().st_mtime_ns == filmed
