@@ -11,9 +11,9 @@ from seedbed.report import wording
 from seedbed.report.markup import Table
 from seedbed.report.names import Names, joined, separated
 from seedbed.study.builtin import BUILTIN
-from seedbed.study.commands import as_text
 from seedbed.study.grid import Cell
 from seedbed.study.spec import Spec
+from seedbed.study.values import as_text
 
 ABSENT = "\N{EN DASH}"
 COLUMNS = ["algorithm", "env", "parameter", "value", "chosen_by"]
@@ -33,7 +33,9 @@ def settings(analysis: Analysis) -> pd.DataFrame:
 
 
 def _cells(analysis: Analysis) -> list[Cell]:
-    cells = {(cell.label, cell.env): cell for cell in analysis.grid.cells if cell.spec}
+    cells = {
+        (cell.label, cell.env): cell for cell in analysis.grid.cells if cell.spec and cell.seeds
+    }
     wanted = ((label, env) for label in analysis.algorithms for env in analysis.envs)
     return [cells[key] for key in wanted if key in cells]
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from seedbed.study.commands import as_text
 from seedbed.study.grid import Grid
+from seedbed.study.values import as_text
 
 _MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$")
 

@@ -23,18 +23,25 @@ TABLES = (
     "phases",
     "timers",
 )
+TUNING_FILES = ("tuning.csv", "tuned.yaml")
 
 
 @dataclass(frozen=True)
 class ReportFiles:
     folder: Path
     figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if kind.is_in_every_report)
+    is_tuned: bool = False
     settings: Report = Report()  # noqa: RUF009 (it is frozen)
 
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":
         names = tuple(figure.name for figure in figures_of(grid))
-        return cls(grid.results / "reports" / grid.study.name, names, grid.study.report)
+        return cls(
+            grid.results / "reports" / grid.study.name,
+            names,
+            bool(grid.searches),
+            grid.study.report,
+        )
 
     @property
     def stamp(self) -> Path:
@@ -48,6 +55,7 @@ class ReportFiles:
     @property
     def tables(self) -> list[Path]:
         names = [*(f"{name}.csv" for name in TABLES), "summary.md", "summary.tex"]
+        names += TUNING_FILES if self.is_tuned else []
         names += [f"hyperparameters.{suffix}" for suffix in ("csv", "md", "tex")]
         return [self.folder / name for name in names]
 

@@ -13,9 +13,11 @@ from seedbed.files import write_atomically
 from seedbed.report import hyperparameters, wording
 from seedbed.report.markup import TIED_MARK, Best, Table, as_latex, as_markdown
 from seedbed.report.names import Names
-from seedbed.report.outputs import TABLES
-from seedbed.study.commands import as_text
+from seedbed.report.outputs import TABLES, TUNING_FILES
+from seedbed.report.tuning_files import trial_runs, tuned_study
+from seedbed.study.grid import Grid
 from seedbed.study.spec import folder_name
+from seedbed.study.values import as_text
 
 MAX_COLUMNS = 3
 NOT_WRITTEN = ["detail", "spread"]
@@ -34,6 +36,7 @@ def write_tables(analysis: Analysis, folder: Path) -> None:
             for field in Quantity._fields:
                 frame[field] = [getattr(scored[env], field) for env in frame.env]
         write_atomically(folder / f"{name}.csv", as_csv(frame))
+    _write_tuning(analysis.grid, *(folder / name for name in TUNING_FILES))
     study, summary = folder_name(analysis.grid.study.name), summary_table(analysis)
     # Programs read this one, so it has no marks for bold.
     plain = Table(summary.rows, summary_caption(analysis))
@@ -61,6 +64,15 @@ def _with_parameters(runs: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
 
 def _as_value(value: Any) -> Any:
     return value if type(value) in (int, float) else as_text(value)
+
+
+def _write_tuning(grid: Grid, table: Path, study: Path) -> None:
+    for old in (table, study):
+        old.unlink(missing_ok=True)
+    if grid.searches:
+        write_atomically(table, as_csv(trial_runs(grid)))
+        if all(search.chosen is not None for search in grid.searches):
+            write_atomically(study, tuned_study(grid))
 
 
 def as_csv(frame: pd.DataFrame) -> str:
