@@ -37,6 +37,7 @@ def bold(rows):
     return {f"{down}/{across}" for down, across, text in cells if isinstance(text, Best)}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_a_paper_compiles_from_figures_of_the_exact_width_without_type_3_fonts(project):
     style = (

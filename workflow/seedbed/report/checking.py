@@ -62,6 +62,7 @@ def unused_names(grid: Grid, found: list[str]) -> list[str]:
     known = [*found, *grid.study.envs, RETURN]
     known += [name for x in grid.variants for name in (x.label, x.entry, *x.swept)]
     known += [name for cell in grid.cells if cell.spec for name in cell.spec.params]
+    known += [name for search in grid.searches for name in search.space]
     for env in grid.study.envs.values():
         known += [*env.metrics, *env.evaluate_on, *env.references, env.scored_by.metric]
     return [

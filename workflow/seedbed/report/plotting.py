@@ -103,6 +103,9 @@ def make_paper_figure(plot: Plot, request: NamedFigure, key: str) -> Figure:
         legend.remove()
     figure.set_figheight(request.height or rows * panel_height + above + 0.2 * scale)
     _draw_panels(figure, plot, panels, columns, panel_width)
+    for label in (axis.label for panel in figure.axes for axis in (panel.xaxis, panel.yaxis)):
+        # At the figure's edge. Matplotlib would also break a line within maths.
+        label.set_wrap("$" not in label.get_text())
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "constrained_layout not applied")
         try:
@@ -158,7 +161,8 @@ def _lay_out(figure: Figure, above: float, below: float) -> None:
     )
     # Each drawing would otherwise measure all tick labels again, to place these beside them.
     for panel in figure.axes:
-        panel.get_tightbbox()
         for axis in (panel.xaxis, panel.yaxis):
+            if axis.get_label_text():
+                axis.get_tightbbox()
             place = axis.label.get_transform().transform(axis.label.get_position())
             axis.set_label_coords(*panel.transAxes.inverted().transform(place))

@@ -39,7 +39,7 @@ class Selection(Analysis):
         elif name == "shared_envs":
             value = self._across.envs
         elif name == "normalisation":
-            value = self._normalisation()
+            value = self._normalisation() + self._left_out()
         elif isinstance(value := getattr(self.whole, name), pd.DataFrame):
             value = self._rows(value)
         setattr(self, name, value)
@@ -67,6 +67,10 @@ class Selection(Analysis):
             return f"{sentence}."
         some = "" if len(free) == len(ranges) else f"on {len(free)} of the envs "
         return f"{sentence}; {some}the ends are the lowest and highest score in the study."
+
+    def _left_out(self) -> str:
+        absent = [label for label in self.algorithms if label not in self._across.labels]
+        return f" Left out, for want of scores: {listed(absent)}." if absent else ""
 
     def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
         for column, every, chosen in (

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from ruamel.yaml import YAML
 
+from seedbed.report.names import Names
 from seedbed.study.grid import Grid
 from seedbed.study.tuning import is_number
 from seedbed.study.values import as_text
@@ -38,6 +39,19 @@ def _cell(value: Any) -> Any:
     return value if is_number(value) else as_text(value)
 
 
+def _refer_to_variants(report: dict[str, Any], grid: Grid, entries: dict[str, Any]) -> None:
+    """In place of a sweep that has become an entry for each of its variants."""
+    named = [*report.get("figures", {}).values(), *report.get("tables", {}).values()]
+    for chosen in [report.get("order", []), *(x.get("algorithms", []) for x in named)]:
+        labels = (x.label for name in chosen for x in grid.variants if name in (x.label, x.entry))
+        chosen[:] = dict.fromkeys(labels)
+    names, shown = report.get("names", {}), Names(grid)
+    for variant in grid.variants:
+        if variant.entry not in entries and shown(variant.label) != variant.label:
+            names[variant.label] = str(shown(variant.label))
+            names.pop(variant.entry, None)
+
+
 def tuned_study(grid: Grid) -> str:
     content = grid.study.model_dump(mode="json", exclude_defaults=True, exclude={"name", "tuning"})
     if (seeds := grid.study.seeds) == list(range(1, len(seeds) + 1)) and not grid.study.sequential:
@@ -57,9 +71,7 @@ def tuned_study(grid: Grid) -> str:
                 on_env = entry.setdefault("envs", {}).setdefault(cell.env, {})
                 on_env["params"] = on_env.get("params", {}) | cell.tuned
         content["algorithms"][variant.label] = entry
-    if order := content.get("report", {}).get("order"):
-        labels = (x.label for name in order for x in grid.variants if name in (x.label, x.entry))
-        order[:] = dict.fromkeys(labels)
+    _refer_to_variants(content.get("report", {}), grid, content["algorithms"])
     text = io.StringIO()
     YAML().dump(content, text)
     return f"# The study {grid.study.name}, with the values that tuning chose.\n{text.getvalue()}"

@@ -22,6 +22,8 @@ from seedbed.report.styles import Styles, drawn
 from seedbed.report.theme import scaled
 
 TITLE_CHARACTER_INCHES = 0.085
+NARROW_INCHES = 1.8
+"""A panel below this width has room for fewer ticks."""
 
 
 class Section(StrEnum):
@@ -72,6 +74,7 @@ class Plot(ABC):
         self.parameter = parameter
         self.styles = Styles(analysis)
         self.names = Names(analysis.grid)
+        self.is_narrow = False
 
     @abstractmethod
     def has_data(self) -> bool:
@@ -88,6 +91,7 @@ class Plot(ABC):
         """`draw`, with the titles and ticks that all kinds share. `inches` is a panel's width."""
         panels = panels or self.panels()
         inches = (inches or panels.size[0]) / scaled(1)
+        self.is_narrow = inches < NARROW_INCHES
         if len(axes) != len(panels.titles):
             needed = counted(len(panels.titles), "panel")
             raise ValueError(f"'{self.title}' has {needed}, but was given axes for {len(axes)}")
@@ -96,9 +100,13 @@ class Plot(ABC):
                 drawn(self.names(title), int(inches / TITLE_CHARACTER_INCHES)), parse_math=True
             )
             panel.xaxis.set_major_locator(
-                MaxNLocator(4 if inches >= 1.8 else 3, steps=[1, 2, 2.5, 5, 10])
+                MaxNLocator(3 if self.is_narrow else 4, steps=[1, 2, 2.5, 5, 10])
             )
         self.draw(axes)
+        for panel in axes:
+            if not 1e-4 < max(map(abs, panel.get_ylim())) < 1e6:
+                # Above the axis's factor, such as 1e-8.
+                panel.set_title(panel.get_title(), pad=scaled(13), parse_math=True)
 
     def mark_scores(self, axes: Sequence[Axes], envs: Sequence[str], axis: str, usual: str) -> None:
         """Give each env's panel its references, and name its score where any is not the usual."""

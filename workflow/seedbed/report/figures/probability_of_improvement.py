@@ -61,7 +61,7 @@ class ProbabilityOfImprovement(Plot):
         self.styles.intervals(panel, pairs, range(len(pairs)), "estimate")
         label_rows(panel, self._pair_names)
         panel.set_xlim(-0.02, 1.02)
-        panel.set_xticks([0, 0.25, 0.5, 0.75, 1])
+        panel.set_xticks([0, 0.5, 1] if self.is_narrow else [0, 0.25, 0.5, 0.75, 1])
         label_axes([panel], "Probability of improvement")
 
     def _draw_matrix(self, panel: Axes) -> None:

@@ -65,5 +65,5 @@ class TuningEffect(TrialsPlot):
                 is_crowded = sum(map(len, ticks)) > 30
                 panel.set_xticks(range(len(ticks)), ticks, rotation=30 if is_crowded else 0)
                 panel.set_xlim(-0.5, len(ticks) - 0.5)
-        label_axes(axes, self.parameter, "Score")
+        label_axes(axes, self.names(self.parameter), "Score")
         self.mark_scores(axes, self.envs, "y", "return")
