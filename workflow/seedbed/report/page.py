@@ -10,7 +10,7 @@ import pandas as pd
 
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.report import findings, performance, tables, tuning, wording
+from seedbed.report import findings, performance, tables, tuning, verdicts, wording
 from seedbed.report.figures.base import Section, plot_of
 from seedbed.report.figures.registry import figures_of
 from seedbed.report.markup import plain_text
@@ -56,7 +56,8 @@ def write_page(analysis: Analysis, files: ReportFiles) -> None:
         per_env_method=wording.per_env_method(analysis),
         aggregates=tables.aggregates_table(analysis).rows,
         across_method=wording.across_envs_method(analysis),
-        comparisons=_comparisons(analysis),
+        comparisons=verdicts.rows(analysis),
+        comparisons_caption=verdicts.caption(analysis),
         absent=_absent(analysis),
         settings=_settings(analysis),
         max_rows=MAX_ROWS,
@@ -97,23 +98,6 @@ def _areas(analysis: Analysis) -> list[list[str]]:
             str(row.n),
         ]
         for row in areas.assign(low=areas.auc_low, high=areas.auc_high).itertuples()
-    ]
-
-
-def _comparisons(analysis: Analysis) -> list[list[str]]:
-    header = ["Env", "Higher mean", "Lower mean", "Difference", "n", "p (Holm)", "Verdict"]
-    return [[*header, "Seeds needed"]] + [
-        [
-            row.env,
-            row.algorithm,
-            row.other,
-            wording.number(row.difference),
-            f"{row.n}, {row.other_n}",
-            "" if pd.isna(row.p_holm) else f"{row.p_holm:.2g}",
-            row.verdict,
-            "" if pd.isna(row.seeds_needed) else f"{row.seeds_needed:,.0f}",
-        ]
-        for row in analysis.comparisons.itertuples()
     ]
 
 
