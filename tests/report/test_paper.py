@@ -132,6 +132,18 @@ def test_leaving_algorithms_out_of_a_table_settles_no_comparison(project):
     assert bold(tables.summary_rows(chosen)) == {"A/a", "A/b"}
 
 
+def test_captions_say_which_pairs_were_tested_and_who_has_no_score(project):
+    wild = "env,seed,score\nA,0,99\nA,1,nan"
+    analysis = analysis_of(project, THREE | {"wild": wild}, "envs: [A]")
+    chosen = Selection(analysis, NamedTable(envs=["A"]), "")
+    assert bold(tables.summary_rows(chosen)) == {"a/A", "b/A"}
+    assert "for want of scores: wild." in tables.aggregates_table(chosen).caption
+    project.study(project.study_file.read_text().replace("{resamples", "{focus: b, resamples"))
+    table = tables.summary_table(Selection(analyse(project.grid()), NamedTable(envs=["A"]), ""))
+    assert bold(table.rows) == {"a/A", "b/A", "c/A"}
+    assert "Only pairs with b were tested" in table.caption
+
+
 def test_only_a_name_holds_maths():
     text = joined(Name(r"$\alpha_1$ at \$2"), " > ", "$x$")
     assert latex_text(text) == r"$\alpha_1$ at \$2 \textgreater{} \$x\$"

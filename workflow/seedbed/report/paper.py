@@ -37,6 +37,7 @@ def named_table(chosen: Analysis, request: NamedTable) -> list[Table]:
     if request.kind == "aggregates":
         table = tables.aggregates_table(chosen, request.digits)
     else:
+        chosen.mean_methods = sorted(set(chosen.summary.method))
         table = tables.summary_table(chosen, request.digits, request.rows)
     return [Table(table.rows, _with_names(chosen, f"{opening} {table.caption}".strip()))]
 

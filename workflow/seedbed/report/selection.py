@@ -7,10 +7,9 @@ from typing import Any
 import pandas as pd
 
 from seedbed.analysis.across_envs import AcrossEnvs
+from seedbed.analysis.analyse import scored_runs
 from seedbed.analysis.cells import Cells
-from seedbed.analysis.gathering import gather
 from seedbed.analysis.results import Analysis
-from seedbed.analysis.scoring import apply_scores
 from seedbed.errors import listed
 from seedbed.report.checking import chosen_algorithms, chosen_envs
 from seedbed.study.report import ForPaper
@@ -47,9 +46,7 @@ class Selection(Analysis):
 
     @cached_property
     def _across(self) -> AcrossEnvs:
-        gathered = gather(self.grid)
-        apply_scores(self.grid, gathered)
-        cells = Cells(self.grid, gathered.runs)
+        cells = Cells(self.grid, scored_runs(self.grid).runs)
         cells.algorithms, cells.envs = self.algorithms, self.envs
         return AcrossEnvs(cells)
 

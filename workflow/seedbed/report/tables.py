@@ -10,7 +10,7 @@ from seedbed.analysis.measured import Quantity
 from seedbed.analysis.per_env import Spread
 from seedbed.analysis.results import Analysis
 from seedbed.files import write_atomically
-from seedbed.report import hyperparameters, wording
+from seedbed.report import hyperparameters, verdicts, wording
 from seedbed.report.markup import TIED_MARK, Best, Table, as_latex, as_markdown
 from seedbed.report.names import Names
 from seedbed.report.outputs import TABLES, TUNING_FILES
@@ -124,10 +124,13 @@ def best_cells(analysis: Analysis) -> set[tuple[str, str]]:
 def _bold_note(analysis: Analysis) -> str:
     if not best_cells(analysis):
         return ""
-    return (
+    note = (
         "Bold: the highest mean on each env, and all that no test separates from it "
-        "(Welch's test at 5%, with Holm's correction over all of the study's pairs)."
+        f"({verdicts.rule(analysis)}, over all of the study's comparisons)."
     )
+    if focus := analysis.grid.study.statistics.focus:
+        note += f" Only pairs with {focus} were tested, so bold may also mean untested."
+    return note
 
 
 def aggregates_table(analysis: Analysis, digits: int | None = None) -> Table:

@@ -20,7 +20,7 @@ def overall(analysis: Analysis) -> Iterator[str]:
     if len(pairs) > 1:
         yield (
             f"Of {len(pairs):,} comparisons on single envs, {len(better):,} show a difference "
-            f"({_rule(analysis)})."
+            f"({rule(analysis)})."
         )
     if len(pairs) and (focus := analysis.grid.study.statistics.focus):
         yield f"Only {focus} is tested against the others; they are not tested against each other."
@@ -48,7 +48,7 @@ def overall(analysis: Analysis) -> Iterator[str]:
         )
 
 
-def _rule(analysis: Analysis) -> str:
+def rule(analysis: Analysis) -> str:
     spent = ", at 5% spent linearly over the looks" if adds_seeds(analysis.grid) else ", at 5%"
     return f"Welch's test with Holm's correction{spent}"
 
@@ -107,7 +107,7 @@ def _seeds_needed(pair: Any) -> str:
 def caption(analysis: Analysis) -> str:
     if adds_seeds(analysis.grid):
         text = (
-            f"{_rule(analysis)}; each env has an equal share. A row is as of the look that decided "
+            f"{rule(analysis)}; each env has an equal share. A row is as of the look that decided "
             "it, or else the latest, so its n can be less than the algorithms have now."
         )
     else:

@@ -43,8 +43,11 @@ class LearningCurves(Plot):
         note = f"Mean of {seeds} with {wording.per_env_method(analysis)} bands."
         panels = [rows for _, rows in bands.groupby("env")]
         note += band_notes(panels, analysis.grid.study.report.smoothing)
-        if analysis.summary.diverged.any():
+        counts = analysis.summary.n[analysis.summary.diverged > 0]
+        if (counts > 0).any():
             note += " Diverged runs go on at the low end of the range."
+        if (counts == 0).any():
+            note += " Where a diverged run has no score, its algorithm has no curve."
         if any(analysis.grid.study.scored_by(env).variant for env in set(bands.env)):
             note += (
                 " Curves have the study's number of episodes; final scores have their variant's."
