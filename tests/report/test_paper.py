@@ -49,7 +49,8 @@ def test_a_paper_compiles_from_figures_of_the_exact_width_without_type_3_fonts(p
       style: s.mplstyle
       figures: {f_1: {kind: learning_curves, width: 8.5cm, formats: [pdf, svg], caption: 5% $x_}}
       tables: {t1: {digits: 1}, t2: {kind: hyperparameters}, t3: {kind: aggregates}}"""
-    analysis = analysis_of(project, {"a": CURVES, "$b$ \\c{": CURVES}, report)
+    labels = ["a", "$b$ \\c{", "long name for a baseline"]
+    analysis = analysis_of(project, dict.fromkeys(labels, CURVES), report)
     assert "text.usetex" in check_report(analysis.grid)[0]
     paper.write_named(analysis, project.reports)
     written = {path for path in project.reports.rglob("*") if path.is_file()}
@@ -73,6 +74,8 @@ def test_a_paper_compiles_from_figures_of_the_exact_width_without_type_3_fonts(p
     run("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "p.tex")
     labels = re.findall(r"newlabel\{(.*?)\}", (project.reports / "p.aux").read_text())
     assert sorted(labels) == ["fig:f_1", "tab:t1", "tab:t2", "tab:t3"]
+    assert "long name for a baseline" in " ".join(run("pdftotext", "p.pdf", "-").split())
+    assert not re.search(r"\bong name", run("pdftotext", "p.pdf", "-"))
     caption = (project.reports / "figures" / "f_1.tex").read_text()
     assert r"5\% \$x\_. Mean of n = 3 seeds with 95\% Student's t" in caption
 

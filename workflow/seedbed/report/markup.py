@@ -18,7 +18,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "]": "{]}",
-    TIED_MARK: r"\textdagger{}",
+    TIED_MARK: r"$\dagger$",
 }
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathord{o} pi rho "
@@ -111,6 +111,7 @@ def as_latex(tables: Sequence[Table], label: str, wide: bool = False) -> str:
             r"\centering\footnotesize" if table.has_text else r"\centering\small",
             rf"\caption{{{latex_text(table.caption)}}}",
             rf"\label{{tab:{label}{f'-{number}' if number > 1 else ''}}}",
+            r"\smallskip",
             *_tabular(table),
             rf"\end{{{environment}}}",
         ]
@@ -148,4 +149,4 @@ def _number(text: str) -> str:
 def _paragraph(text: str) -> str:
     """Ragged, and free to break within a path or a parameter's name."""
     breakable = re.sub(r"(\\_|/)(?=\w)", r"\1\\allowbreak{}", latex_text(text))
-    return rf"\rightskip=0pt plus 1fil {breakable}" if len(text) > 12 else breakable
+    return rf"\rightskip=0pt plus 1fil\relax {breakable}" if len(text) > 12 else breakable

@@ -56,7 +56,8 @@ class Selection(Analysis):
         free = [env for env in ranges if not self.grid.study.env(env).score_range]
         sentence = "Scores are normalised to a fixed range for each env"
         if len(ranges) <= 5:
-            ends = listed(f"[{low:.4g}, {high:.4g}]" for low, high in ranges.values())
+            ends = listed(f"[{low:g}, {high:g}]" for low, high in ranges.values())
+            ends = ends.replace("-", "\N{MINUS SIGN}")
             sentence = f"Scores are normalised from {ends} to [0, 1]"
         elif free:
             sentence = "Scores are normalised to a range for each env"
