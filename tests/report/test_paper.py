@@ -239,9 +239,9 @@ def test_every_setting_and_the_compute_reach_the_appendix(project):
 @pytest.mark.slow
 def test_an_edit_to_the_style_redraws_the_named_figures_alone(project):
     project.write("s.mplstyle", "font.size: 6")
-    report = "report: {style: s.mplstyle, figures: {f: {kind: final_scores, formats: svg}}}"
-    stored_study(project, f"[ppo], {report}")
-    project.snakemake()
+    report = "style: s.mplstyle, videos: true, figures: {f: {kind: final_scores, formats: svg}}"
+    stored_study(project, f"[ppo], report: {{{report}}}")
+    assert "No video of ppo on CartPole-v1" in project.snakemake()
     figures = project.reports / "figures"
     before = {path.name: path.stat().st_mtime_ns for path in figures.iterdir()}
     picture = (figures / "f.svg").read_text()

@@ -4,6 +4,9 @@ import imageio_ffmpeg
 import pandas as pd
 import pytest
 
+from measured_envs import run_jobs
+from seedbed.report import building
+from seedbed.report.figures import registry
 from seedbed.report.outputs import ReportFiles
 from seedbed.report.videos import median_run, read_videos
 from seedbed.runs.store import read_metrics
@@ -41,14 +44,15 @@ for env in (Blind, Tiny, Aborts):
 STUDY = """
 seeds: 3
 steps: 64
+statistics: {resamples: 100}
 evaluation: {points: 1, episodes: 2}
 envs:
   Pole: {id: CartPole-v1, wrappers: [{uses: ClipReward, kwargs: {max_reward: 0.5}}]}
-  Blind: {id: "lab:Blind-v0"}
-  Tiny: {id: "lab:Tiny-v0"}
-  Aborts: {id: "lab:Aborts-v0"}
+  Blind: {id: "filmed:Blind-v0"}
+  Tiny: {id: "filmed:Tiny-v0"}
+  Aborts: {id: "filmed:Aborts-v0"}
 algorithms:
-  a2c: {}
+  ppo: {params: {num_steps: 20, num_envs: 1, num_minibatches: 1, update_epochs: 1}}
 report: {videos: true}
 """
 
@@ -64,10 +68,15 @@ def test_the_median_seed_is_never_the_best_of_several(scores, seed):
 
 
 @pytest.mark.slow
-def test_the_report_plays_the_median_seed_and_names_the_envs_that_cannot_render(project):
-    project.write("lab.py", ENVS)
-    project.environment.pop("DISPLAY", None)
-    project.study(STUDY).snakemake()
+def test_the_report_plays_the_median_seed_and_names_the_envs_that_cannot_render(
+    project, monkeypatch
+):
+    project.write("filmed.py", ENVS)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setattr(registry, "KINDS", [])
+    grid = project.study(STUDY).grid()
+    assert run_jobs(grid)
+    building.report_so_far(grid, project.reports)
     videos = {video.env: video for video in read_videos(ReportFiles(project.reports))}
     runs = project.table("runs").query("env == 'Pole'").sort_values(["score", "seed"])
     pole, path = videos["Pole"], project.reports / videos["Pole"].file
@@ -83,8 +92,8 @@ def test_the_report_plays_the_median_seed_and_names_the_envs_that_cannot_render(
 
     page = (project.reports / "report.html").read_text()
     assert page.count('src="data:video/mp4;base64,') == 2
-    assert "No video of a2c on Blind: Blind-v0 has no render mode rgb_array." in page
-    assert "No video of a2c on Aborts: the rendering process exited with code 7." in page
+    assert "No video of ppo on Blind: Blind-v0 has no render mode rgb_array." in page
+    assert "No video of ppo on Aborts: the rendering process exited with code 7." in page
     filmed = path.stat().st_mtime_ns
-    project.snakemake("videos", "--forcerun", "videos")
+    building.from_analysis("videos", ReportFiles(project.reports).analysis)
     assert path.stat().st_mtime_ns == filmed

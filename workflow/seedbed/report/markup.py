@@ -121,7 +121,7 @@ def as_latex(tables: Sequence[Table], label: str, wide: bool = False) -> str:
 def _tabular(table: Table) -> list[str]:
     header, *body = table.rows
     count = len(header) - 1
-    columns, cell = "l" + "r" * count, _number
+    columns, cell = "@{}l" + "r" * count + "@{}", _number
     if table.has_text:
         widths = [0.28, *[0.72 / count] * count]
         columns = "".join(rf"p{{\dimexpr{x:.3f}\linewidth-2\tabcolsep}}" for x in widths)
