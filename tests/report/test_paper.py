@@ -3,10 +3,12 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import matplotlib
 import pandas as pd
 import pytest
+from matplotlib import font_manager
 from test_figures import stored_study
 from test_reports import analysis_of, curve_table, scores
 
@@ -145,6 +147,13 @@ def test_captions_say_which_pairs_were_tested_and_who_has_no_score(project):
     table = tables.summary_table(Selection(analyse(project.grid()), NamedTable(envs=["A"]), ""))
     assert bold(table.rows) == {"a/A", "b/A", "c/A"}
     assert "Only pairs with b were tested" in table.caption
+
+
+def test_the_small_font_is_the_one_in_use():
+    small, whole = (
+        font_manager.findfont(x, fallback_to_default=False) for x in theme.quick_fonts()
+    )
+    assert Path(small).stat().st_size < Path(whole).stat().st_size / 10
 
 
 def test_only_a_name_holds_maths():

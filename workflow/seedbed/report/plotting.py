@@ -97,7 +97,7 @@ def make_paper_figure(plot: Plot, request: NamedFigure, key: str) -> Figure:
             math.ceil(len(handles) / legend_rows),
             int(request.width / scale / 0.085),
         )
-        width, above = legend.get_window_extent().size / figure.dpi
+        width, above = (pixels / figure.dpi for pixels in legend.get_window_extent().size)
         if width <= request.width or legend_rows == len(handles):
             break
         legend.remove()

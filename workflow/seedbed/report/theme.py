@@ -47,7 +47,7 @@ _WHITE_GRID = {
     "grid.linewidth": 1,
     "lines.solid_capstyle": "round",
 }
-STYLE: dict[str, Any] = {
+STYLE: dict[Any, Any] = {
     **_WHITE_GRID,
     **dict(zip(_SIZES, (9.5, 9, 8, 8, 8.5), strict=True)),
     **_FIXED,
@@ -79,12 +79,12 @@ def scaled(points: float) -> float:
     return float(points * matplotlib.rcParams["font.size"] / FONT_SIZE)
 
 
-def for_paper(style: str | None, font_size: float | None) -> dict[str, Any]:
+def for_paper(style: str | None, font_size: float | None) -> dict[Any, Any]:
     sizes = {"font.size": font_size, **dict.fromkeys(_SIZES, "medium")} if font_size else {}
     return STYLE | _PAPER | (read_style(style) if style else {}) | sizes | _FIXED
 
 
-def read_style(style: str) -> dict[str, Any]:
+def read_style(style: str) -> dict[Any, Any]:
     if not (path := Path(style).expanduser()).is_file():
         from matplotlib.style import available, library
 
@@ -129,5 +129,7 @@ def quick_fonts() -> list[str]:
         font.save(content)
         write_atomically(path, content.getvalue())
     if name not in font_manager.get_font_names():
-        font_manager.fontManager.ttflist.append(font_manager.FontEntry(str(path), name, weight=400))
+        font_manager.fontManager.ttflist.append(
+            font_manager.FontEntry(fname=str(path), name=name, weight=400, size="scalable")
+        )
     return [name, FONT]
