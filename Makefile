@@ -3,7 +3,7 @@ CORES ?= all
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --constraint envs/constraints.txt
-RULES := Snakefile workflow/Snakefile rules examples/own-rule/Snakefile
+RULES := Snakefile workflow/Snakefile rules examples/*/Snakefile
 
 .PHONY: run test test-slow extras lint reference rule-graph pins
 

@@ -19,6 +19,9 @@ dependencies:
   - pydantic
   - ruamel.yaml
   - tensorboard
+  # For videos.
+  - imageio-ffmpeg
+  - pygame
   # For the profile target.
   - py-spy
   - rich

@@ -9,7 +9,7 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
 # Side runs are missing here, since they measure start-up and bring a sitecustomize of their own.
-JOBS = dict.fromkeys(["train", "evaluate", "plan", "aggregate", "plot", "page", "partial"], "jobs")
+JOBS = dict.fromkeys(["train", "evaluate", "plan", "aggregate", "plot", "paper", "partial"], "jobs")
 JOBS |= dict.fromkeys(["collect", "view"], "planning")
 COMMANDS = {"report", "status", "verify"}
 

@@ -10,7 +10,7 @@ from seedbed.analysis import evaluations, per_env
 from seedbed.analysis.across_envs import AcrossEnvs
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.comparisons import comparisons
-from seedbed.analysis.gathering import RunResult, gather
+from seedbed.analysis.gathering import Gathered, RunResult, gather
 from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
 from seedbed.analysis.scoring import apply_scores, refuse_out_of_bounds
@@ -25,10 +25,15 @@ RUNS = ["algorithm", "env", "seed", "status", "steps", "score", "wall_s", "path"
 RUNS += ["pack_size", "share_s", "reason", "log", "detail"]
 
 
-def analyse(grid: Grid) -> Analysis:
+def scored_runs(grid: Grid) -> Gathered:
     gathered = gather(grid)
     apply_scores(grid, gathered)
     gathered.faults += refuse_out_of_bounds(grid, gathered.runs)
+    return gathered
+
+
+def analyse(grid: Grid) -> Analysis:
+    gathered = scored_runs(grid)
     cells = Cells(grid, gathered.runs)
     losses, losses_left_out = evaluations.loss_bands(cells)
     across, performance = AcrossEnvs(cells), Performance(cells)

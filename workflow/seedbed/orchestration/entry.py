@@ -7,10 +7,9 @@ import argparse
 import gc
 import importlib.util
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-REPORT_JOBS = ("collect", "aggregate", "plot", "page", "partial")
+REPORT_JOBS = ("collect", "aggregate", "plot", "paper", "videos", "partial")
 SIDE_RUNS = ("profile", "resolve", "trial")
 
 
@@ -85,16 +84,17 @@ def _report(job: str, source: Path, output: Path) -> None:
         stamps.stamp_imports(frozen.read_grid(source), source)
     # Nearly all that these jobs allocate is libraries, which the collector searches in vain.
     gc.set_threshold(200_000)
-    from seedbed.planning.rounds import advance
     from seedbed.report import building
 
-    steps: dict[str, Callable[[], object]] = {
-        "aggregate": lambda: building.aggregate(frozen.read_grid(source), output.parent),
-        "plot": lambda: building.plot(source),
-        "page": lambda: building.page(source, output),
-        "partial": lambda: building.report_so_far(advance(frozen.read_grid(source)), output),
-    }
-    steps[job]()
+    if job == "aggregate":
+        building.aggregate(frozen.read_grid(source), output.parent)
+    elif job == "partial":
+        from seedbed.planning.rounds import advance
+
+        building.report_so_far(advance(frozen.read_grid(source)), output)
+    else:
+        building.from_analysis(job, source)
+    gc.freeze()  # or the interpreter would search them once more as it exits
 
 
 def _side_run(job: str, source: Path, output: Path) -> None:

@@ -27,6 +27,7 @@ from seedbed.orchestration.view import View
 from seedbed.planning import rounds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
+from seedbed.report.checking import check_report
 from seedbed.report.outputs import ReportFiles
 from seedbed.study.spec import RESULTS
 
@@ -71,6 +72,7 @@ def _planned(
         for search in failed:
             rounds.forget_failures(grid, search)
         grid = rounds.advance(resolved)
+    grid.notices += check_report(grid)
     plan = make_plan(grid, _capacity(workflow))
     call = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
     study = Invocation(workflow, call, plan)

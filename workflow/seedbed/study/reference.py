@@ -15,7 +15,7 @@ from seedbed.study.env import Env, EnvVariant, Metric, ScoredBy, Wrapper
 from seedbed.study.level import Level
 from seedbed.study.model import AlgorithmEntry, Evaluation, Profile, Study
 from seedbed.study.reads import Columns, Reads
-from seedbed.study.report import Report
+from seedbed.study.report import NamedFigure, NamedTable, Report
 from seedbed.study.resources import Resources
 from seedbed.study.seeds import SequentialSeeds
 from seedbed.study.spaces import AUTO
@@ -42,6 +42,8 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`evaluation`": Evaluation,
     "`statistics`": Statistics,
     "`report`": Report,
+    "`report.figures.*`": NamedFigure,
+    "`report.tables.*`": NamedTable,
     "`profile`": Profile,
 }
 SHORT_FORMS = {"Reads": ["string"], "Wrapper": ["string"], "Distribution": ["array"]}

@@ -4,7 +4,7 @@ from seedbed.errors import counted, listed
 from seedbed.perf.compare.model import Comparison, Estimate, Metric, Result, TimerChange
 from seedbed.perf.compare.verdict import MAX_PAIRS, as_time, diverged_runs, gated_metrics
 from seedbed.perf.profile.showing import columns
-from seedbed.report.tables import markdown_text
+from seedbed.report.markup import markdown_text
 from seedbed.telemetry.phases import ROOT
 
 NAMES: dict[Metric, str] = {"wall": "wall time", "cpu": "CPU time", "throughput": "throughput"}
