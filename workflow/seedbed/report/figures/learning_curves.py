@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
+from seedbed.report.names import joined
 from seedbed.report.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
 
 Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
@@ -42,8 +43,11 @@ class LearningCurves(Plot):
         note = f"Mean of {seeds} with {wording.per_env_method(analysis)} bands."
         panels = [rows for _, rows in bands.groupby("env")]
         note += band_notes(panels, analysis.grid.study.report.smoothing)
-        if analysis.summary.diverged.any():
+        counts = analysis.summary.n[analysis.summary.diverged > 0]
+        if (counts > 0).any():
             note += " Diverged runs go on at the low end of the range."
+        if (counts == 0).any():
+            note += " Where a diverged run has no score, its algorithm has no curve."
         if any(analysis.grid.study.scored_by(env).variant for env in set(bands.env)):
             note += (
                 " Curves have the study's number of episodes; final scores have their variant's."
@@ -51,7 +55,7 @@ class LearningCurves(Plot):
         return note
 
     def axis_name(self, scored: Quantity) -> str:
-        return f"Evaluation {scored.metric}"
+        return joined("Evaluation ", self.names(scored.metric))
 
     def draw(self, axes: Sequence[Axes]) -> None:
         bands, y_label = self._bands, Y_LABELS[self.analysis.grid.measure]
