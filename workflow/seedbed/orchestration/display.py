@@ -24,7 +24,7 @@ PIPE_EVERY_S = 60.0
 BUSY_SHARE = 0.05
 """The most of a core that looking at a large study may take."""
 WORK_RULES = ("train", "evaluate")
-REPORT_RULES = ("collect", "aggregate", "plot", "page")
+REPORT_RULES = ("collect", "aggregate", "plot")
 WORTH_SHOWING = ("Will exit after", "Trying to restart", "Nothing to be", "Creating conda")
 SAID_OTHERWISE = ("Exiting because a job", "WorkflowError:\nAt least one job")
 
