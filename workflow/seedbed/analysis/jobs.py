@@ -44,7 +44,7 @@ def job_of(metrics: Metrics) -> Job | None:
         return None
     identity = [metrics.spec.digest, metrics.pack.seeds or [metrics.seed]]
     return Job(
-        name=digest_of([*identity, facts.get("host"), facts.get("started")])[:12],
+        name=digest_of([*identity, facts.get("started")])[:12],
         seeds=(metrics.seed,),
         pack_size=metrics.pack.size,
         hardware=facts.get("gpu") or facts.get("cpu") or "unknown",

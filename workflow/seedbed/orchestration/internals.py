@@ -3,6 +3,7 @@
 tests/orchestration/test_internals.py tries each member on the installed Snakemake.
 """
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,15 @@ class Workflow:
     @property
     def is_dry_run(self) -> bool:
         return bool(self._workflow.output_settings.dryrun)
+
+    @property
+    def console(self) -> logging.Handler | None:
+        """What prints Snakemake's log, unless an option has chosen how much of it to print."""
+        chosen = ("quiet", "verbose", "printshellcmds", "debug_dag", "show_failed_logs", "dryrun")
+        if any(getattr(self._workflow.output_settings, name) for name in chosen):
+            return None
+        handlers = self._workflow.logger_manager.logger.handlers
+        return next((x for x in handlers if x.name == "DefaultStreamHandler"), None)
 
     @property
     def uses_conda(self) -> bool:

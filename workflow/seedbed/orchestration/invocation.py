@@ -16,6 +16,7 @@ import psutil
 from seedbed.errors import SeedbedError
 from seedbed.orchestration import frozen, stamps
 from seedbed.orchestration.configuration import read_study
+from seedbed.orchestration.display import Display
 from seedbed.orchestration.explaining import explained
 from seedbed.orchestration.imported import ImportedFiles
 from seedbed.orchestration.internals import Workflow
@@ -25,6 +26,7 @@ from seedbed.orchestration.shipped import SHIPPED, SNAKEFILE
 from seedbed.orchestration.training_jobs import EvaluationJobs, TrainingJobs
 from seedbed.orchestration.view import View
 from seedbed.planning import rounds
+from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
 from seedbed.report.checking import check_report
@@ -79,12 +81,13 @@ def _planned(
     if workflow.main_snakefile in (SHIPPED / "Snakefile", SNAKEFILE):
         # No other rule can make an import, so a mistake in one can be shown at once.
         study.imported(None)
+        study.display.attach(workflow.console)
         # Else each cluster job would load the file again, and fail on a half-made edit.
         workflow.keep_configfiles_from_jobs()
     if workflow.cluster_jobs is None:
         _check_cuda(plan)
     frozen.write_plan(plan, call)
-    lines = [*grid.notices, *plan.reasons, plan.headline]
+    lines = [*grid.notices, *plan.reasons, *other_seeds(grid), plan.headline]
     print(*lines, *rounds.describe(grid), *rounds.outlook(grid), sep="\n", file=sys.stderr)
     return study
 
@@ -124,6 +127,7 @@ class Invocation:
         self.rounds = Rounds(workflow, plan, call, [self.training, self.evaluation], self.is_stale)
         self.view = View(workflow, grid, self.training, self.rounds, Path(self.plan))
         self.expand, self.labels = self.view.expand, self.view.labels
+        self.display = Display(grid, call, is_reported=not self.is_stale)
         self._imported = ImportedFiles(workflow, grid, self.is_stale, has_jobs)
 
     def _is_reported(self) -> bool:
@@ -134,6 +138,7 @@ class Invocation:
         return self._imported.made_by_rules
 
     def _clean_up(self) -> None:
+        self.display.stop()
         shutil.rmtree(self._workflow.locate(self.training.folder), ignore_errors=True)
 
     def on_success(self) -> None:
@@ -143,7 +148,7 @@ class Invocation:
         if self.profiling.is_requested:
             self.profiling.show()
         elif self._written.page.exists() and self._is_reported():
-            print(f"Report: {self._written.page.absolute()}", file=sys.stderr)
+            self.display.show_result()
 
     def on_error(self) -> None:
         """Snakemake builds nothing after a failed job, which would leave old reports standing."""

@@ -76,6 +76,7 @@ def make_packs(
             timeout=item.cell.timeout,
             checkpoint_every=study.checkpoint_every,
             measure=study.score,
+            tensorboard=study.name if study.tensorboard else None,
             evaluations=item.cell.evaluations,
             mem_mb=item.cell.resources.mem_mb or _memory(item, len(seeds), capacity),
             **item.cell.resources.model_dump(exclude_none=True, exclude={"mem_mb"}),

@@ -10,9 +10,11 @@ from seedbed.analysis.measured import NOT_YET
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, listed
 from seedbed.report.checking import check_report, unused_names
+from seedbed.report.ending import print_summary
 from seedbed.report.figures.registry import KINDS
 from seedbed.report.markup import GENERATED
 from seedbed.report.outputs import ReportFiles
+from seedbed.runs.events import write_stored_events
 from seedbed.study.grid import Grid
 
 MAX_FAILURES_SHOWN = 5
@@ -43,11 +45,14 @@ def _remove_unwanted(files: ReportFiles) -> None:
 def _analyse(grid: Grid, folder: Path) -> Analysis:
     from seedbed.analysis.analyse import analyse
     from seedbed.report.tables import write_tables
+    from seedbed.report.terminal import write_summary
 
     analysis = analyse(grid)
     analysis.notices += unused_names(grid, [*analysis.envs, *analysis.evaluations.metric])
     _remove_unwanted(_files(grid, folder))
     write_tables(analysis, folder)
+    write_summary(analysis, folder)
+    write_stored_events(grid)
     analysis.save(ReportFiles(folder).analysis)
     return analysis
 
@@ -113,6 +118,7 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
         paper(analysis, folder)
     except SeedbedError as error:
         faults.append(str(error))
+    print_summary(folder)
     failed = pd.concat([analysis.runs, unevaluated(analysis)]).query("status == 'failed'")
     kinds = failed.groupby(["algorithm", "env", "reason"], sort=False)
     for _, alike in islice(kinds, MAX_FAILURES_SHOWN):

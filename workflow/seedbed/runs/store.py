@@ -43,6 +43,8 @@ class Failure(BaseModel):
 class Progress(BaseModel):
     step: int
     seconds_left: float | None = None
+    curves: dict[str, list[tuple[int, float]]] = {}
+    """The steps and returns so far, under `eval` and `train`."""
 
 
 def read_metrics(path: Path) -> Metrics:

@@ -10,6 +10,7 @@ from seedbed.study.evaluations import PlannedEvaluation
 from seedbed.study.model import Study
 from seedbed.study.reads import Measure, Reads
 from seedbed.study.resources import Resources
+from seedbed.study.running import RunningCurve
 from seedbed.study.spec import RESULTS, Spec
 from seedbed.study.tuning import Space
 
@@ -110,6 +111,8 @@ class Grid(BaseModel):
     notices: list[str]
     results: Path = RESULTS
     searches: list[Search] = []
+    running: list[RunningCurve] = []
+    """Only `seedbed report` fills it in, for one figure. No statistic reads it."""
 
     @property
     def measure(self) -> Measure:

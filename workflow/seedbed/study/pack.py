@@ -36,6 +36,8 @@ class PlannedPack(BaseModel):
     checkpoint_every: float = 5
     preflight: bool = True
     """Whether a plug-in is tried out before it trains."""
+    tensorboard: str | None = None
+    """The study's name, if its runs write events as they go."""
     measure: Measure = "eval"
     """What a command's logs are taken to hold where they do not say."""
     evaluations: list[PlannedEvaluation] = []

@@ -16,9 +16,10 @@ from seedbed.kernels.state import NotCheckpointable
 from seedbed.runs import checkpoints, provenance
 from seedbed.runs.model import LAST_EPISODES
 from seedbed.runs.paths import POLICY_FILE
-from seedbed.runs.store import Progress, Run
+from seedbed.runs.store import Run
 from seedbed.study.pack import PlannedPack
 from seedbed.training import preflight
+from seedbed.training.live import LiveRecord
 from seedbed.training.trainer import Findings, Trainer
 
 PROGRESS_EVERY_S = 2.0
@@ -34,6 +35,7 @@ class Session:
         self._started = started
         self._checkpoint_requested = False
         self._findings = Findings()
+        self._live = LiveRecord(pack)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             signal.signal(number, self._on_signal)
 
@@ -140,7 +142,7 @@ class Session:
         budget, active = self.pack.spec.steps, np.flatnonzero(trainer.roster.active).tolist()
         left = max(0, budget - trainer.steps) / steps_per_second if steps_per_second else None
         for index in active:
-            runs[index].show_progress(Progress(step=trainer.steps, seconds_left=left))
+            self._live.write(runs[index], trainer, index, left)
         recent = [trainer.sampler.episodes[index].returns[-LAST_EPISODES:] for index in active]
         means = [np.mean(returns) for returns in recent if returns]
         print(

@@ -14,6 +14,8 @@ class Kind(NamedTuple):
     """Of the `Plot` in that module."""
     per_parameter: bool = False
     """A figure for each swept parameter, in place of one for the study."""
+    needs_running: bool = False
+    """Only while runs are training."""
     needs_metrics: bool = False
     """Only for a study that has metrics or variants."""
     needs_tuning: bool = False
@@ -21,11 +23,14 @@ class Kind(NamedTuple):
 
     @property
     def is_in_every_report(self) -> bool:
-        return not (self.per_parameter or self.needs_metrics or self.needs_tuning)
+        return not (
+            self.needs_running or self.per_parameter or self.needs_metrics or self.needs_tuning
+        )
 
 
 # In the order of the page.
 KINDS = [
+    Kind("running_runs", "RunningRuns", needs_running=True),
     Kind("learning_curves", "LearningCurves"),
     Kind("final_scores", "FinalScores"),
     Kind("evaluations", "Evaluations", needs_metrics=True),
@@ -59,7 +64,7 @@ def figures_of(grid: Grid) -> list[StudyFigure]:
     figures: dict[str, StudyFigure] = {}
     has_metrics = any(env.asks_for_more for env in grid.study.envs.values())
     for kind in (kind for kind in KINDS if has_metrics or not kind.needs_metrics):
-        if kind.needs_tuning and not tuned:
+        if (kind.needs_tuning and not tuned) or (kind.needs_running and not grid.running):
             continue
         for parameter in (tuned if kind.needs_tuning else swept) if kind.per_parameter else [""]:
             name = f"{kind.name}_{folder_name(parameter)}" if kind.per_parameter else kind.name
