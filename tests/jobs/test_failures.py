@@ -61,7 +61,10 @@ def test_one_crash_in_eight(project):
     assert "7 finished, 0 running, 1 failed" in project.seedbed("status", *STUDY_FLAG)
 
     (project.folder / "broken").unlink()
-    assert "7 finished, 1 to train" in project.tables_only()
+    output = project.tables_only()
+    assert "7 finished, 1 to train" in output
+    # The page from after the failure is still there, but this call has built none.
+    assert "Report:" not in output
     assert stored.items() < project.stored().items()
     assert project.table("summary").n.tolist() == [8]
     assert not project.files("failure.json")

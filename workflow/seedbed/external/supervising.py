@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from seedbed.errors import SeedbedError
 from seedbed.runs.model import Usage
 
 GRACE_S = 10
+STOPPED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (-number, 128 + number)}
 
 
 def supervise(
@@ -39,6 +41,9 @@ def supervise(
             time.sleep(0.01)
     wall_s, (_, status, resources) = time.monotonic() - began, ended
     process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode in STOPPED:
+        # If the whole job is being stopped, this process ends here and records no failure.
+        time.sleep(processes.SIGNAL_LAG_S)
     if process.returncode:
         raise SeedbedError(f"the command {processes.describe_exit(process.returncode)}")
     # Those that the command never waited for, such as a fork server's, count once they are reaped.

@@ -24,7 +24,9 @@ def evaluate_pack(pack: PlannedPack, log: Path | None) -> bool:
         trained = run.read()
         evaluations += [RunEvaluation(run, trained, planned) for planned in pack.evaluations]
     work = functools.partial(_evaluate, pack=pack, log=log)
-    return supervise(pack, evaluations, work, log, "evaluation", together=False)
+    return supervise(
+        pack, evaluations, work, log, "evaluation", together=False, timeout=pack.timeout
+    )
 
 
 def _evaluate(claimed: list[RunEvaluation], pack: PlannedPack, log: Path | None) -> None:

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from itertools import count
 from pathlib import Path
-from typing import IO
 
 from seedbed import files
 
@@ -23,12 +22,12 @@ def visible_gpus() -> list[str]:
     return answer.stdout.split() if answer.returncode == 0 else []
 
 
-def take_gpus(wanted: int) -> list[IO[bytes]]:
+def take_gpus(wanted: int) -> list[files.Lock]:
     """Narrow `CUDA_VISIBLE_DEVICES` to the GPUs with the fewest jobs. Keep the locks meanwhile."""
     visible = visible_gpus() if wanted else []
     if len(visible) <= wanted:
         return []
-    taken: dict[str, IO[bytes]] = {}
+    taken: dict[str, files.Lock] = {}
     seats = ((gpu, seat) for seat in count() for gpu in visible if gpu not in taken)
     while len(taken) < wanted:
         gpu, seat = next(seats)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import faulthandler
+import math
 import multiprocessing
 import os
 import signal
@@ -12,18 +13,25 @@ import time
 import traceback
 from collections.abc import Callable
 from itertools import islice
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import IO, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from seedbed import processes
+from seedbed import files, processes
 from seedbed.errors import SeedbedError, listed
-from seedbed.files import last_lines
 from seedbed.jobs.gpus import take_gpus
+from seedbed.processes import allocation
+from seedbed.processes.crashes import reason_in
 from seedbed.study.importing import allow_local_imports
 from seedbed.study.pack import PlannedPack
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 STOPPED = 128 + signal.SIGTERM
+GRACE_S = 20
+"""For a worker that was told to stop, and is not writing. SLURM's own is 30 s by default."""
+SUBMITTED_PATIENCE_S = 10
+"""How long a cluster job waits for a lock. Longer waits are left to the call that submits it."""
+SHOW_STACK = signal.SIGUSR2
 
 
 class Result(Protocol):
@@ -32,7 +40,10 @@ class Result(Protocol):
     @property
     def is_finished(self) -> bool: ...
 
-    def claim(self, *, wait: bool) -> IO[bytes] | None: ...
+    @property
+    def lock_path(self) -> Path: ...
+
+    def claim(self, *, wait: bool) -> files.Lock | None: ...
 
     def fail(self, reason: str, detail: str = "", log: Path | None = None) -> None: ...
 
@@ -47,86 +58,151 @@ def supervise(
     log: Path | None,
     activity: str,
     together: bool = True,
+    timeout: float | None = None,
 ) -> bool:
     """Have `work` make the unfinished results, under their locks. True if all are finished then.
 
-    Without `together` it gets one at a time.
+    Without `together` it gets one at a time. Each call of it may take `timeout` minutes.
     """
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     print(f"{pack.label} on {pack.spec.env}, seeds {listed(pack.seeds, 40)}")
+    supervisor = _Supervisor(work, log, activity, together, 60 * (timeout or math.inf))
     with contextlib.ExitStack() as seats:
         for seat in take_gpus(pack.gpus):
             seats.enter_context(seat)
-        _Supervisor(work, log, activity, together).run([x for x in results if not x.is_finished])
+        supervisor.run([x for x in results if not x.is_finished])
     return all(result.is_finished for result in results)
 
 
 class _Supervisor(Generic[R]):
+    stopped_at: float | None = None
+    """Of the whole process, so that a job with several packs starts no further one."""
+
     def __init__(
-        self, work: Callable[[list[R]], None], log: Path | None, activity: str, together: bool
+        self,
+        work: Callable[[list[R]], None],
+        log: Path | None,
+        activity: str,
+        together: bool,
+        timeout_s: float,
     ) -> None:
         self.work, self.log, self.activity, self.together = work, log, activity, together
-        self.stopped = False
+        self.timeout_s = timeout_s
         self.worker: int | None = None
+        self.is_impatient = False
         processes.adopt_orphans()
         for number in (*STOP_SIGNALS, signal.SIGUSR1):
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._forward)
 
     def _forward(self, number: int, _: Any) -> None:
-        self.stopped |= number != signal.SIGUSR1
+        if number != signal.SIGUSR1:
+            _Supervisor.stopped_at = _Supervisor.stopped_at or time.monotonic()
+            # A second Ctrl-C, not the first one arriving by two ways.
+            if number == signal.SIGINT and time.monotonic() - _Supervisor.stopped_at > 0.2:
+                self.is_impatient = True
         if self.worker:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(self.worker, signal.SIGTERM if self.stopped else number)
+                os.kill(self.worker, signal.SIGTERM if self.stopped_at else number)
 
     def run(self, results: list[R]) -> None:
-        if self.stopped or not results:
+        if self.stopped_at or not results:
             return
-        worker = multiprocessing.get_context("fork").Process(
-            target=self._work, args=(results, os.getpid())
-        )
+        context = multiprocessing.get_context("fork")
+        # When the worker took up each result that it is working on, and 0 for the others.
+        began = context.RawArray("d", len(results))
+        worker = context.Process(target=self._work, args=(results, began, os.getpid()))
         worker.start()
         self.worker = worker.pid
-        if self.stopped:
+        if self.stopped_at:
             self._forward(signal.SIGTERM, None)
-        # Without a timeout it waits for the process itself, not for a pipe that others may hold.
-        worker.join()
+        is_overdue = self._await(worker, results, began)
         self.worker, code = None, worker.exitcode or 0
         processes.end_descendants()
-        if self.stopped or code in (0, STOPPED, -signal.SIGTERM):
+        if code:
+            for result in results:
+                files.holder(result.lock_path)  # Other hosts could not tell that it has died.
+        if code in (STOPPED, -signal.SIGTERM):
+            self._forward(signal.SIGTERM, None)
+        elif code == -signal.SIGKILL and not (is_overdue or self.stopped_at):
+            time.sleep(processes.SIGNAL_LAG_S)
+        if self.stopped_at or not code:
             return
-        reason = f"the {self.activity} process {processes.describe_exit(code)}"
-        left = [result for result in results if not result.is_finished]
-        if len(results) > 1:
-            print(f"{reason}; taking its unfinished seeds one by one to find the cause")
-            for result in left:
-                self.run([result])
-        elif left and (lock := left[0].claim(wait=False)):
-            with lock:
-                left[0].fail(reason, last_lines(self.log), self.log)
+        how = processes.describe_exit(code)
+        how = f"ran past its timeout of {self.timeout_s:g} s" if is_overdue else how
+        at_work = [result for result, since in zip(results, began, strict=True) if since]
+        self._after_crash(results, at_work or results, f"the {self.activity} process {how}")
 
-    def _work(self, results: list[R], supervisor: int) -> None:
+    def _await(self, worker: BaseProcess, results: list[R], began: Any) -> bool:
+        """Until it has ended, by force if need be. True if that was for its timeout."""
+        wrote_at = 0.0
+        # `join` alone would wait for a pipe that the worker's own children may hold.
+        while worker.exitcode is None:
+            now, since = time.monotonic(), max(began)
+            if self.stopped_at:
+                if any(files.drafts(result.lock_path.parent) for result in results):
+                    wrote_at = now
+                if self.is_impatient or now > max(self.stopped_at, wrote_at) + GRACE_S:
+                    print(f"the {self.activity} process has not stopped, so it is killed")
+                    _kill_showing_stack(worker)
+            elif since and now > since + self.timeout_s:
+                _kill_showing_stack(worker)
+                return True
+            worker.join(0.2)
+        return False
+
+    def _after_crash(self, results: list[R], suspects: list[R], reason: str) -> None:
+        if len(suspects) > 1:
+            print(f"{reason}; taking its unfinished seeds one by one to find the cause")
+            for result in suspects:
+                self.run([] if result.is_finished else [result])
+        elif lock := suspects[0].claim(wait=False):
+            with lock:
+                suspects[0].fail(reason, files.last_lines(self.log), self.log)
+            print(f"{suspects[0]}: {reason}")
+        # Those before them have had their turn.
+        later = results[results.index(suspects[0]) :]
+        self.run([x for x in later if x not in suspects and not x.is_finished])
+
+    def _work(self, results: list[R], began: Any, supervisor: int) -> None:
         # In a group of its own it outlives a kill of the job's group just long enough to clean up.
         os.setpgid(0, 0)
         processes.adopt_orphans()
         _end_with(supervisor)
         faulthandler.enable()
+        faulthandler.register(SHOW_STACK, all_threads=False)
         allow_local_imports()
-        while results:
+        left = dict(enumerate(results))
+        while left:
             _stop_on_signals()
-            free = ((i, lock) for i, x in enumerate(results) if (lock := x.claim(wait=False)))
-            locks = dict(islice(free, None if self.together else 1))
-            if not locks:
-                if not results[0].is_finished:
-                    print(f"{results[0]}: waiting for another process that is working on it")
-                if lock := results[0].claim(wait=True):
-                    locks[0] = lock
-            claimed = [results[index] for index in locks]
-            results = [x for i, x in enumerate(results) if i not in locks and not x.is_finished]
-            if claimed:
-                self._attempt(claimed)
-            for lock in locks.values():
-                lock.close()
+            with contextlib.ExitStack() as locks:
+                claimed = self._claim(left, locks)
+                if not claimed:
+                    return
+                for index in claimed:
+                    began[index] = time.monotonic()
+                self._attempt([left.pop(index) for index in claimed])
+                began[:] = [0] * len(began)
+
+    def _claim(self, left: dict[int, R], locks: contextlib.ExitStack) -> list[int]:
+        """Waits until some are free. Empty if others have finished them, or take too long."""
+        patience_s = SUBMITTED_PATIENCE_S if allocation.is_submitted() else math.inf
+        deadline, named = time.monotonic() + patience_s, None
+        while unfinished := {i: x for i, x in left.items() if not x.is_finished}:
+            free = ((i, lock) for i, x in unfinished.items() if (lock := x.claim(wait=False)))
+            if claimed := dict(islice(free, None if self.together else 1)):
+                for lock in claimed.values():
+                    locks.enter_context(lock)
+                return list(claimed)
+            first = next(iter(unfinished.values()))
+            if (holder := files.holder(first.lock_path)) and holder != named:
+                print(f"{first}: waiting for another process that is working on it: {holder}")
+                named = holder
+            if time.monotonic() > deadline:
+                print("ending this job, which would only idle")
+                sys.exit(STOPPED)
+            time.sleep(0.5)
+        return []
 
     def _attempt(self, results: list[R]) -> None:
         try:
@@ -137,13 +213,22 @@ class _Supervisor(Generic[R]):
             if len(results) > 1 and not is_explained:
                 raise
             detail = "" if is_explained else traceback.format_exc()
-            reason = str(error) if is_explained else detail.strip().splitlines()[-1]
+            reason = str(error) if is_explained else reason_in(detail)
             for result in results:
                 if not result.is_finished:
                     with contextlib.suppress(OSError):
                         result.fail(reason, detail, self.log)
             with contextlib.suppress(OSError):
                 print(detail or f"Error: {reason}")
+
+
+def _kill_showing_stack(worker: BaseProcess) -> None:
+    """So that the log says where it was stuck."""
+    assert worker.pid
+    os.kill(worker.pid, SHOW_STACK)
+    worker.join(0.5)
+    worker.kill()
+    worker.join()
 
 
 def _stop_on_signals() -> None:

@@ -20,14 +20,17 @@ def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = Non
     """Train those of the pack's runs that are not finished. True if all are finished afterwards."""
     pack = pack.model_copy(update={"spec": with_code_on_disk(pack.spec, pack.results)})
     runs = runs or [Run.of(pack.spec, seed, pack.results) for seed in pack.seeds]
-    train = _commands(pack) if pack.spec.algorithm == COMMAND else _built_in(pack, log)
+    is_command = pack.spec.algorithm == COMMAND
+    train = _commands(pack) if is_command else _built_in(pack, log)
 
     def work(claimed: list[Run]) -> None:
         refuse_changed_code(claimed[0].spec.code_in_use)
         train(claimed)
 
+    # A command is timed apart from its worker, which then has its folder to tidy.
+    timeout = None if is_command else pack.timeout
     are_finished = supervise(
-        pack, runs, work, log, "training", together=not pack.spec.native_spaces
+        pack, runs, work, log, "training", not pack.spec.native_spaces, timeout
     )
     for run in runs:
         print(f"{run}: {run.metrics_path if run.is_finished else 'not finished'}")

@@ -8,6 +8,8 @@ import sys
 
 import psutil
 
+SIGNAL_LAG_S = 1
+"""A cluster signals a job's processes one by one, so a child's death may come before the news."""
 _PR_SET_CHILD_SUBREAPER = 36
 
 

@@ -47,6 +47,15 @@ def usable_step(run: Run, made_with: dict[str, Any] | None = None) -> int:
         return 0
 
 
+def saved_step(run: Run) -> int:
+    """What the first line says, without reading a file that may have gigabytes."""
+    try:
+        with run.checkpoint_path.open("rb") as file:
+            return int(json.loads(file.readline())["step"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return 0
+
+
 def load(run: Run) -> Any:
     with run.checkpoint_path.open("rb") as file:
         file.readline()

@@ -1,7 +1,7 @@
 """The evaluations of a finished run's policy: a file for each variant and metric, in its folder."""
 
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -58,13 +58,13 @@ class RunEvaluation:
         return not self.missing
 
     @property
-    def _lock_path(self) -> Path:
+    def lock_path(self) -> Path:
         path = self.path(RETURN)
         return path.with_name(f".{path.stem}.lock")
 
-    def claim(self, *, wait: bool) -> IO[bytes] | None:
+    def claim(self, *, wait: bool) -> files.Lock | None:
         """Its lock, or None if it is finished or, without `wait`, in another's hands."""
-        lock = None if self.is_finished else files.lock(self._lock_path, wait=wait)
+        lock = None if self.is_finished else files.lock(self.lock_path, wait=wait)
         if lock and self.is_finished:
             lock.close()
             return None

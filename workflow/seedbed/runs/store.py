@@ -4,17 +4,17 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
 
 from pydantic import BaseModel, ValidationError
 
 from seedbed import files
 from seedbed.errors import SeedbedError
 from seedbed.runs.model import SCHEMA_VERSION, Metrics
-from seedbed.runs.paths import METRICS_FILE, run_folder
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, run_folder
 from seedbed.study.spec import Spec
 
 SPEC_WITHIN = 16_384
+WHY_UNFINISHED = "unfinished.txt"
 
 
 class Failure(BaseModel):
@@ -71,6 +71,13 @@ def read_spec(path: Path) -> Spec:
         return read_metrics(path).spec
 
 
+def why_diverged(step: int | None) -> str:
+    """Empty for a run that did not."""
+    if step is None:
+        return ""
+    return f"a loss, an action or a return became NaN or infinite at step {step:,}"
+
+
 def _damaged(path: Path, why: str) -> SeedbedError:
     return SeedbedError(
         f"{path} is damaged ({why}). Restore it from a backup, or delete it to train the run again."
@@ -99,12 +106,16 @@ class Run:
         return self.folder / "checkpoint.bin"
 
     @property
+    def lock_path(self) -> Path:
+        return self.folder / ".lock"
+
+    @property
     def is_finished(self) -> bool:
         return self.metrics_path.exists()
 
     @property
     def is_running(self) -> bool:
-        return files.is_locked(self.folder / ".lock")
+        return files.is_locked(self.lock_path)
 
     def read(self) -> Metrics:
         metrics = read_metrics(self.metrics_path)
@@ -112,21 +123,28 @@ class Run:
             raise _damaged(self.metrics_path, "it holds another run")
         return metrics
 
-    def claim(self, *, wait: bool) -> IO[bytes] | None:
+    def claim(self, *, wait: bool) -> files.Lock | None:
         """The run's lock, or None if it is finished or, without `wait`, in another's hands."""
         if self.is_finished:
             return None
-        lock = files.lock(self.folder / ".lock", wait=wait)
+        lock = files.lock(self.lock_path, wait=wait)
         if lock and self.is_finished:
             lock.close()
             return None
         if lock:
-            files.remove_drafts(self.folder)
-            self._remove("failure.json", "progress.json")
+            drafts = (draft.name for draft in files.drafts(self.folder))
+            self._remove("failure.json", "progress.json", WHY_UNFINISHED, *drafts)
         return lock
 
-    def publish(self, metrics: Metrics) -> None:
-        files.write_atomically(self.metrics_path, metrics.model_dump_json(), overwrite=False)
+    def publish(self, metrics: Metrics, policy: bytes | None = None) -> None:
+        """Raises FileExistsError, and changes nothing, if the run is finished."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # The run's own lock may have lapsed while this process was suspended.
+        with files.exclusively(self.folder / ".publishing"):
+            files.refuse_existing(self.metrics_path)
+            if policy is not None:
+                files.write_atomically(self.folder / POLICY_FILE, policy)
+            files.write_atomically(self.metrics_path, metrics.model_dump_json(), overwrite=False)
         self._remove(self.checkpoint_path.name, "progress.json", "failure.json")
 
     def fail(self, reason: str, detail: str = "", log: Path | None = None) -> None:
@@ -134,6 +152,13 @@ class Run:
 
     def failure(self) -> Failure | None:
         return Failure.read(self.folder / "failure.json")
+
+    def explain_unfinished(self, reason: str) -> None:
+        """For a cause outside the run, such as a cluster's refusal, which is no failure of it."""
+        files.write_atomically(self.folder / WHY_UNFINISHED, reason)
+
+    def why_unfinished(self) -> str:
+        return files.last_lines(self.folder / WHY_UNFINISHED)
 
     def show_progress(self, progress: Progress) -> None:
         # Not synced to disk: it is written often, and a reader can do without it.

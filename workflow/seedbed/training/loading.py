@@ -13,6 +13,7 @@ from seedbed.envs.masks import MASK
 from seedbed.errors import SeedbedError, described
 from seedbed.kernels.state import Array
 from seedbed.kernels.streams import Streams
+from seedbed.processes.crashes import OUT_OF_MEMORY
 from seedbed.runs.paths import METRICS_FILE, POLICY_FILE
 from seedbed.runs.store import read_metrics
 from seedbed.runs.views import source_of
@@ -25,7 +26,17 @@ from seedbed.training.policy import PackPolicy, released_distribution
 
 def read_policy(path: Path) -> TrainedPolicy:
     """A saved seed, as a pack of one, on the CPU."""
-    saved = torch.load(path, weights_only=True)
+    try:
+        saved = torch.load(path, weights_only=True)
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
+        if OUT_OF_MEMORY.search(described(error)):
+            raise
+        raise SeedbedError(
+            f"{path} is damaged. Restore it from a backup, or delete the run's folder to train the "
+            "run again."
+        ) from error
     if pickling.PICKLED not in saved:
         if "distribution" not in saved and (metrics := path.with_name(METRICS_FILE)).exists():
             algorithm = read_metrics(metrics).algorithm

@@ -2,6 +2,7 @@
 
 import signal
 import time
+import traceback
 from collections import defaultdict
 from contextlib import closing
 from datetime import timedelta
@@ -11,11 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from seedbed.files import write_atomically
 from seedbed.kernels.state import NotCheckpointable
+from seedbed.processes import allocation
+from seedbed.processes.crashes import OUT_OF_MEMORY, reason_in
 from seedbed.runs import checkpoints, provenance
-from seedbed.runs.model import LAST_EPISODES
-from seedbed.runs.paths import POLICY_FILE
+from seedbed.runs.model import LAST_EPISODES, Metrics
 from seedbed.runs.store import Progress, Run
 from seedbed.study.pack import PlannedPack
 from seedbed.training import preflight
@@ -25,7 +26,10 @@ PROGRESS_EVERY_S = 2.0
 
 
 class Session:
-    """SIGUSR1 asks for a checkpoint; SIGTERM and SIGINT ask for one and then for the end."""
+    """SIGUSR1 asks for a checkpoint; SIGTERM and SIGINT ask for one and then for the end.
+
+    It does the same ahead of a cluster job's time limit, whose signal may come too late.
+    """
 
     def __init__(self, pack: PlannedPack, log: Path | None, started: float) -> None:
         self.pack = pack
@@ -34,6 +38,8 @@ class Session:
         self._started = started
         self._checkpoint_requested = False
         self._findings = Findings()
+        self._time_to_stop = allocation.time_to_stop()
+        self._checkpoint_s = 0.0
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             signal.signal(number, self._on_signal)
 
@@ -69,14 +75,12 @@ class Session:
         if step:
             try:
                 trainer.restore([checkpoints.load(run) for run in runs])
-            except (MemoryError, OSError):
-                # These may pass, and the checkpoints are then still good.
-                trainer.close()
-                raise
             except Exception as error:
+                trainer.close()
+                if isinstance(error, OSError) or OUT_OF_MEMORY.search(traceback.format_exc()):
+                    raise  # These may pass, and the checkpoints are then still good.
                 # Otherwise every later attempt would fail on the same files.
                 print(f"seeds {seeds}: the checkpoints do not fit ({error!r}); starting over")
-                trainer.close()
                 return self._trainer(runs, 0)
         print(f"seeds {seeds}: {f'resuming from step {step:,}' if step else 'starting'}")
         return trainer
@@ -89,7 +93,9 @@ class Session:
         progress_due, checkpoint_due = 0.0, time.monotonic() + interval_s
         # The rate is counted from the first progress line, as kernels may compile before it.
         first: tuple[float, int] | None = None
+        first_step, longest_s = trainer.steps, 0.0
         while True:
+            before = time.monotonic()
             if not trainer.is_done:
                 trainer.advance()
             self._settle_dropped(trainer, runs, facts)
@@ -100,6 +106,11 @@ class Session:
                 progress_due, first = now + PROGRESS_EVERY_S, first or (now, trainer.steps)
             if trainer.is_done:
                 break
+            longest_s = max(longest_s, now - before)
+            is_late = time.time() + longest_s + self._checkpoint_s > self._time_to_stop
+            if is_late and trainer.steps > first_step and not self.stopped:
+                print("stopping ahead of the job's time limit")
+                self.stopped = True
             if now >= checkpoint_due or self._checkpoint_requested or self.stopped:
                 stopping, self._checkpoint_requested = self.stopped, False
                 if trainer.steps:
@@ -108,10 +119,10 @@ class Session:
                     return
                 # From its end: a checkpoint may take longer than the interval.
                 checkpoint_due = time.monotonic() + interval_s
+                self._checkpoint_s = time.monotonic() - now
         policy = trainer.policy()
         for index in np.flatnonzero(trainer.roster.active).tolist():
-            write_atomically(runs[index].folder / POLICY_FILE, policy.serialise(index))
-            runs[index].publish(trainer.metrics(index, facts))
+            _publish(runs[index], trainer.metrics(index, facts), policy.serialise(index))
 
     def _settle_dropped(self, trainer: Trainer, runs: list[Run], facts: dict[str, Any]) -> None:
         while trainer.roster.dropped:
@@ -119,10 +130,10 @@ class Session:
             run = runs[index]
             if crash is None:
                 print(f"seed {run.seed}: diverged at step {trainer.steps:,}")
-                run.publish(trainer.metrics(index, facts))
+                _publish(run, trainer.metrics(index, facts))
             else:
                 print(f"seed {run.seed}: crashed at step {trainer.steps:,}\n{crash}")
-                run.fail(crash.strip().splitlines()[-1], crash, self.log)
+                run.fail(reason_in(crash), crash, self.log)
 
     def _checkpoint(self, trainer: Trainer, runs: list[Run], made_with: dict[str, Any]) -> None:
         try:
@@ -130,7 +141,7 @@ class Session:
                 for index in np.flatnonzero(trainer.roster.active).tolist():
                     state = trainer.seed_state(index)
                     checkpoints.save(runs[index], trainer.steps, made_with, state)
-        except (NotCheckpointable, OSError) as error:
+        except (NotCheckpointable, OSError, MemoryError) as error:
             # The run may still finish, which is worth more than the checkpoint.
             print(f"no checkpoint at step {trainer.steps:,}: {error}")
         else:
@@ -149,3 +160,10 @@ class Session:
             f"  {f'{steps_per_second * len(active):,.0f}' if steps_per_second else '-'} steps/s"
             f"  {'-' if left is None else timedelta(seconds=round(left))} left"
         )
+
+
+def _publish(run: Run, metrics: Metrics, policy: bytes | None = None) -> None:
+    try:
+        run.publish(metrics, policy)
+    except FileExistsError:
+        print(f"seed {run.seed}: another process has finished it meanwhile")

@@ -1,0 +1,20 @@
+"""What a traceback says."""
+
+import re
+from itertools import dropwhile
+
+MAX_REASON = 500
+OUT_OF_MEMORY = re.compile(
+    r"MemoryError|out of memory|(can't|cannot) allocate memory|bad_alloc", re.IGNORECASE
+)
+"""Python, CUDA, torch on the CPU, the C library and C++ each have their own words."""
+
+
+def reason_in(traceback: str) -> str:
+    """The last error with the whole of its message, on one line."""
+    lines = traceback.rpartition("Traceback (most recent call last):")[2].splitlines()
+    # Frames are indented. A group of errors is indented throughout, and drawn in boxes.
+    message = list(dropwhile(lambda line: not line[:1].strip(), lines))
+    message = message or [line.lstrip(" |") for line in lines[-2:-1]]
+    reason = " ".join(" ".join(message).split())
+    return reason if len(reason) <= MAX_REASON else f"{reason[: MAX_REASON - 3]}..."
