@@ -10,8 +10,9 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from seedbed.errors import SeedbedError
+from seedbed.errors import SeedbedError, listed
 from seedbed.files import write_atomically
+from seedbed.orchestration.sbatch_template import other_commands, resources_in
 from seedbed.orchestration.shipped import become_snakemake
 from seedbed.study.commands import split_command
 from seedbed.study.loading import read_text, validated
@@ -36,18 +37,45 @@ def _parser() -> argparse.ArgumentParser:
     add("--workers", type=int, default=0, help="runs at a time; 0, the default, only prints them")
     add("--name", help="of the study and its report; by default the script's")
     add("--steps", help="the budget to hold runs to; by default the script's --total-timesteps")
-    add("--auto-tag", action=argparse.BooleanOptionalAction, help="accepted and ignored")
+    add("--auto-tag", nargs="?", metavar="BOOL", help="accepted and ignored")
+    add("--no-auto-tag", action="store_true", help=argparse.SUPPRESS)
+    add("--slurm-template-path", type=Path, help="submits to SLURM with its #SBATCH options")
+    add("--slurm-gpus-per-task", type=int, help="GPUs of each run on SLURM")
+    add("--slurm-total-cpus", type=int, help="CPUs of each run on SLURM")
+    add("--slurm-ntasks", type=int, choices=[1], help="a run is one task")
+    add("--slurm-nodes", type=int, choices=[1], help="on one node")
     return parser
 
 
+def _with_hyphens(argument: str) -> str:
+    """CleanRL also takes `--env_ids`."""
+    return re.sub(r"^--[\w-]+", lambda option: option[0].replace("_", "-"), argument)
+
+
+def _slurm_resources(options: argparse.Namespace) -> dict[str, Any]:
+    resources = {}
+    if template := options.slurm_template_path:
+        resources = resources_in(template)
+        if commands := other_commands(template):
+            print(
+                f"These lines of {template} are not run: {listed(commands)}. Jobs get the "
+                "environment of this call, so run them before it."
+            )
+    given = {"gpus": options.slurm_gpus_per_task, "threads": options.slurm_total_cpus}
+    return resources | {key: value for key, value in given.items() if value is not None}
+
+
 def launch_command(arguments: Sequence[str]) -> None:
-    options, for_snakemake = _parser().parse_known_args(arguments)
+    options, for_snakemake = _parser().parse_known_args(list(map(_with_hyphens, arguments)))
     if options.workers < 0 or not 1 <= options.num_seeds <= MAX_RUNS:
         raise SeedbedError(f"--workers must be 0 or more, and --num-seeds from 1 to {MAX_RUNS:,}")
-    if any(word.startswith("--slurm-template") for word in for_snakemake):
-        raise SeedbedError("no SLURM template is needed: add `--profile slurm` instead")
+    has_profile = any(word.startswith("--profile") for word in for_snakemake)
+    if options.slurm_template_path and not has_profile:
+        for_snakemake, has_profile = ["--profile", "slurm", *for_snakemake], True
     command = split_command(options.command)
     content = _study(command, options)
+    if has_profile and (resources := _slurm_resources(options)):
+        content["resources"] = resources
     study = validated(Study, content)
     if options.workers == 0:
         for seed in study.seeds:
@@ -66,7 +94,7 @@ def launch_command(arguments: Sequence[str]) -> None:
             "Without --steps, a run that stops early cannot be told from a whole one. "
             "Adding it later trains the runs again."
         )
-    limit = "--jobs" if any(word.startswith("--profile") for word in for_snakemake) else "--cores"
+    limit = "--jobs" if has_profile else "--cores"
     become_snakemake(["--configfile", str(path), limit, str(options.workers), *for_snakemake])
 
 
