@@ -2,15 +2,42 @@
 
 import json
 import os
+import re
 import shutil
 import sys
+import tomllib
 
 import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from seedbed.study.loading import load_study
 from workspace import BIN, CHECKOUT
 
 QUICK = ["--config", "seeds=2", "steps=600"]
+
+
+def pinned(lines=None):
+    lines = lines or (CHECKOUT / "envs/constraints.txt").read_text().splitlines()
+    pins = (re.split(" ?==?", line) for line in lines if "=" in line and line[0] != "#")
+    return {canonicalize_name(name): version for name, version in pins}
+
+
+def test_the_package_the_pins_and_the_conda_environment_agree():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    ranges = {
+        canonicalize_name(x.name): x.specifier for x in map(Requirement, project["dependencies"])
+    }
+    pins = pinned()
+    assert [name for name in ranges if pins[name] not in ranges[name]] == []
+    assert "==" not in str(ranges["torch"])
+    *from_conda, from_pip = yaml.safe_load((CHECKOUT / "envs/seedbed.yaml").read_text())[
+        "dependencies"
+    ]
+    in_conda = pinned(from_pip["pip"]) | {"torch": pinned(from_conda)["pytorch-cpu"]}
+    not_in_jobs = {"snakemake", "snakemake-executor-plugin-slurm", "pygments", "pyyaml", "typer"}
+    assert in_conda == {name: pins[name] for name in ranges.keys() - not_in_jobs}
 
 
 def test_init_writes_a_valid_study_and_never_overwrites_one(project):
@@ -52,7 +79,7 @@ def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
 def test_jobs_run_in_the_conda_environment(project):
     project.study("envs: [CartPole-v1]\nalgorithms: [ppo]").snakemake(*QUICK, "--sdm", "conda")
     packages = json.loads(project.files()[0].read_text())["provenance"]["packages"]
-    assert packages["gymnasium"] == "1.2.3"
+    assert packages["gymnasium"] == pinned()["gymnasium"]
     assert (project.reports / "report.html").exists()
     asked = "profile={steps: 600, functions: [seedbed.algorithms.ppo.PPO.iterate]}"
     assert "PPO.iterate" in project.snakemake("profile", "--config", asked, "--sdm", "conda")
