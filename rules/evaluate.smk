@@ -13,14 +13,9 @@ rule evaluate:
         seeds="[^/]+",
     conda:
         "../envs/seedbed.yaml"
-    threads: study.evaluation.resource("threads")
+    threads: study.evaluation.threads
     resources:
-        mem_mb=study.evaluation.mem_mb,
-        runtime=study.evaluation.runtime,
-        gpu=study.evaluation.resource("gpus"),
-        slurm_partition=study.evaluation.resource("slurm_partition"),
-        slurm_account=study.evaluation.resource("slurm_account"),
-        slurm_extra=study.evaluation.resource("slurm_extra"),
+        **study.dispatcher.resources(study.evaluation.pack),
     params:
         program=study.program,
         plan=study.plan,

@@ -13,14 +13,9 @@ rule train:
     priority: study.training.priority
     conda:
         "../envs/seedbed.yaml"
-    threads: study.training.resource("threads")
+    threads: study.training.threads
     resources:
-        mem_mb=study.training.mem_mb,
-        runtime=study.training.runtime,
-        gpu=study.training.resource("gpus"),
-        slurm_partition=study.training.resource("slurm_partition"),
-        slurm_account=study.training.resource("slurm_account"),
-        slurm_extra=study.training.resource("slurm_extra"),
+        **study.dispatcher.resources(study.training.pack),
     params:
         program=study.program,
         plan=study.plan,

@@ -19,7 +19,6 @@ def queued(project, *options):
     return [job for job, folder in rows if folder == str(project.folder)]
 
 
-def submitted(project):
-    fields = "WorkDir,JobID,Partition,Account,TimelimitRaw,ReqMem,ReqCPUS"
-    lines = slurm("sacct", "-XnP", "-o", fields).splitlines()
+def submitted(project, fields="JobID,Partition,Account,TimelimitRaw,ReqMem,ReqCPUS"):
+    lines = slurm("sacct", "-XnP", "-o", f"WorkDir,{fields}").splitlines()
     return [row[1:] for line in lines if (row := line.split("|"))[0] == str(project.folder)]

@@ -61,9 +61,10 @@ AccountingStoreFlags=job_comment
 AccountingStorageHost=127.0.0.1
 AccountingStoragePort=16819
 AccountingStoragePass=$STATE/munge.socket
-NodeName=$host NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000
+NodeName=$host NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Features=fast
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=other Nodes=ALL State=UP
+PartitionName=short Nodes=ALL State=UP MaxTime=1
 CONF
   (umask 077 && cat > $STATE/slurmdbd.conf) <<CONF
 AuthInfo=socket=$STATE/munge.socket
@@ -119,6 +120,7 @@ start() {
   await sh -c "$ROOT/bin/sinfo -h -o %T | grep -x idle"
   await $ROOT/bin/sacctmgr -i add account lab
   await $ROOT/bin/sacctmgr -i add user root account=lab
+  await $ROOT/bin/sacctmgr -i add qos brief MaxWall=1
   echo "SLURM is up; its clients are in $ROOT/bin"
 }
 

@@ -1,6 +1,6 @@
 executor: slurm
 jobs: 100
-# Each retry resumes from the checkpoints, with twice the time and 1.5 times the memory.
+# For jobs that got nowhere. One that left a newer checkpoint goes on without using up a retry.
 retries: 3
 # With the default, sacct, a cancelled job leaves Snakemake waiting for ever.
 slurm-status-command: squeue

@@ -1,6 +1,8 @@
 """What Seedbed uses of Snakemake's internals, each on the installed Snakemake.
 
-`recorded_as` is tried by test_own_rules.py, where a second call has nothing to do.
+`recorded_as` is tried by test_own_rules.py, where a second call has nothing to do. `Scheduler` is
+tried by test_slurm.py and tests/jobs/test_stopping.py, and `default_resource` by
+test_job_resources.py.
 """
 
 import json
@@ -42,6 +44,12 @@ PARENT = """
             main.keep_configfiles_from_jobs()
         return []
 
+    def scheduling(scheduler):
+        wanted = [main.is_wanted(Path(name)) for name in ("job.json", "below/made/a.csv")]
+        Path("scheduling.json").write_text(json.dumps([scheduler.submits_and_waits, wanted]))
+
+    main.before_scheduling(scheduling)
+
     rule job:
         default_target: True
         input: facts
@@ -51,7 +59,7 @@ PARENT = """
 """
 FIELDS = (
     "is_job is_dry_run uses_conda main_snakefile given_configfiles declared_configfiles "
-    "config_arguments cluster_jobs cores"
+    "config_arguments cluster_jobs cores executor is_submitted_job storage_provider"
 )
 INNER = """
     from seedbed.orchestration.internals import Workflow
@@ -77,8 +85,9 @@ def seen(tmp_path_factory):
     other = ["--dry-run", "--sdm", "conda", "--jobs", "7", "--executor", "slurm"]
     return {
         "other": call(*other, "--resources", "mem_mb=99"),
-        "plain": call("--cores", "3", "--config", "aa={b: '007'}", "cc=1"),
+        "plain": call("--cores", "3", "--jobs", "2", "--config", "aa={b: '007'}", "cc=1"),
         "job": json.loads((project.folder / "job.json").read_text()),
+        "scheduling": json.loads((project.folder / "scheduling.json").read_text()),
         "folder": project.folder,
     }
 
@@ -89,6 +98,7 @@ def seen(tmp_path_factory):
         ("is_dry_run", False, True),
         ("uses_conda", False, True),
         ("cluster_jobs", None, 7),
+        ("executor", "local", "slurm"),
         ("limit_memory", [1234, 1234], [99, 99]),
         ("config_arguments", ["aa={b: '007'}", "cc=1"], []),
     ],
@@ -101,6 +111,8 @@ def test_it_reads_the_options(seen, member, plain, other):
     ("member", "expected"),
     [
         ("cores", 3),
+        ("is_submitted_job", False),
+        ("storage_provider", None),
         ("declared_configfiles", ["declared.yaml"]),
         ("module_name", [None, "inner"]),
         ("located", ["results/a", "below/results/a"]),
@@ -116,6 +128,10 @@ def test_it_reads_the_workflow(seen, member, expected):
 def test_it_finds_the_files_of_the_call(seen):
     assert Path(seen["plain"]["main_snakefile"]) == seen["folder"] / "Snakefile"
     assert seen["plain"]["given_configfiles"] == [str(seen["folder"] / "given.yaml")]
+
+
+def test_it_is_called_with_the_scheduler_and_knows_the_targets(seen):
+    assert seen["scheduling"] == [False, [True, False]]
 
 
 def test_a_job_knows_that_it_is_one_and_gets_no_configfile(seen):

@@ -1,6 +1,7 @@
 """On the real one-node cluster that tests/slurm_cluster.sh starts."""
 
 import json
+import re
 
 import pytest
 
@@ -66,10 +67,79 @@ def test_an_interrupted_job_resumes_to_the_same_bits(cluster, how):
     wait_until(lambda: len(cluster.files("checkpoint.bin")) == 2)
     (cluster.folder / "gate").unlink()
     code = workflow.wait(400)
-    assert code == 0, (cluster.folder.parent / "background.log").read_text()
+    assert code == 0, background_log(cluster)
 
     stored = [json.loads(content) for content in cluster.stored().values()]
     assert [len(metrics["resumes"]) for metrics in stored] == [1, 1]
     assert cluster.outcomes() == local_outcomes(cluster, STUDY)
+    runtime, memory = submitted(cluster)[-1][3:5]
+    assert memory == "1000M"
     if how != "requeue":
-        assert submitted(cluster)[-1][3:5] == ["20", "1500M"]
+        assert runtime == {"cancel": "10", "time limit": "20"}[how]
+
+
+def background_log(project):
+    return (project.folder.parent / "background.log").read_text()
+
+
+def test_a_run_outlasts_the_partitions_limit_without_a_retry(cluster):
+    study = STUDY.replace("20000", "3000").replace("runtime: 10", "qos: brief, constraint: fast")
+    study = study.replace("slurm_account: lab, ", "").replace("seeds: 2", "seeds: 1")
+    cluster.study(study).write("gate", "")
+    site = ["--default-resources", "slurm_account=lab", "slurm_partition=short", "--retries", "0"]
+    workflow = cluster.start(cluster.snakemake_command("aggregate", *site, *PROFILE, cores=None))
+    wait_until(lambda: cluster.files("checkpoint.bin"))
+    (cluster.folder / "gate").unlink()
+    assert workflow.wait(200) == 0, background_log(cluster)
+    assert "reached its time limit. It goes on in a new job." in background_log(cluster)
+    first, *later = submitted(cluster, "Partition,Account,TimelimitRaw,QOS,Constraints,State")
+    # Not TIMEOUT: it stopped by itself.
+    assert first == ["short", "lab", "1", "brief", "fast", "FAILED"]
+    assert later[-1] == [*first[:-1], "COMPLETED"]
+    assert cluster.outcomes() == local_outcomes(cluster, study)
+
+
+def test_jobs_that_are_refused_or_can_never_start_are_named_with_the_reason(cluster):
+    study = """
+        seeds: 1
+        envs: [E]
+        algorithms:
+          refused: {command: 'true 1', resources: {constraint: absent}}
+          too-long: {command: 'true 2', resources: {slurm_partition: short, runtime: 5}}
+    """
+    output = cluster.study(study).tables_only(*PROFILE, cores=None, ok=False)
+    summary = dict(re.findall(r"Not finished: (\S+) on E, seed 1: (.*)", output))
+    reasons = cluster.table("runs").set_index("algorithm").reason
+    for said in (summary, reasons):
+        assert "Invalid feature specification" in said["refused"]
+        assert "can never start (PartitionTimeLimit)" in said["too-long"]
+    assert len(submitted(cluster)) == 1
+    assert not queued(cluster) and not cluster.files("failure.json")
+
+
+def test_memory_grows_only_after_it_ran_out_and_only_to_the_nodes(cluster):
+    study = STUDY.replace("toy_envs:Gated", "troubled_envs:Wordy").replace("seeds: 2", "seeds: 1")
+    cluster.study(study.replace("mem_mb: 1000", "mem_mb: 50000"))
+    cluster.write("broken", "DefaultCPUAllocator: can't allocate memory")
+    cluster.tables_only("--no-hooks", "--retries", "1", *PROFILE, cores=None, ok=False)
+    assert submitted(cluster, "TimelimitRaw,ReqMem") == [["10", "50000M"], ["10", "62.50G"]]
+
+
+def test_a_call_waits_for_the_job_of_a_killed_one_and_a_kill_cancels_its_own(cluster):
+    cluster.study(STUDY.replace("20000", "3000").replace("seeds: 2", "seeds: 1")).write("gate", "")
+    command = cluster.snakemake_command("aggregate", "--no-hooks", *PROFILE, cores=None)
+    stopped = cluster.start(command)
+    wait_until(lambda: queued(cluster))
+    stopped.terminate()
+    assert stopped.wait(60) == 1
+    wait_until(lambda: not queued(cluster))
+
+    killed = cluster.start(command)
+    wait_until(lambda: queued(cluster) and cluster.files("progress.json"))
+    killed.kill()
+    (job,) = queued(cluster)
+    waiting = cluster.start(command)
+    wait_until(lambda: f"(SLURM job {job}) is working on it" in background_log(cluster))
+    (cluster.folder / "gate").unlink()
+    assert waiting.wait(120) == 0, background_log(cluster)
+    assert len(submitted(cluster)) == 2 and len(cluster.stored()) == 1

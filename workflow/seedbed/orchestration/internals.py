@@ -3,16 +3,69 @@
 tests/orchestration/test_internals.py tries each member on the installed Snakemake.
 """
 
+import asyncio
+import inspect
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from snakemake.io import flag
+from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
+from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
 
 def recorded_as(path: str, name: str) -> str:
     """An input that Snakemake remembers by `name`, so that another path alone reruns nothing."""
     flagged: str = flag(path, "sourcecache_entry", name)
     return flagged
+
+
+def _executor_on_command_line() -> str | None:
+    """The workflow is told its executor only after the Snakefile has been parsed."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "args_to_api":
+        frame = frame.f_back
+    return str(frame.f_locals["args"].executor) if frame else None
+
+
+class Scheduler:
+    """Snakemake's scheduler and its executor, while jobs run."""
+
+    def __init__(self, scheduler: Any) -> None:
+        self._scheduler = scheduler
+        self.executor = executor = scheduler._executor
+        is_immediate = scheduler.workflow.remote_execution_settings.immediate_submit
+        self.submits_and_waits = isinstance(executor, RemoteExecutor) and not is_immediate
+        if self.submits_and_waits:
+            executor.sleep = self._sleep
+
+    async def _sleep(self) -> None:
+        """The executor's own would hold up the end of a call by up to three minutes."""
+        end = time.monotonic() + self.executor.next_seconds_between_status_checks
+        while self.is_running and time.monotonic() < end:
+            await asyncio.sleep(0.2)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.executor.wait)
+
+    def start_no_more_jobs(self) -> None:
+        self._scheduler.exit_gracefully()
+
+    def finish(self, job: Any) -> None:
+        """Count it as a success. Snakemake then makes its `touch` outputs."""
+        self._scheduler.finish_callback(job)
+
+    def has_retries(self, job: Any) -> bool:
+        return bool(job.attempt <= job.restart_times)
+
+    def use_up_retries(self, job: Any) -> None:
+        job.attempt = job.restart_times + 1
+
+    def restart_for_free(self, job: Any) -> None:
+        job.attempt -= 1
+        self._scheduler.error_callback(job)
 
 
 class Workflow:
@@ -22,6 +75,8 @@ class Workflow:
         self._workflow = workflow
         self._modifier = workflow.modifier
         self._including = list(workflow.included_stack)
+        self.executor = _executor_on_command_line()
+        """The plugin's name; None if Snakemake was called through its Python API."""
 
     @property
     def notes(self) -> list[Any]:
@@ -33,6 +88,15 @@ class Workflow:
     def is_job(self) -> bool:
         """Whether Snakemake has started this process to run one job, as on a cluster."""
         return not self._workflow.is_main_process
+
+    @property
+    def is_submitted_job(self) -> bool:
+        return bool(self._workflow.remote_exec)
+
+    @property
+    def storage_provider(self) -> str | None:
+        name: str | None = self._workflow.storage_settings.default_storage_provider
+        return name
 
     @property
     def is_dry_run(self) -> bool:
@@ -88,7 +152,28 @@ class Workflow:
     def cluster_jobs(self) -> int | None:
         """How many jobs may be submitted at once; None if they run locally."""
         jobs: int | None = self._workflow.resource_settings.nodes
-        return jobs
+        plugin = self.executor and ExecutorPluginRegistry().get_plugin(self.executor)
+        return None if plugin and plugin.common_settings.local_exec else jobs
+
+    def default_resource(self, name: str, wildcards: Any, **job: Any) -> Any:
+        """What `--default-resources` or a profile gives a job, which a rule's own would hide."""
+        default = self._workflow.resource_settings._parsed_default_resources.get(name)
+        return default.evaluate(wildcards, async_run=self._workflow.async_run, **job).value
+
+    def before_scheduling(self, call: Callable[[Scheduler], None]) -> None:
+        """Unlike `onstart`, it also works in a job, and no other Snakefile can replace it."""
+        base: Any = type(self._workflow)
+
+        def set_scheduler(workflow: Any, scheduler: Any) -> None:
+            base.scheduler.fset(workflow, scheduler)
+            call(Scheduler(scheduler))
+
+        members = {"scheduler": property(base.scheduler.fget, set_scheduler)}
+        self._workflow.__class__ = type(base.__name__, (base,), members)
+
+    def is_wanted(self, path: Path) -> bool:
+        """Whether this call's targets include the file, or are made from it."""
+        return any(str(path) in job.output for job in self._workflow.dag.jobs)
 
     @property
     def cores(self) -> int:

@@ -1,8 +1,6 @@
 """The workflow's `profile` target. As in training, a job reads a frozen request, not the study."""
 
-import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from seedbed.orchestration.internals import Workflow
 from seedbed.perf.profile.request import PROFILES, Request
 from seedbed.perf.side_runs.choosing import choose_cell
 from seedbed.study.grid import Cell, Grid
+from seedbed.study.pack import PlannedPack
 
 
 class ProfileTarget:
@@ -46,17 +45,12 @@ class ProfileTarget:
     def request(self, wildcards: Any) -> str:
         return str(self._frozen(wildcards.name))
 
-    def resource(self, name: str) -> Callable[[Any], Any]:
-        def answer(wildcards: Any) -> Any:
-            frozen, request = self._frozen(wildcards.name), self._requests.get(wildcards.name)
-            request = request or Request.model_validate_json(frozen.read_bytes())
-            return getattr(request.pack, name) or None
+    def pack(self, wildcards: Any) -> PlannedPack:
+        frozen, request = self._frozen(wildcards.name), self._requests.get(wildcards.name)
+        return (request or Request.model_validate_json(frozen.read_bytes())).pack
 
-        return answer
-
-    def runtime(self, wildcards: Any) -> int:
-        minutes: float = self.resource("runtime")(wildcards)
-        return math.ceil(minutes)
+    def threads(self, wildcards: Any) -> int:
+        return self.pack(wildcards).threads
 
     def show(self) -> None:
         for name in self._requests:

@@ -3,10 +3,14 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from ruamel.yaml import YAMLError
+
 from seedbed.errors import SeedbedError
+from seedbed.study.yaml_limits import refuse_runaway
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
@@ -31,6 +35,21 @@ def _profile(name: str) -> str:
     """A folder of the user's own wins over the shipped profile of that name."""
     candidates = (Path(name), Path("profiles", name), SHIPPED / name, SHIPPED / "profiles" / name)
     return next((str(path) for path in candidates if (path / "config.yaml").exists()), name)
+
+
+def refuse_runaway_config(arguments: Sequence[str]) -> None:
+    """Snakemake loads the study before the Snakefile can, and has no limits of its own."""
+    option = ""
+    for argument in arguments:
+        if argument.startswith("-"):
+            option, _, argument = argument.partition("=")
+        # Any other fault is reported later, with more to go on.
+        with suppress(OSError, ValueError, YAMLError):
+            if option in ("--configfile", "--configfiles") and Path(argument).is_file():
+                refuse_runaway(Path(argument).read_text(encoding="utf-8-sig"), argument)
+            elif option in ("--config", "-C"):
+                key, _, value = argument.partition("=")
+                refuse_runaway(value, f"--config {key}")
 
 
 def become_snakemake(arguments: Sequence[str]) -> NoReturn:

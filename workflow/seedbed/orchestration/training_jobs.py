@@ -1,14 +1,23 @@
 """The jobs of `train` and `evaluate`, each found by its wildcards `algorithm`, `env`, `seeds`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from seedbed.runs import checkpoints
+from seedbed.runs.evaluations import RunEvaluation, evaluations_of
+from seedbed.runs.store import Failure, Run
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
 
-RETRY_MEMORY_FACTOR = 1.5
-RETRY_TIME_FACTOR = 2.0
+
+def _runs(pack: PlannedPack) -> list[Run]:
+    specs = pack.trials.values() or [pack.spec]
+    return [Run.of(spec, seed, pack.results) for spec in specs for seed in pack.seeds]
+
+
+def _unfinished_runs(pack: PlannedPack) -> list[Run]:
+    return [run for run in _runs(pack) if not run.is_finished]
 
 
 class TrainingJobs:
@@ -37,22 +46,42 @@ class TrainingJobs:
     def pack_name(self, wildcards: Any) -> str:
         return f"{wildcards.algorithm}/{wildcards.env}/seeds-{wildcards.seeds}"
 
-    def _pack(self, wildcards: Any) -> PlannedPack:
+    def is_marker(self, path: str) -> bool:
+        return f"{self.folder}/" in path and path.endswith(f".{self.suffix}")
+
+    def pack(self, wildcards: Any) -> PlannedPack:
         return self._packs[self.pack_name(wildcards)]
 
-    def resource(self, name: str) -> Callable[[Any], Any]:
-        return lambda wildcards: getattr(self._pack(wildcards), name) or None
-
-    def mem_mb(self, wildcards: Any, attempt: int) -> int:
-        return math.ceil(self._pack(wildcards).mem_mb * RETRY_MEMORY_FACTOR ** (attempt - 1))
-
-    def runtime(self, wildcards: Any, attempt: int) -> int:
-        return math.ceil(self._pack(wildcards).runtime * RETRY_TIME_FACTOR ** (attempt - 1))
+    def threads(self, wildcards: Any) -> int:
+        return self.pack(wildcards).threads
 
     def priority(self, wildcards: Any) -> int:
         """The longest jobs first, so that no core is left with one at the end."""
-        pack = self._pack(wildcards)
+        pack = self.pack(wildcards)
         return int(math.log2(pack.spec.steps * len(pack.seeds)))
+
+    def runs(self) -> list[Run]:
+        return [run for pack in self._packs.values() for run in _runs(pack)]
+
+    def unfinished(self, pack: PlannedPack) -> Sequence[Run | RunEvaluation]:
+        return _unfinished_runs(pack)
+
+    def is_done(self, pack: PlannedPack) -> bool:
+        return not self.unfinished(pack)
+
+    def progress(self, pack: PlannedPack) -> int:
+        """It grows with all that a later job need not do again."""
+        # A checkpoint may lie past the budget, by less than an iteration.
+        left = (run.spec.steps - checkpoints.saved_step(run) for run in _unfinished_runs(pack))
+        return -sum(1 + max(steps, 0) for steps in left)
+
+    def failures(self, pack: PlannedPack) -> list[Failure | None]:
+        """One for each unfinished result; None where it has not failed by itself."""
+        return [run.failure() for run in _unfinished_runs(pack)]
+
+    def explain_unfinished(self, pack: PlannedPack, reason: str) -> None:
+        for run in _unfinished_runs(pack):
+            run.explain_unfinished(reason)
 
 
 class EvaluationJobs(TrainingJobs):
@@ -64,6 +93,21 @@ class EvaluationJobs(TrainingJobs):
 
     def trained(self, wildcards: Any) -> list[str]:
         """The markers of the jobs that first have to train its runs."""
-        pack = self._pack(wildcards)
+        pack = self.pack(wildcards)
         markers = (self._training.marker_of(pack.spec, seed) for seed in pack.seeds)
         return list(dict.fromkeys(filter(None, markers)))
+
+    def unfinished(self, pack: PlannedPack) -> list[RunEvaluation]:
+        found = (x for run in _runs(pack) for x in evaluations_of(run, pack.evaluations))
+        return [evaluation for evaluation in found if evaluation.missing]
+
+    def is_done(self, pack: PlannedPack) -> bool:
+        # A damaged run has no evaluations, and it takes a job to say so.
+        found = (evaluations_of(run, pack.evaluations) for run in _runs(pack))
+        return all(own and not any(x.missing for x in own) for own in found)
+
+    def progress(self, pack: PlannedPack) -> int:
+        return -len(self.unfinished(pack))
+
+    def failures(self, pack: PlannedPack) -> list[Failure | None]:
+        return [x.failure(x.missing[0]) for x in self.unfinished(pack)]

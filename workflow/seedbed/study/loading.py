@@ -12,9 +12,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from seedbed.errors import SeedbedError
 from seedbed.study.model import Study
 from seedbed.study.values import NUMBER, parse_number
+from seedbed.study.yaml_limits import refuse_runaway
 
 Model = TypeVar("Model", bound=BaseModel)
-MAX_NODES = 1_000_000
 
 
 class _Constructor(SafeConstructor):
@@ -43,25 +43,13 @@ def parse_yaml(text: str, origin: object) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
-        content = yaml.load(text)
+        refuse_runaway(text, origin)
+        return yaml.load(text)
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1
         raise SeedbedError(f"{origin}, line {line}: {error.problem}") from None
     except (YAMLError, ValueError) as error:
         raise SeedbedError(f"{origin}: {error}") from None
-    _refuse_runaway_aliases(content, origin)
-    return content
-
-
-def _refuse_runaway_aliases(content: Any, origin: object) -> None:
-    pending, seen = [content], 0
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict | list):
-            seen += len(item)
-            pending.extend(item.values() if isinstance(item, dict) else item)
-        if seen > MAX_NODES:
-            raise SeedbedError(f"{origin}: expands past the limit of {MAX_NODES:,} values")
 
 
 def read_text(path: Path) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from seedbed.study.env import Metric
 from seedbed.study.evaluations import PlannedEvaluation
 from seedbed.study.reads import Measure
+from seedbed.study.resources import Resources
 from seedbed.study.spec import RESULTS, Spec, folder_name
 
 DEFAULT_MEM_MB = 2_000
@@ -28,10 +29,8 @@ class PlannedPack(BaseModel):
     threads: int = 1
     gpus: int = 0
     mem_mb: int = DEFAULT_MEM_MB
-    runtime: float = DEFAULT_RUNTIME
-    slurm_partition: str | None = None
-    slurm_account: str | None = None
-    slurm_extra: str | None = None
+    resources: Resources = Resources()
+    """As the study gives them. The three above also have Seedbed's defaults and estimates."""
     timeout: float | None = None
     checkpoint_every: float = 5
     preflight: bool = True

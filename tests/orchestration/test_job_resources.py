@@ -1,0 +1,63 @@
+"""What jobs ask of an executor, as a dry run shows it."""
+
+import re
+
+import pytest
+
+STUDY = """
+seeds: 12
+resources: {lsf_queue: long, qos: high, gpu_model: a100}
+envs: [CartPole-v1]
+algorithms:
+  ppo: {}
+  dqn: {resources: {slurm_account: own, runtime: 2h, mem_mb: 1500, gpus: 2, disk_mb: 7}}
+  a2c: {resources: {gres: 'gpu:v100:1', gpus: 1, constraint: a&b}}
+"""
+
+
+def requests(output):
+    jobs = re.findall(r"rule train:.*?algorithm=(\w+).*?resources: (.*?)\n", output, re.DOTALL)
+    return {name: dict(item.split("=") for item in line.split(", ")) for name, line in jobs}
+
+
+def test_the_study_comes_before_default_resources_and_those_before_seedbeds_own(project):
+    defaults = ["slurm_account=lab", "slurm_partition=cpu", "runtime=30", "mem_mb=threads*9000"]
+    options = ["-n", "--executor", "slurm", "--jobs", "9", "--default-resources", *defaults]
+    asked = requests(project.study(STUDY).snakemake(*options, cores=None))
+    shared = {"lsf_queue": "long", "qos": "high", "slurm_partition": "cpu"}
+    ppo = {"slurm_account": "lab", "runtime": "30", "mem_mb": "9000"}
+    dqn = {"slurm_account": "own", "runtime": "120", "mem_mb": "1500", "disk_mb": "7"}
+    assert (shared | ppo).items() <= asked["ppo"].items()
+    assert (shared | dqn | {"gpu": "2", "gpu_model": "a100"}).items() <= asked["dqn"].items()
+    assert (asked["a2c"]["gres"], asked["a2c"]["constraint"]) == ("gpu:v100:1", "a&b")
+    for name in ("ppo", "a2c"):
+        assert not {"gpu", "gpu_model"} & asked[name].keys()
+
+
+def test_jobs_beside_cores_is_no_cluster(project):
+    project.study("seeds: 4\nenvs: [CartPole-v1]\nalgorithms: [ppo]")
+    assert "4 to train in 4 jobs" in project.snakemake("-n", "--jobs", "4", cores=4)
+
+
+@pytest.mark.slow
+def test_a_storage_provider_is_refused_with_the_reason(project):
+    plugin = "snakemake_storage_plugin_far"
+    project.write(
+        f"plugins/{plugin}/__init__.py",
+        """
+        from snakemake_interface_storage_plugins.storage_object import StorageObjectRead
+        from snakemake_interface_storage_plugins.storage_provider import StorageProviderBase
+
+        class StorageProvider(StorageProviderBase):
+            def is_valid_query(*_): return True
+            def default_max_requests_per_second(self): return 1
+
+        class StorageObject(StorageObjectRead): pass
+
+        StorageProvider.__abstractmethods__ = frozenset()
+        """,
+    )
+    project.environment["PYTHONPATH"] += f":{project.folder / 'plugins'}"
+    storage = ["--default-storage-provider", "far", "--default-storage-prefix", "far"]
+    output = project.study(STUDY).snakemake("-n", *storage, ok=False)
+    assert "cannot use the storage provider 'far'" in output
