@@ -4,6 +4,10 @@ import re
 
 import pytest
 
+from seedbed.orchestration.training_jobs import TrainingJobs
+from seedbed.planning.packing import Capacity
+from seedbed.planning.plan import make_plan
+
 STUDY = """
 seeds: 12
 resources: {lsf_queue: long, qos: high, gpu_model: a100}
@@ -61,3 +65,22 @@ def test_a_storage_provider_is_refused_with_the_reason(project):
     storage = ["--default-storage-provider", "far", "--default-storage-prefix", "far"]
     output = project.study(STUDY).snakemake("-n", *storage, ok=False)
     assert "cannot use the storage provider 'far'" in output
+
+
+def test_a_tuning_job_is_done_when_each_trial_has_failed_or_been_evaluated(project):
+    variant = "{CartPole-v1: {evaluate_on: {long: {episodes: 3}}}}"
+    grid = project.study(f"seeds: 1\nsteps: 20\nenvs: {variant}\nalgorithms: [random]").grid()
+    [pack] = make_plan(grid, Capacity(1)).packs
+    pack.trials = {0: pack.spec, 1: pack.spec.replace(steps=30)}
+    jobs = TrainingJobs([pack], "call")
+    _, second = jobs.runs()
+    progress = [jobs.progress(pack)]
+    second.fail("its settings do not work")
+    progress.append(jobs.progress(pack))
+    assert jobs.failures(pack) == [None]
+    project.call(project.job())
+    progress.append(jobs.progress(pack))
+    assert progress == sorted(set(progress)) and not jobs.is_done(pack)
+    for evaluation in jobs.unfinished(pack):
+        evaluation.fail("no such env")
+    assert jobs.is_done(pack)

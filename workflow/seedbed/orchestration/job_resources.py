@@ -24,7 +24,7 @@ class JobResources:
         levels += [level for entry in study.algorithms.values() for level in entry.envs.values()]
         given = Resources.merged(level.resources for level in levels)
         self._names = [name for name in given if name != "threads"]
-        # It may come from a profile alone, and replaces `mem_mb` on SLURM.
+        # A profile may give it in place of `mem_mb`, and then it is the one to grow.
         self._names.append("mem_mb_per_cpu")
         self._fixed: dict[tuple[str, str, str], int] = {}
         """By rule, pack and resource: the request after a job that had too little."""

@@ -16,8 +16,22 @@ def _runs(pack: PlannedPack) -> list[Run]:
     return [Run.of(spec, seed, pack.results) for spec in specs for seed in pack.seeds]
 
 
-def _unfinished_runs(pack: PlannedPack) -> list[Run]:
-    return [run for run in _runs(pack) if not run.is_finished]
+def _evaluations(pack: PlannedPack) -> list[RunEvaluation]:
+    return [each for run in _runs(pack) for each in evaluations_of(run, pack.evaluations)]
+
+
+def _failure(result: Run | RunEvaluation) -> Failure | None:
+    if isinstance(result, Run):
+        return result.failure()
+    failures = [result.failure(key) for key in result.missing]
+    return failures[0] if failures and all(failures) else None
+
+
+def _work_left(result: Run | RunEvaluation) -> int:
+    if isinstance(result, RunEvaluation):
+        return 1
+    # More than its evaluations, which are still to come. A checkpoint may lie past the budget.
+    return 1_000 + max(result.spec.steps - checkpoints.saved_step(result), 0)
 
 
 class TrainingJobs:
@@ -64,24 +78,28 @@ class TrainingJobs:
         return [run for pack in self._packs.values() for run in _runs(pack)]
 
     def unfinished(self, pack: PlannedPack) -> Sequence[Run | RunEvaluation]:
-        return _unfinished_runs(pack)
+        """What a job of this pack has left to do."""
+        if not pack.trials:
+            return [run for run in _runs(pack) if not run.is_finished]
+        # A tuning job evaluates its own runs, and takes a failure for a result.
+        results: list[Run | RunEvaluation] = [*_runs(pack), *_evaluations(pack)]
+        return [x for x in results if not (x.is_finished or _failure(x))]
 
     def is_done(self, pack: PlannedPack) -> bool:
         return not self.unfinished(pack)
 
     def progress(self, pack: PlannedPack) -> int:
         """It grows with all that a later job need not do again."""
-        # A checkpoint may lie past the budget, by less than an iteration.
-        left = (run.spec.steps - checkpoints.saved_step(run) for run in _unfinished_runs(pack))
-        return -sum(1 + max(steps, 0) for steps in left)
+        return -sum(map(_work_left, self.unfinished(pack)))
 
     def failures(self, pack: PlannedPack) -> list[Failure | None]:
         """One for each unfinished result; None where it has not failed by itself."""
-        return [run.failure() for run in _unfinished_runs(pack)]
+        return list(map(_failure, self.unfinished(pack)))
 
     def explain_unfinished(self, pack: PlannedPack, reason: str) -> None:
-        for run in _unfinished_runs(pack):
-            run.explain_unfinished(reason)
+        for result in self.unfinished(pack):
+            if isinstance(result, Run):
+                result.explain_unfinished(reason)
 
 
 class EvaluationJobs(TrainingJobs):
@@ -98,16 +116,9 @@ class EvaluationJobs(TrainingJobs):
         return list(dict.fromkeys(filter(None, markers)))
 
     def unfinished(self, pack: PlannedPack) -> list[RunEvaluation]:
-        found = (x for run in _runs(pack) for x in evaluations_of(run, pack.evaluations))
-        return [evaluation for evaluation in found if evaluation.missing]
+        return [evaluation for evaluation in _evaluations(pack) if evaluation.missing]
 
     def is_done(self, pack: PlannedPack) -> bool:
         # A damaged run has no evaluations, and it takes a job to say so.
-        found = (evaluations_of(run, pack.evaluations) for run in _runs(pack))
-        return all(own and not any(x.missing for x in own) for own in found)
-
-    def progress(self, pack: PlannedPack) -> int:
-        return -len(self.unfinished(pack))
-
-    def failures(self, pack: PlannedPack) -> list[Failure | None]:
-        return [x.failure(x.missing[0]) for x in self.unfinished(pack)]
+        is_whole = len(_evaluations(pack)) == len(pack.seeds) * len(pack.evaluations)
+        return is_whole and not self.unfinished(pack)
