@@ -11,7 +11,7 @@ from seedbed.planning.plan import make_plan
 STUDY = """
 seeds: 12
 resources: {lsf_queue: long, qos: high, gpu_model: a100}
-envs: [CartPole-v1]
+envs: {CartPole-v1: {evaluate_on: {long: {episodes: 3}}}}
 algorithms:
   ppo: {}
   dqn: {resources: {slurm_account: own, runtime: 2h, mem_mb: 1500, gpus: 2, disk_mb: 7}}
@@ -39,8 +39,17 @@ def test_the_study_comes_before_default_resources_and_those_before_seedbeds_own(
 
 
 def test_jobs_beside_cores_is_no_cluster(project):
-    project.study("seeds: 4\nenvs: [CartPole-v1]\nalgorithms: [ppo]")
-    assert "4 to train in 4 jobs" in project.snakemake("-n", "--jobs", "4", cores=4)
+    output = project.study(STUDY.replace("12", "1")).snakemake("-n", "--jobs", "4", cores=4)
+    asked = requests(output)
+    # On a cluster it would be 2000.
+    assert int(asked["ppo"]["mem_mb"]) < 1000
+    assert "disk_mb" not in asked["ppo"] and asked["dqn"]["disk_mb"] == "7"
+    assert "unchecked: lsf_queue, disk_mb." in output
+
+
+def test_a_default_that_depends_on_inputs_does_not_hold_up_evaluation_jobs(project):
+    options = ["-n", "--executor", "slurm", "--jobs", "9", "--default-resources", "slurm_account=a"]
+    assert "rule evaluate" in project.study(STUDY).snakemake(*options, cores=None)
 
 
 @pytest.mark.slow

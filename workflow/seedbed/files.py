@@ -127,14 +127,18 @@ def is_locked(path: Path) -> bool:
 
 
 def holder(path: Path, besides: Path | None = None) -> Holder | None:
-    """It also clears away the tickets of processes that have died on this host."""
+    """It clears away the tickets of this host's dead, and for a new ticket also lapsed ones."""
     for ticket in path.parent.glob(f"{glob.escape(path.name)}@*@*@*@*"):
         owner = Holder(*ticket.name.split("@")[-4:-1])
         with suppress(OSError):
             if owner.host == platform.node() and not _is_alive(int(owner.pid)):
                 ticket.unlink()
-            elif ticket != besides and _renewed(ticket) > _now(besides) - TICKET_LASTS_S:
+            elif ticket == besides:
+                continue
+            elif _renewed(ticket) > _now(besides) - TICKET_LASTS_S:
                 return owner
+            elif besides:
+                ticket.unlink()
     return None
 
 

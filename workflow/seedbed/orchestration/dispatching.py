@@ -35,6 +35,8 @@ class Dispatcher:
         self._workflow, self._kinds = workflow, list(kinds)
         self._resources = JobResources(workflow, study)
         self.resources = self._resources.of
+        if (names := self._resources.passed_on) and not workflow.is_job:
+            print(f"Resources that go to the executor unchecked: {listed(names)}.", file=sys.stderr)
         workflow.before_scheduling(self._attach)
         if workflow.is_submitted_job and JOB_END not in os.environ:
             job = os.environ.get("SLURM_JOB_ID")

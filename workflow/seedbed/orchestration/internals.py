@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from snakemake.common.tbdstring import TBDString
 from snakemake.io import flag
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
@@ -158,7 +159,9 @@ class Workflow:
     def default_resource(self, name: str, wildcards: Any, **job: Any) -> Any:
         """What `--default-resources` or a profile gives a job, which a rule's own would hide."""
         default = self._workflow.resource_settings._parsed_default_resources.get(name)
-        return default.evaluate(wildcards, async_run=self._workflow.async_run, **job).value
+        value = default.evaluate(wildcards, async_run=self._workflow.async_run, **job).value
+        # It depends on an input that is still to be made. Snakemake asks again when that exists.
+        return None if isinstance(value, TBDString) else value
 
     def before_scheduling(self, call: Callable[[Scheduler], None]) -> None:
         """Unlike `onstart`, it also works in a job, and no other Snakefile can replace it."""

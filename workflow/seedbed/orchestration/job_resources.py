@@ -13,7 +13,8 @@ from seedbed.study.resources import Resources
 
 PackOf = Callable[[Any], PlannedPack]
 """From a job's wildcards."""
-SNAKEMAKE_NAMES = {"gpus": "gpu"}
+# Snakemake refuses None for `disk_mb`, but not for `disk`, which also counts in MB.
+SNAKEMAKE_NAMES = {"gpus": "gpu", "disk_mb": "disk"}
 GROWTH = {"runtime": 2.0, "mem_mb": 1.5, "mem_mb_per_cpu": 1.5}
 
 
@@ -24,6 +25,7 @@ class JobResources:
         levels += [level for entry in study.algorithms.values() for level in entry.envs.values()]
         given = Resources.merged(level.resources for level in levels)
         self._names = [name for name in given if name != "threads"]
+        self.passed_on = [name for name in given if name not in Resources.model_fields]
         # A profile may give it in place of `mem_mb`, and then it is the one to grow.
         self._names.append("mem_mb_per_cpu")
         self._fixed: dict[tuple[str, str, str], int] = {}
@@ -58,7 +60,8 @@ class JobResources:
                 return minutes
             return int(min(minutes, self._limit(name, wished("slurm_partition"))))
         # SLURM refuses a job that asks for GPUs in both ways.
-        is_in_gres = self._workflow.executor == "slurm" and "gpu" in (wished("gres") or "")
+        is_slurm = self._workflow.executor in ("slurm", "slurm-jobstep")
+        is_in_gres = is_slurm and "gpu" in (wished("gres") or "")
         gpus = None if is_in_gres else pack.gpus or default("gpu")
         if name == "gpus":
             return gpus

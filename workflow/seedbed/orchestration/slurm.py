@@ -12,7 +12,9 @@ NEVER_STARTS = re.compile(
     r"|DependencyNeverSatisfied|(Account|QOS)NotAllowed|(QOS|Assoc)(Max\w*Per(Job|Node)|Min)"
 )
 """Reasons for waiting that only another request or an administrator can remove."""
-ORDINARY_WAIT = re.compile(r"None|Priority|Resources|BeginTime|Prolog|Cleaning|Nodes required")
+ORDINARY_WAIT = re.compile(
+    r"None|Priority|Resources|BeginTime|Prolog|Cleaning|Nodes required|\w*MaxJobs"
+)
 
 
 class JobState(NamedTuple):

@@ -13,6 +13,7 @@ from seedbed.study.values import Count, Minutes, Section, Text, Whole
 OTHER_NAMES = {
     "threads": ["cpus", "cpu", "cores", "cpus_per_task"],
     "mem_mb": ["mem", "memory", "mem_mib", "mem_gb"],
+    "disk_mb": ["disk", "disk_mib"],
     "runtime": ["time", "walltime"],
     "slurm_partition": ["partition"],
     "slurm_account": ["account"],
