@@ -16,7 +16,7 @@ from seedbed.errors import SeedbedError
 from seedbed.processes.allocation import JOB_END
 from seedbed.processes.crashes import reason_in
 from seedbed.runs.store import Run
-from workspace import BIN, wait_until
+from workspace import BIN, Project, wait_until
 
 COMMON = """
 steps: 600
@@ -36,6 +36,8 @@ def has_ended(processes):
 
 @pytest.mark.slow
 def test_a_timeout_fails_the_stuck_seed_alone_and_shows_where(project):
+    # As forks, its jobs spend little of the timeout on starting.
+    project = Project(project.folder)
     project.study(STUCK + "seeds: 2\nalgorithms: {ppo: {timeout: 30s}}").write("broken", "")
     output = project.call(project.job(), ok=False)
     assert [path.parent.name for path in project.files()] == ["seed-1"]

@@ -59,7 +59,7 @@ def _options(words: list[str]) -> list[tuple[str, str]]:
 
 def _megabytes(size: str) -> int:
     number, unit = size.upper().rstrip("KMGTB"), size.upper().lstrip("0123456789.")[:1]
-    return math.ceil(float(number) * 1024 ** ("KMGT".index(unit or "M") - 1))
+    return math.ceil(float(number) * math.pow(1024, "KMGT".index(unit or "M") - 1))
 
 
 def _minutes(time: str) -> int:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ruamel.yaml import YAMLError
+from ruamel.yaml.error import YAMLError
 
 from seedbed.errors import SeedbedError
 from seedbed.study.yaml_limits import refuse_runaway
