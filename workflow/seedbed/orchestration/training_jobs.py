@@ -1,14 +1,37 @@
 """The jobs of `train` and `evaluate`, each found by its wildcards `algorithm`, `env`, `seeds`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from seedbed.runs import checkpoints
+from seedbed.runs.evaluations import RunEvaluation, evaluations_of
+from seedbed.runs.store import Failure, Run
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
 
-RETRY_MEMORY_FACTOR = 1.5
-RETRY_TIME_FACTOR = 2.0
+
+def _runs(pack: PlannedPack) -> list[Run]:
+    specs = pack.trials.values() or [pack.spec]
+    return [Run.of(spec, seed, pack.results) for spec in specs for seed in pack.seeds]
+
+
+def _evaluations(pack: PlannedPack) -> list[RunEvaluation]:
+    return [each for run in _runs(pack) for each in evaluations_of(run, pack.evaluations)]
+
+
+def _failure(result: Run | RunEvaluation) -> Failure | None:
+    if isinstance(result, Run):
+        return result.failure()
+    failures = [result.failure(key) for key in result.missing]
+    return failures[0] if failures and all(failures) else None
+
+
+def _work_left(result: Run | RunEvaluation) -> int:
+    if isinstance(result, RunEvaluation):
+        return 1
+    # More than its evaluations, which are still to come. A checkpoint may lie past the budget.
+    return 1_000 + max(result.spec.steps - checkpoints.saved_step(result), 0)
 
 
 class TrainingJobs:
@@ -37,22 +60,46 @@ class TrainingJobs:
     def pack_name(self, wildcards: Any) -> str:
         return f"{wildcards.algorithm}/{wildcards.env}/seeds-{wildcards.seeds}"
 
-    def _pack(self, wildcards: Any) -> PlannedPack:
+    def is_marker(self, path: str) -> bool:
+        return f"{self.folder}/" in path and path.endswith(f".{self.suffix}")
+
+    def pack(self, wildcards: Any) -> PlannedPack:
         return self._packs[self.pack_name(wildcards)]
 
-    def resource(self, name: str) -> Callable[[Any], Any]:
-        return lambda wildcards: getattr(self._pack(wildcards), name) or None
-
-    def mem_mb(self, wildcards: Any, attempt: int) -> int:
-        return math.ceil(self._pack(wildcards).mem_mb * RETRY_MEMORY_FACTOR ** (attempt - 1))
-
-    def runtime(self, wildcards: Any, attempt: int) -> int:
-        return math.ceil(self._pack(wildcards).runtime * RETRY_TIME_FACTOR ** (attempt - 1))
+    def threads(self, wildcards: Any) -> int:
+        return self.pack(wildcards).threads
 
     def priority(self, wildcards: Any) -> int:
         """The longest jobs first, so that no core is left with one at the end."""
-        pack = self._pack(wildcards)
+        pack = self.pack(wildcards)
         return int(math.log2(pack.spec.steps * len(pack.seeds)))
+
+    def runs(self) -> list[Run]:
+        return [run for pack in self._packs.values() for run in _runs(pack)]
+
+    def unfinished(self, pack: PlannedPack) -> Sequence[Run | RunEvaluation]:
+        """What a job of this pack has left to do."""
+        if not pack.trials:
+            return [run for run in _runs(pack) if not run.is_finished]
+        # A tuning job evaluates its own runs, and takes a failure for a result.
+        results: list[Run | RunEvaluation] = [*_runs(pack), *_evaluations(pack)]
+        return [x for x in results if not (x.is_finished or _failure(x))]
+
+    def is_done(self, pack: PlannedPack) -> bool:
+        return not self.unfinished(pack)
+
+    def progress(self, pack: PlannedPack) -> int:
+        """It grows with all that a later job need not do again."""
+        return -sum(map(_work_left, self.unfinished(pack)))
+
+    def failures(self, pack: PlannedPack) -> list[Failure | None]:
+        """One for each unfinished result; None where it has not failed by itself."""
+        return list(map(_failure, self.unfinished(pack)))
+
+    def explain_unfinished(self, pack: PlannedPack, reason: str) -> None:
+        for result in self.unfinished(pack):
+            if isinstance(result, Run):
+                result.explain_unfinished(reason)
 
 
 class EvaluationJobs(TrainingJobs):
@@ -64,6 +111,14 @@ class EvaluationJobs(TrainingJobs):
 
     def trained(self, wildcards: Any) -> list[str]:
         """The markers of the jobs that first have to train its runs."""
-        pack = self._pack(wildcards)
+        pack = self.pack(wildcards)
         markers = (self._training.marker_of(pack.spec, seed) for seed in pack.seeds)
         return list(dict.fromkeys(filter(None, markers)))
+
+    def unfinished(self, pack: PlannedPack) -> list[RunEvaluation]:
+        return [evaluation for evaluation in _evaluations(pack) if evaluation.missing]
+
+    def is_done(self, pack: PlannedPack) -> bool:
+        # A damaged run has no evaluations, and it takes a job to say so.
+        is_whole = len(_evaluations(pack)) == len(pack.seeds) * len(pack.evaluations)
+        return is_whole and not self.unfinished(pack)
