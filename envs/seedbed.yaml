@@ -10,6 +10,7 @@ dependencies:
       - cloudpickle==3.1.3
       - flameprof==0.4
       - gymnasium==1.4.0
+      - imageio-ffmpeg==0.8.2
       - Jinja2==3.1.6
       - line_profiler==5.1.0
       - matplotlib==3.11.2
@@ -22,6 +23,7 @@ dependencies:
       - py-spy==0.4.4
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - pygame-ce==2.5.8
       - rich==15.0.0
       - ruamel.yaml==0.19.1
       - scipy==1.17.1

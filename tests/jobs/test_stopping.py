@@ -50,6 +50,8 @@ def test_a_timeout_fails_the_stuck_seed_alone_and_shows_where(project):
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_ends_a_stuck_run_and_frees_its_lock(project, presses):
     project.study(STUCK + PPO + "seeds: [2]").write("broken", "")
+    # A shell makes its background jobs ignore it, and the job would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     job = project.start(project.job())
     wait_until((project.folder / "stuck").exists)
     workers = psutil.Process(job.pid).children(recursive=True)

@@ -48,7 +48,7 @@ def with_ppo(entry):
         ),
         (with_ppo("{envs: {CartPole-v0: {}}}"), "not under envs. Did you mean 'CartPole-v1'"),
         (with_ppo("{uses: ppo, command: x}"), "'uses' and 'command' exclude each other"),
-        (with_ppo("{timeout: 5}"), "'timeout' has no effect"),
+        (with_ppo("{conda: x}"), "'conda' has no effect"),
         (with_ppo("{uses: 'nowhere:Agent'}"), "cannot import 'nowhere'"),
         (with_ppo("{uses: 'json:JSONDecoder'}"), "is not a subclass"),
         (ENVS + PPO + "params: {gama: 0.9}", "no algorithm has the parameter 'gama'.*'gamma'"),

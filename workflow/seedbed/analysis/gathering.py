@@ -14,7 +14,7 @@ from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
 from seedbed.external.metric_rows import read_metric_rows
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
-from seedbed.runs.store import Run
+from seedbed.runs.store import Run, why_diverged
 from seedbed.study.env import ScoredBy
 from seedbed.study.grid import Cell, Grid, Import
 from seedbed.study.reads import Measure
@@ -110,7 +110,7 @@ def stored_run(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResu
     env = grid.study.env(cell.env)
     if not run.is_finished:
         if not (failure := run.failure()):
-            return replace(result, status="missing")
+            return replace(result, status="missing", reason=run.why_unfinished())
         log = failure.log or ""
         return replace(
             result, status="failed", reason=failure.reason, detail=failure.detail, log=log
@@ -134,7 +134,8 @@ def stored_run(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResu
         wall_s=metrics.usage.wall_s,
         pack_size=metrics.pack.size,
         share_s=metrics.usage.share_s,
-        reason="" if metrics.exact else "another attempt may give other bits",
+        reason=why_diverged(metrics.diverged_at)
+        or ("" if metrics.exact else "another attempt may give other bits"),
         exact=metrics.exact,
         diverged_at=metrics.diverged_at,
         curves=_curves(metrics),
@@ -178,6 +179,7 @@ def _imported(label: str, run: "ImportedRun", grid: Grid, gathered: Gathered) ->
     )
     if run.logs:
         result.steps, result.diverged_at = run.logs.last_step, run.logs.diverged_at
+        result.reason = result.reason or why_diverged(result.diverged_at)
         if "eval" in run.logs.returns:
             result.curves["eval"] = Curve(*run.logs.eval_curve())
         if "train" in run.logs.returns:

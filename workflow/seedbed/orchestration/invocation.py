@@ -16,6 +16,7 @@ import psutil
 from seedbed.errors import SeedbedError
 from seedbed.orchestration import frozen, stamps
 from seedbed.orchestration.configuration import read_study
+from seedbed.orchestration.dispatching import Dispatcher
 from seedbed.orchestration.display import Display
 from seedbed.orchestration.explaining import explained
 from seedbed.orchestration.imported import ImportedFiles
@@ -119,6 +120,7 @@ class Invocation:
         self.program = shlex.join(["python" if workflow.uses_conda else sys.executable, str(ENTRY)])
         self.training = TrainingJobs(plan.packs, call)
         self.evaluation = EvaluationJobs(plan.evaluation_packs, call, self.training)
+        self.dispatcher = Dispatcher(workflow, grid.study, self.training, self.evaluation)
         self.profiling = ProfileTarget(workflow, grid, call)
         self.report = ReportFiles.of(grid.model_copy(update={"results": RESULTS}))
         self._written = ReportFiles(workflow.locate(self.report.folder))
@@ -147,7 +149,7 @@ class Invocation:
         Path(self.plan).unlink(missing_ok=True)
         if self.profiling.is_requested:
             self.profiling.show()
-        elif self._written.page.exists() and self._is_reported():
+        elif self._workflow.is_wanted(self._written.page):
             self.display.show_result()
 
     def on_error(self) -> None:

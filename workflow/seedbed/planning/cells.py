@@ -6,7 +6,7 @@ from pathlib import Path
 from seedbed.planning.command_specs import CommandSpecs
 from seedbed.planning.evaluations import EvaluationPlanner
 from seedbed.planning.learner_specs import LearnerSpecs
-from seedbed.planning.parameters import CellRequest, at, most_particular
+from seedbed.planning.parameters import CellRequest, at
 from seedbed.runs.accepted import AcceptedEdits
 from seedbed.study.fingerprint import (
     fingerprint_scripts,
@@ -31,8 +31,7 @@ class CellResolver:
 
     def cell(self, request: CellRequest) -> Cell:
         entry, env = request.entry, request.env
-        requested = [level.resources for level in request.levels]
-        resources = {name: most_particular(requested, name) for name in Resources.model_fields}
+        resources = Resources.merged(level.resources for level in request.levels)
         if resources["gpus"] is None:
             resources["gpus"] = int(request.common["device"] == "cuda")
         cell = Cell(

@@ -79,7 +79,8 @@ def make_packs(
             tensorboard=study.name if study.tensorboard else None,
             evaluations=item.cell.evaluations,
             mem_mb=item.cell.resources.mem_mb or _memory(item, len(seeds), capacity),
-            **item.cell.resources.model_dump(exclude_none=True, exclude={"mem_mb"}),
+            resources=item.cell.resources,
+            **item.cell.resources.model_dump(exclude_none=True, include={"threads", "gpus"}),
         )
         for item in work
         for seeds in item.groups()

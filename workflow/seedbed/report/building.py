@@ -57,9 +57,19 @@ def _analyse(grid: Grid, folder: Path) -> Analysis:
     return analysis
 
 
+def _name_diverged(analysis: Analysis) -> None:
+    cells = analysis.runs.query("status == 'diverged'").groupby(["algorithm", "env"], sort=False)
+    for (algorithm, env), runs in islice(cells, MAX_FAILURES_SHOWN):
+        print(f"Diverged: {algorithm} on {env}, seed {listed(runs.seed)}.", end=" ")
+        print(f"In seed {runs.seed.iloc[0]}, {runs.reason.iloc[0]}.")
+    if len(cells):
+        print(analysis.completeness)
+
+
 def aggregate(grid: Grid, folder: Path) -> None:
     analysis = _analyse(grid, folder)
     print("\n".join(analysis.notices))
+    _name_diverged(analysis)
     if analysis.faults:
         raise SeedbedError("\n".join(analysis.faults))
     rows = analysis.run_evaluations

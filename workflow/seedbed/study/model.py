@@ -1,6 +1,7 @@
 """The study file as a validated model. Its docstrings become the schema and the key reference."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -54,7 +55,7 @@ class AlgorithmEntry(Level):
     conda: Text | None = None
     """Name or path of a conda environment to run the command in."""
     timeout: Minutes | None = None
-    """Time limit of one run of the command, in minutes or as `30s` or `2h`."""
+    """Time limit of one attempt at a run, in minutes or as `30s` or `2h`."""
 
     @model_validator(mode="after")
     def _keys_fit_kind(self) -> Self:
@@ -69,7 +70,7 @@ class AlgorithmEntry(Level):
                 "runs. Wrap the env in the script that trains them"
             )
         unused = {
-            "uses": ["reads", "conda", "timeout"],
+            "uses": ["reads", "conda"],
             "command": [],
             "import": ["params", "sweep", "tune", "sources", "conda", "timeout"],
         }
@@ -148,7 +149,9 @@ class Study(Level):
     @field_validator("name")
     @classmethod
     def _is_folder_name(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w .+,=@-]*", name) or len(name.encode()) > 100:
+        name = unicodedata.normalize("NFC", name)
+        unmarked = "".join(x for x in name if not unicodedata.category(x).startswith("M"))
+        if not re.fullmatch(r"\w[\w .+,=@-]*", unmarked) or len(name.encode()) > 100:
             raise ValueError("it names a folder: use up to 100 letters, digits, spaces or ._+,=@-")
         return name
 
