@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from seedbed.envs.classic import ClassicEnvs
-from seedbed.kernels import objectives
 from seedbed.kernels.networks import MLP, orthogonal, uniform
 from seedbed.kernels.normalisers import RunningMoments
 from seedbed.kernels.optimiser import Adam
@@ -90,22 +89,6 @@ def test_orthogonal_layers(fan_in, fan_out):
     singular = np.linalg.svd(row[:-fan_out].reshape(fan_in, fan_out), compute_uv=False)
     assert singular == pytest.approx(0.5)
     assert not row[-fan_out:].any()
-
-
-@pytest.mark.parametrize("term", ["surrogate", "value", "unclipped value", "categorical"])
-def test_fused_objectives_equal_autograd(term, monkeypatch):
-    x, old, other = (0.3 * noise(3, 50, seed=seed) for seed in range(3))
-    logits, actions = 5 * noise(3, 50, 4), (noise(3, 50).abs() * 2).long() % 4
-    leaf = (logits if term == "categorical" else x).requires_grad_()
-    function = {
-        "surrogate": lambda: objectives.clipped_surrogate(x, old, other, 0.2),
-        "value": lambda: objectives.value_error(x, old, other, 0.2),
-        "unclipped value": lambda: objectives.value_error(x, old, other, math.inf),
-        "categorical": lambda: objectives.categorical(logits, actions),
-    }[term]
-    fused = [*with_gradients(function, leaf), objectives.standardised(other)]
-    monkeypatch.setattr(objectives, "fusable", lambda _: False)
-    assert_close(fused, [*with_gradients(function, leaf), objectives.standardised(other)])
 
 
 @pytest.mark.parametrize("path", ["_in_kernels", "_in_torch"])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
+from seedbed.algorithms.compiled_loss import CompiledLoss
 from seedbed.kernels.objectives import standardised, value_error
 from seedbed.kernels.optimiser import RMSprop
 from seedbed.study.builtin import A2CSettings
@@ -44,6 +45,13 @@ def policy_gradient(
     model: ActorCritic, rollout: Rollout, pack: Pack
 ) -> tuple[Sequence[Tensor], Tensor]:
     """The gradient of the actor-critic loss, and its terms as `[terms, seeds]`."""
+    if CompiledLoss.suits(model):
+        # It computes what the plain torch below does, so change both together.
+        with pack.telemetry.timer("load"):
+            compiled = CompiledLoss(model, model.settings.norm_adv)
+            batch = compiled.batch(rollout)
+        with pack.telemetry.timer("compute_grads"):
+            return compiled(*batch)
     with pack.telemetry.timer("load"):
         observations, actions, advantages, old_values, *context = model.batch(rollout)
     with pack.telemetry.timer("compute_grads"):

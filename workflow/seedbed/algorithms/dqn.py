@@ -1,4 +1,8 @@
-"""Deep Q-learning (Mnih et al., 2015), with Double DQN (van Hasselt et al., 2016) as an option."""
+"""Deep Q-learning (Mnih et al., 2015), with Double DQN (van Hasselt et al., 2016) as an option.
+
+`_loss` defines it in plain torch. With a perceptron on the CPU, `td_gradient` computes the same
+gradient, unless a subclass overrides `_loss`. So change both together, or subclass.
+"""
 
 import numpy as np
 import torch
@@ -6,12 +10,15 @@ from torch import Tensor
 
 from seedbed.algorithms.networks import network_for
 from seedbed.algorithms.off_policy import OffPolicy
+from seedbed.kernels.networks import is_compiled
 from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.overrides import is_unchanged
+from seedbed.kernels.q_learning import td_gradient
 from seedbed.kernels.state import Array
 from seedbed.study.builtin import DQNSettings, uses_action_masks
 from seedbed.training.algorithm import Losses, Pack
 from seedbed.training.batches import MaskedTransitions, Transitions
-from seedbed.training.distributions import Act
+from seedbed.training.distributions import Act, NoisyActor
 from seedbed.training.policy import PackPolicy
 
 
@@ -41,19 +48,37 @@ class DQN(OffPolicy[DQNSettings]):
         coins, picks = pack.random.uniform(
             2, settings.train_frequency, settings.num_envs
         ).transpose(1, 2, 0, 3)
-        explores, guesses = coins < epsilon, (picks * pack.spaces.action_size).astype(np.int64)
+        explores, count = coins < epsilon, pack.spaces.action_size
+        if pack.sampler.masks is None:
+            # An infinite bonus makes the guess the best action.
+            guesses = np.where(explores, (picks * count).astype(np.int64), -1)[..., None]
+            bonus = np.where(guesses == np.arange(count), np.float32(np.inf), np.float32(0))
+            return NoisyActor(self.q, bonus, chooses=True)
 
         def act(observations: Array, step: int) -> Array:
-            values, guess = self.q.infer(observations), guesses[step]
-            if (legal := pack.sampler.masks) is not None:
-                values, guess = np.where(legal, values, -np.inf), _among(legal, picks[step])
-            best: Array = values.argmax(2)
-            return np.where(explores[step], guess, best)
+            legal = np.asarray(pack.sampler.masks)
+            best = np.where(legal, self.q.infer(observations), -np.inf).argmax(2)
+            return np.where(explores[step], _among(legal, picks[step]), best)
 
         return act
 
     def update(self, batch: Transitions) -> Losses:
-        return {"td_loss": self.optimiser.minimise(lambda: self._loss(batch))}
+        q, target, optimiser = self.q, self.target, self.optimiser
+        if not (
+            is_compiled(q)
+            and is_compiled(target)
+            and is_unchanged(self, DQN, "_loss")
+            and is_unchanged(optimiser, Adam, "minimise", "gradients")
+            and list(map(id, optimiser.parameters)) == [id(q.weights)]
+            and not any(column.requires_grad for column in batch)
+        ):
+            return {"td_loss": optimiser.minimise(lambda: self._loss(batch))}
+        with self.pack.telemetry.timer("compute_grads"):
+            legal = batch.next_masks if isinstance(batch, MaskedTransitions) else None
+            rule = (self.settings.gamma, self.settings.double_q)
+            gradient, loss = td_gradient(q, target, batch, legal, *rule)
+        optimiser.apply([gradient])
+        return {"td_loss": loss}
 
     def finish_round(self) -> None:
         steps, period = self.pack.sampler.steps, self.settings.target_network_frequency

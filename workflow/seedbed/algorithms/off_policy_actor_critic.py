@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from seedbed.algorithms.networks import network_for
+from seedbed.kernels.elementary import tanh, tanh_of
 from seedbed.kernels.networks import Network
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.state import Array, PerSeed
@@ -102,18 +103,18 @@ class DeterministicActor(PerSeed):
         self.optimiser = Adam([self.online.weights], pack.telemetry, settings.learning_rate)
 
     def noisy_actions(self, observations: Array) -> Array:
-        actions = np.tanh(self.online.infer(observations))
+        actions = tanh_of(self.online.infer(observations))
         noise = self.settings.exploration_noise * self.pack.random.normal(*actions.shape[1:])
         noisy: Array = (actions + noise).clip(-1, 1)
         return noisy
 
     def target_actions(self, observations: Tensor) -> Tensor:
-        return self.target(observations).tanh()
+        return tanh(self.target(observations))
 
     def learn(self, observations: Tensor, critics: Critics) -> Tensor:
         """One step up the critic's slope, and one of its target towards it."""
         loss = self.optimiser.minimise(
-            lambda: -critics.values(observations, self.online(observations).tanh()).mean(1)
+            lambda: -critics.values(observations, tanh(self.online(observations))).mean(1)
         )
         self.target.move_towards(self.online, self.settings.tau)
         return loss

@@ -1,14 +1,21 @@
-"""Proximal policy optimisation (Schulman et al., 2017)."""
+"""Proximal policy optimisation (Schulman et al., 2017).
+
+`_batch` and `_losses` define it in plain torch. With perceptrons on the CPU, `CompiledLoss`
+computes the same gradients, unless a subclass overrides either. So change both, or subclass.
+"""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
+from seedbed.algorithms.compiled_loss import CompiledLoss
 from seedbed.algorithms.recurrent import RecurrentActorCritic
 from seedbed.kernels.objectives import clipped_surrogate, standardised, value_error
 from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.overrides import is_unchanged
 from seedbed.study.builtin import PPOSettings
 from seedbed.training.algorithm import Algorithm, Losses, Pack
 from seedbed.training.batches import gather
@@ -42,7 +49,8 @@ class PPO(Algorithm[PPOSettings]):
 
         with telemetry.timer("learn", size):
             with telemetry.timer("load"):
-                batch = self._batch(rollout)
+                compiled = self._compiled_loss()
+                batch = compiled.batch(rollout) if compiled else self._batch(rollout)
             history = []
             for positions in self.model.draw_minibatches(
                 settings.num_minibatches, settings.update_epochs
@@ -50,12 +58,28 @@ class PPO(Algorithm[PPOSettings]):
                 with telemetry.timer("load"):
                     minibatch = gather(batch, positions)
                 with telemetry.timer("compute_grads"):
-                    losses = self._losses(*minibatch)
-                    gradients = self.optimiser.gradients(self.model.total_loss(*losses))
+                    gradients, losses = (compiled or self._gradients)(*minibatch)
                 self.optimiser.apply(gradients)
-                history.append(torch.stack(losses).detach())
+                history.append(losses)
             telemetry.count_trained(size)
         return dict(zip(LOSSES, torch.stack(history, 2).mean(2), strict=True))
+
+    def _compiled_loss(self) -> CompiledLoss | None:
+        if not (
+            CompiledLoss.suits(self.model)
+            and is_unchanged(self, PPO, "_batch", "_losses")
+            and is_unchanged(self.optimiser, Adam, "gradients")
+            and list(map(id, self.optimiser.parameters)) == list(map(id, self.model.parameters))
+        ):
+            return None
+        clip = self.settings.clip_coef
+        value_clip = clip if self.settings.clip_vloss else math.inf
+        return CompiledLoss(self.model, self.settings.norm_adv, clip, value_clip)
+
+    def _gradients(self, *minibatch: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+        losses = self._losses(*minibatch)
+        gradients = self.optimiser.gradients(self.model.total_loss(*losses))
+        return gradients, torch.stack(losses).detach()
 
     @torch.no_grad()
     def _batch(self, rollout: Rollout) -> list[Tensor]:

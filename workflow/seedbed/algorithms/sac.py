@@ -8,6 +8,7 @@ from torch import Tensor
 from seedbed.algorithms.networks import network_for
 from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.algorithms.off_policy_actor_critic import Critics, explorer_of
+from seedbed.kernels.elementary import exp_tensor
 from seedbed.kernels.networks import Columns
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.squashing import squashed_gaussian
@@ -41,7 +42,7 @@ class SAC(OffPolicy[SACSettings]):
         return explorer_of(choose, self.settings, self.pack)
 
     def update(self, batch: Transitions) -> Losses:
-        alpha = self.log_alpha.detach().exp()
+        alpha = exp_tensor(self.log_alpha)
 
         def soft_values(observations: Tensor) -> Tensor:
             actions, log_probs = self._sample(observations)

@@ -44,11 +44,11 @@ class Spaces(Fixed):
         """How many each part of an action has; None for continuous actions."""
         return choices_of(self.action)
 
-    @property
+    @cached_property
     def observation_size(self) -> int:
         return spaces.flatdim(self.observation)
 
-    @property
+    @cached_property
     def action_size(self) -> int:
         """The number of discrete actions, summed over their parts, or a continuous one's length."""
         return sum(self.choices) if self.choices else spaces.flatdim(self.action)
@@ -88,7 +88,7 @@ class NativeSpaces(Spaces):
 
     observation_type = object
 
-    @property
+    @cached_property
     def observation_size(self) -> int:
         return 1
 

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from seedbed.kernels import objectives
+from seedbed.kernels.elementary import tanh_in_place
+from seedbed.kernels.intrinsics import at
 from seedbed.kernels.jit import kernel
-from seedbed.kernels.mlp_kernels import tanh_in_place
 from seedbed.kernels.networks import (
     MLP,
     Activation,
@@ -147,12 +148,12 @@ def _forward(gates: Array, matrix: Array, memory: Array, starts: Array) -> tuple
             seen, out = squashed[seed, t, b], hidden[seed, t, b]
             for j in range(4 * n):
                 row[j] = (row[j] + given[j]) * scale[j]
-            tanh_in_place(row)
+            tanh_in_place(at(row, 0), 4 * n)
             for j in range(4 * n):
                 row[j] = row[j] * scale[j] + (f32(1) - scale[j])
             for j in range(n):
                 cell[j] = seen[j] = row[n + j] * c[b, j] + row[j] * row[2 * n + j]
-            tanh_in_place(seen)
+            tanh_in_place(at(seen, 0), n)
             for j in range(n):
                 out[j] = row[3 * n + j] * seen[j]
     return hidden, cells, opened, squashed, last_hidden, last_cells

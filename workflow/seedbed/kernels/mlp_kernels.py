@@ -1,166 +1,181 @@
 """A perceptron's forward and backward pass on the CPU, one seed after another.
 
-Every seed goes through the same calls on matrices of the same shape, so its bits cannot depend on
-the pack, as they do with `torch.bmm`. Its activations also stay in the cache between layers.
-A seed's row of weights holds, per layer, the `[in, out]` matrix and then the bias.
+A seed's bits therefore cannot depend on the pack, as they do with `torch.bmm`, and its activations
+stay in the cache between layers. A seed's row of weights holds, per layer, the `[in, out]` matrix
+and then the bias. `hidden` holds the activations, a layer after another.
 """
 
-import numpy as np
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
 
-from seedbed.kernels.jit import kernel
+import numpy as np
+import torch
+
+from seedbed.kernels.elementary import tanh_in_place
+from seedbed.kernels.intrinsics import Pointer, at
+from seedbed.kernels.jit import kernel, subroutine
+from seedbed.kernels.products import LANES, NO_FLOOR, Matrix, multiply, transpose
 from seedbed.kernels.state import Array
 
 TANH, RELU = 1, 2
 f32 = np.float32
-_SMALL_BATCH = 4
+Perceptrons = tuple[Array, Array, int]
+"""Each seed's weights, the sizes of the layers, and the activation."""
+Perceptron = tuple[Pointer, Pointer, int, int]
+"""One seed's weights, the sizes, their number, and the activation."""
+TURNED, CONSTANTS, BELOW, _, HIDDEN, OUTPUTS, SLOPES, SPARE = range(8)
+"""The rows of a `workspace`. `backward_pass` uses the first four, and its caller the others."""
 
 
-@kernel("contract")
-def tanh_in_place(values: Array) -> None:
-    """A rational fit on [-9, 9], good to float32's rounding. Unlike libm's it vectorises."""
-    for i in range(len(values)):
-        x = values[i]
-        x = f32(9) if x > f32(9) else x
-        x = f32(-9) if x < f32(-9) else x
-        u = x * x
-        p = (f32(1.341992782e-08) * u + f32(2.066134478e-05)) * u + f32(3.499001310e-03)
-        q = (f32(7.804774447e-07) * u + f32(3.291046768e-04)) * u + f32(2.589022652e-02)
-        p = (p * u + f32(1.338398475e-01)) * u + f32(1)
-        q = (q * u + f32(4.671730624e-01)) * u + f32(1)
-        values[i] = x * p / q
+def workspace(sizes: Sequence[int], batch: int) -> Array:
+    """Rows that each hold any matrix of a pass. All kernels share it, so it keeps nothing."""
+    return _fitting(tuple(sizes), batch)
 
 
-@kernel("contract")
-def _affine(x: Array, matrix: Array, bias: Array, floor: np.float32, out: Array) -> None:
-    """A `floor` of 0 is ReLU. As a pass of its own that compiles to slow masked stores."""
-    (batch, fan_in), fan_out = x.shape, len(bias)
-    if batch > _SMALL_BATCH or fan_out < 16:
-        np.dot(x, matrix, out)
-        for b in range(batch):
-            for j in range(fan_out):
-                y = out[b, j] + bias[j]
-                out[b, j] = floor if y < floor else y
-        return
-    # BLAS would spend longer repacking the matrix than multiplying by it.
-    for b in range(batch):
-        row = out[b]
-        for j in range(fan_out):
-            row[j] = bias[j]
-        for i in range(0, fan_in - 3, 4):
-            x0, x1, x2, x3 = x[b, i], x[b, i + 1], x[b, i + 2], x[b, i + 3]
-            m0, m1, m2, m3 = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
-            for j in range(fan_out):
-                row[j] = row[j] + x0 * m0[j] + x1 * m1[j] + x2 * m2[j] + x3 * m3[j]
-        for i in range(fan_in - fan_in % 4, fan_in):
-            x0, m0 = x[b, i], matrix[i]
-            for j in range(fan_out):
-                row[j] += x0 * m0[j]
-        for j in range(fan_out):
-            row[j] = floor if row[j] < floor else row[j]
+@lru_cache(maxsize=256)
+def _fitting(sizes: tuple[int, ...], batch: int) -> Array:
+    needed = max(max(batch, 1) * sum(sizes), *(i * o for i, o in pairwise(sizes)))
+    return _workspace(needed.bit_length())
+
+
+@cache
+def weight_count(*sizes: int) -> int:
+    return sum((i + 1) * o for i, o in pairwise(sizes))
+
+
+@cache
+def _workspace(bits: int) -> Array:
+    # Torch aligns it with the cache's lines. The odd length keeps rows off the same ones.
+    return torch.empty(SPARE + 1, max(2**bits, LANES) + 9 * LANES, dtype=torch.float32).numpy()
+
+
+@subroutine
+def of_seed(networks: Perceptrons, seed: int) -> Perceptron:
+    return at(networks[0], seed), at(networks[1], 0), len(networks[1]), networks[2]
+
+
+@subroutine
+def forward_pass(network: Perceptron, x: Matrix, batch: int, hidden: Pointer, out: Pointer) -> None:
+    weights, sizes, depth, activation = network
+    for layer in range(1, depth):
+        fan_in, fan_out, is_hidden = sizes[layer - 1], sizes[layer], layer < depth - 1
+        bias, y = at(weights, fan_in * fan_out), (hidden if is_hidden else out, fan_out)
+        floor = f32(0) if is_hidden and activation == RELU else NO_FLOOR
+        multiply((batch, fan_in, fan_out), (x[0], x[1], 1), (weights, fan_out), (bias, 0), y, floor)
+        if is_hidden and activation == TANH:
+            tanh_in_place(hidden, batch * fan_out)
+        x, weights, hidden = y, at(bias, fan_out), at(hidden, batch * fan_out)
+
+
+@subroutine
+def backward_pass(
+    network: Perceptron,
+    x: Matrix,
+    batch: int,
+    hidden: Pointer,
+    grad: Pointer,
+    weights_grad: Pointer,
+    wanted: tuple[bool, bool],
+    work: Array,
+) -> Pointer:
+    """From the outputs' `grad` to that of the weights and of `x`, as far as they are `wanted`.
+
+    The latter is returned, and lies in `work`.
+    """
+    weights, sizes, depth, activation = network
+    place = widest = 0
+    for layer in range(1, depth):
+        place += (sizes[layer - 1] + 1) * sizes[layer]
+        widest = max(widest, sizes[layer - 1], sizes[layer])
+        hidden = at(hidden, batch * sizes[layer - 1] if layer > 1 else 0)
+    zeros, one, turned = (at(work, CONSTANTS), 0), at(at(work, CONSTANTS), widest), at(work, TURNED)
+    for i in range(widest + 1):
+        zeros[0][i] = i == widest
+    for layer in range(depth - 2, -1, -1):
+        fan_in, fan_out = sizes[layer], sizes[layer + 1]
+        place -= (fan_in + 1) * fan_out
+        hidden = at(hidden, -batch * fan_in)
+        if wanted[0]:
+            inputs, stride = (hidden, fan_in) if layer else x
+            of_matrix, above = at(weights_grad, place), (grad, fan_out)
+            shape, left = (fan_in, batch, fan_out), (inputs, 1, stride)
+            multiply(shape, left, above, zeros, (of_matrix, fan_out), NO_FLOOR)
+            of_bias = (at(of_matrix, fan_in * fan_out), 0)
+            multiply((1, batch, fan_out), (one, 0, 0), above, zeros, of_bias, NO_FLOOR)
+        if layer or wanted[1]:
+            transpose(at(weights, place), fan_in, fan_out, turned)
+            below = at(work, BELOW + layer % 2)
+            shape, left = (batch, fan_out, fan_in), (grad, fan_out, 1)
+            multiply(shape, left, (turned, fan_in), zeros, (below, fan_in), NO_FLOOR)
+            grad = below
+        if layer and activation == TANH:
+            for i in range(batch * fan_in):
+                grad[i] *= f32(1) - hidden[i] * hidden[i]
+        elif layer:
+            for i in range(batch * fan_in):
+                grad[i] *= f32(hidden[i] > f32(0))
+    return grad
 
 
 @kernel()
-def forward(
-    x: Array, weights: Array, sizes: Array, activation: int, hidden: Array, out: Array
-) -> None:
-    """`hidden` receives the activations: a row per seed, or one row that all seeds overwrite."""
-    batch, layers = x.shape[1], len(sizes) - 1
-    for seed in range(len(x)):
-        inputs, kept, at, filled = x[seed], hidden[seed % len(hidden)], 0, 0
-        for layer in range(layers):
-            fan_in, fan_out = sizes[layer], sizes[layer + 1]
-            matrix = weights[seed, at : at + fan_in * fan_out].reshape(fan_in, fan_out)
-            at += (fan_in + 1) * fan_out
-            bias = weights[seed, at - fan_out : at]
-            if layer == layers - 1:
-                _affine(inputs, matrix, bias, f32(-np.inf), out[seed])
-                break
-            flat = kept[filled : filled + batch * fan_out]
-            filled += batch * fan_out
-            outputs = flat.reshape(batch, fan_out)
-            _affine(inputs, matrix, bias, f32(0 if activation == RELU else -np.inf), outputs)
-            if activation == TANH:
-                tanh_in_place(flat)
-            inputs = outputs
+def forward(networks: Perceptrons, x: Array, hidden: Array, is_kept: bool, out: Array) -> None:
+    """`hidden` has a row for each seed if it `is_kept`. Otherwise they all use its first."""
+    seeds, batch, width = x.shape
+    for seed in range(seeds):
+        own = at(hidden, seed if is_kept else 0)
+        forward_pass(of_seed(networks, seed), (at(x, seed), width), batch, own, at(out, seed))
 
 
 @kernel()
 def backward(
+    networks: Perceptrons,
     x: Array,
-    weights: Array,
-    sizes: Array,
-    activation: int,
     hidden: Array,
     out_grad: Array,
     weights_grad: Array,
     x_grad: Array,
+    work: Array,
 ) -> None:
-    """Fills `weights_grad`, and `x_grad` unless that has no rows."""
-    batch = x.shape[1]
-    scratch = np.empty((2, batch * sizes.max()), np.float32)
-    for seed in range(len(x)):
-        grad, at, filled = out_grad[seed], weights.shape[1], hidden.shape[1]
-        for layer in range(len(sizes) - 2, -1, -1):
-            fan_in, fan_out = sizes[layer], sizes[layer + 1]
-            at -= (fan_in + 1) * fan_out
-            bias_at = at + fan_in * fan_out
-            matrix = weights[seed, at:bias_at].reshape(fan_in, fan_out)
-            flat = hidden[seed, filled - batch * fan_in : filled] if layer else x[seed].ravel()
-            filled -= batch * fan_in
-            matrix_grad = weights_grad[seed, at:bias_at].reshape(fan_in, fan_out)
-            np.dot(flat.reshape(batch, fan_in).T, grad, matrix_grad)
-            bias_grad = weights_grad[seed, bias_at : bias_at + fan_out]
-            bias_grad[:] = 0
-            for b in range(batch):
-                for j in range(fan_out):
-                    bias_grad[j] += grad[b, j]
-            if layer == 0:
-                if len(x_grad):
-                    np.dot(grad, matrix.T, x_grad[seed])
-                break
-            below = scratch[layer % 2, : batch * fan_in]
-            np.dot(grad, matrix.T, below.reshape(batch, fan_in))
-            _through_activation(below, flat, activation)
-            grad = below.reshape(batch, fan_in)
+    """Fills those of `weights_grad` and `x_grad` that have rows. The latter starts as zeros.
+
+    For `x_grad` alone it skips rows without a gradient: for each of two critics, half of them.
+    """
+    (seeds, batch, width), sizes = x.shape, networks[1]
+    wanted, rows = (len(weights_grad) > 0, len(x_grad) > 0), np.empty(batch, np.int64)
+    for seed in range(seeds):
+        count, kept, grad = 0, at(hidden, seed), at(out_grad, seed)
+        for row in range(batch):
+            is_needed = wanted[0]
+            for j in range(sizes[-1]):
+                is_needed |= out_grad[seed, row, j] != 0
+            rows[count] = row
+            count += is_needed
+        if count < batch:
+            target = at(work, HIDDEN)
+            for layer in range(1, len(sizes)):
+                size, is_last = sizes[layer], layer == len(sizes) - 1
+                source, target = (grad, at(work, SLOPES)) if is_last else (kept, target)
+                for i in range(count):
+                    copy_floats(at(source, rows[i] * size), at(target, i * size), size)
+                kept, target = at(kept, batch * size), at(target, count * size)
+            kept, grad = at(work, HIDDEN), at(work, SLOPES)
+        network, inputs = of_seed(networks, seed), (at(x, seed), width)
+        grad = backward_pass(
+            network, inputs, count, kept, grad, at(weights_grad, seed), wanted, work
+        )
+        for i in range(count if wanted[1] else 0):
+            copy_floats(at(grad, i * width), at(at(x_grad, seed), rows[i] * width), width)
 
 
-@kernel()
-def backward_to_input(
-    weights: Array, sizes: Array, activation: int, hidden: Array, out_grad: Array, x_grad: Array
-) -> None:
-    """Fills `x_grad` alone, and skips rows without a gradient: for each of two critics, half."""
-    batch = out_grad.shape[1]
-    x_grad[:] = 0
-    for seed in range(len(weights)):
-        rows = np.flatnonzero((out_grad[seed] != 0).sum(1))
-        if not len(rows):
-            continue
-        grad, at, filled = out_grad[seed][rows], weights.shape[1], hidden.shape[1]
-        for layer in range(len(sizes) - 2, -1, -1):
-            fan_in, fan_out = sizes[layer], sizes[layer + 1]
-            at -= (fan_in + 1) * fan_out
-            grad = np.dot(grad, weights[seed, at : at + fan_in * fan_out].reshape(fan_in, -1).T)
-            filled -= batch * fan_in
-            for place, row in enumerate(rows):
-                if layer:
-                    outputs = hidden[seed, filled + row * fan_in :]
-                    _through_activation(grad[place], outputs, activation)
-                else:
-                    x_grad[seed, row] = grad[place]
-
-
-@kernel()
-def _through_activation(grad: Array, outputs: Array, activation: int) -> None:
-    if activation == TANH:
-        for i in range(len(grad)):
-            grad[i] *= f32(1) - outputs[i] * outputs[i]
-    else:
-        for i in range(len(grad)):
-            grad[i] = grad[i] if outputs[i] > f32(0) else f32(0)
+@subroutine
+def copy_floats(source: Pointer, target: Pointer, count: int) -> None:
+    for i in range(count):
+        target[i] = source[i]
 
 
 @kernel()
 def blend(target: Array, source: Array, tau: float) -> None:
-    for seed in range(len(target)):
-        for i in range(target.shape[1]):
-            target[seed, i] = target[seed, i] * f32(1 - tau) + source[seed, i] * f32(tau)
+    kept, taken = at(target, 0), at(source, 0)
+    for i in range(target.size):
+        kept[i] = kept[i] * f32(1 - tau) + taken[i] * f32(tau)

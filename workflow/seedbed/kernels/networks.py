@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeGuard
 
 import numpy as np
 import torch
@@ -13,7 +13,10 @@ from torch import Tensor
 
 from seedbed.errors import check_name
 from seedbed.kernels import mlp_kernels
-from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.intrinsics import at
+from seedbed.kernels.jit import kernel
+from seedbed.kernels.overrides import is_unchanged
+from seedbed.kernels.state import Array, PerSeed, array_of
 from seedbed.kernels.streams import Streams
 
 Activation = Literal["tanh", "relu"]
@@ -27,12 +30,28 @@ def orthogonal(output_gain: float | Array) -> Initialiser:
     """`output_gain` scales the last layer: one number, or one for each output."""
 
     def layer(generator: np.random.Generator, fan_in: int, fan_out: int, is_last: bool) -> Array:
-        q, r = np.linalg.qr(generator.standard_normal((max(fan_in, fan_out), min(fan_in, fan_out))))
-        q = q * np.sign(np.diag(r))
-        matrix = (q if fan_in >= fan_out else q.T) * (output_gain if is_last else math.sqrt(2))
+        drawn = generator.standard_normal((max(fan_in, fan_out), min(fan_in, fan_out)))
+        q = np.ascontiguousarray(drawn.T)
+        _orthonormalise(q)
+        matrix = (q.T if fan_in >= fan_out else q) * (output_gain if is_last else math.sqrt(2))
         return np.concatenate([matrix.ravel(), np.zeros(fan_out)])
 
     return layer
+
+
+@kernel()
+def _orthonormalise(rows: Array) -> None:
+    """Gram-Schmidt. LAPACK's QR gives the same but for its rounding, which depends on the CPU."""
+    for i in range(len(rows)):
+        row = at(rows, i)
+        for earlier in range(i + 1):
+            other, product = at(rows, earlier), 0.0
+            for j in range(rows.shape[1]):
+                product += row[j] * other[j]
+            # Taking away this share of itself leaves it with the length 1.
+            share = product if earlier < i else 1 - 1 / math.sqrt(product)
+            for j in range(rows.shape[1]):
+                row[j] -= share * other[j]
 
 
 def uniform(generator: np.random.Generator, fan_in: int, fan_out: int, is_last: bool) -> Array:
@@ -98,7 +117,7 @@ class Network(PerSeed, ABC):
         source = other.weights.detach()
         if tau == 1:
             self.weights.copy_(source)
-        elif source.is_cpu:
+        elif source.is_cpu and source.shape == self.weights.shape:
             # Not `lerp_`, whose vector body and scalar tail round differently.
             mlp_kernels.blend(self.weights.numpy(), source.numpy(), float(tau))
         else:
@@ -169,7 +188,7 @@ class MLP(Network):
             return self.in_torch(torch.as_tensor(x, device=self.weights.device)).cpu().numpy()
 
     def _infer_in_kernels(self, x: Array) -> Array:
-        return self._forward(np.ascontiguousarray(x, np.float32), rows_kept=1)[0]
+        return self._forward(np.ascontiguousarray(x, np.float32), is_kept=False)[0]
 
     def in_torch(self, x: Tensor) -> Tensor:
         """The same function in plain torch: what a GPU runs, and what the kernels are tested on."""
@@ -184,33 +203,50 @@ class MLP(Network):
     def layout(self) -> dict[str, Any]:
         return {"sizes": self.sizes, "activation": self.activation}
 
-    def _forward(self, x: Array, rows_kept: int) -> tuple[Array, Array]:
-        seeds, batch, width = x.shape
-        weights = self.weights.detach().numpy()
-        if (seeds, width) != (len(weights), self.sizes[0]):
-            raise ValueError(f"expected [{len(weights)}, batch, {self.sizes[0]}], got {x.shape}")
-        hidden = np.empty((rows_kept, batch * sum(self.sizes[1:-1])), np.float32)
+    def for_kernels(self) -> mlp_kernels.Perceptrons:
+        weights, length = array_of(self.weights), mlp_kernels.weight_count(*self.sizes)
+        if weights.dtype != np.float32 or weights.shape[1] != length:
+            found = f"{weights.shape[1]} of {weights.dtype}"
+            raise ValueError(f"layers of {self.sizes} need {length} float32 weights, not {found}")
+        return np.ascontiguousarray(weights), self._sizes, _CODES[self.activation]
+
+    def _forward(self, x: Array, is_kept: bool) -> tuple[Array, Array]:
+        networks, (seeds, batch, width) = self.for_kernels(), x.shape
+        if (seeds, width) != (len(networks[0]), self.sizes[0]):
+            expected = f"[{len(networks[0])}, batch, {self.sizes[0]}]"
+            raise ValueError(f"expected {expected}, got {x.shape}")
+        if is_kept:
+            hidden = torch.empty(seeds, batch * sum(self.sizes[1:-1]), dtype=torch.float32).numpy()
+        else:
+            hidden = mlp_kernels.workspace(self.sizes, batch)
         out = np.empty((seeds, batch, self.sizes[-1]), np.float32)
-        mlp_kernels.forward(x, weights, self._sizes, _CODES[self.activation], hidden, out)
+        mlp_kernels.forward(networks, x, hidden, is_kept, out)
         return out, hidden
+
+
+def is_compiled(network: Network) -> TypeGuard[MLP]:
+    """Whether a kernel may run it without going through its methods."""
+    return type(network) is MLP and network.weights.is_cpu and is_unchanged(network, MLP)
 
 
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, network: MLP) -> Tensor:
-        ctx.x, ctx.weights, ctx.network = x.detach().numpy(), weights.detach().numpy(), network
-        out, ctx.hidden = network._forward(ctx.x, rows_kept=len(x))
+        ctx.x, ctx.network = np.asarray(x.detach().numpy(), np.float32), network
+        ctx.perceptrons = network.for_kernels()
+        out, ctx.hidden = network._forward(ctx.x, is_kept=True)
         return torch.from_numpy(out)
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        wants_x, wants_weights, _ = ctx.needs_input_grad
-        x_grad = np.empty_like(ctx.x if wants_x else ctx.x[:0])
-        layout = (ctx.network._sizes, _CODES[ctx.network.activation])
-        given = (ctx.weights, *layout, ctx.hidden, out_grad.contiguous().numpy())
-        if not wants_weights:
-            mlp_kernels.backward_to_input(*given, x_grad)
-            return torch.from_numpy(x_grad), None, None
-        weights_grad = np.empty_like(ctx.weights)
-        mlp_kernels.backward(ctx.x, *given, weights_grad, x_grad)
-        return torch.from_numpy(x_grad) if wants_x else None, torch.from_numpy(weights_grad), None
+        (wants_x, wants_weights, _), weights = ctx.needs_input_grad, ctx.perceptrons[0]
+        x_grad = np.zeros_like(ctx.x if wants_x else ctx.x[:0])
+        weights_grad = np.empty_like(weights if wants_weights else weights[:0])
+        work = mlp_kernels.workspace(ctx.network.sizes, ctx.x.shape[1])
+        given = (ctx.perceptrons, ctx.x, ctx.hidden, out_grad.contiguous().numpy())
+        mlp_kernels.backward(*given, weights_grad, x_grad, work)
+        return (
+            torch.from_numpy(x_grad) if wants_x else None,
+            torch.from_numpy(weights_grad) if wants_weights else None,
+            None,
+        )

@@ -8,11 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seedbed.kernels.intrinsics import at, on_stack
 from seedbed.kernels.jit import kernel
-from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.state import Array, PerSeed, array_of
 from seedbed.telemetry import Telemetry
 
 f32 = np.float32
+PARTIAL_SUMS = 64
+_partial_sums = on_stack(PARTIAL_SUMS)
 
 
 class Adam(PerSeed):
@@ -64,14 +67,16 @@ class Adam(PerSeed):
         return 1 - self.decays[0] ** self.updates, 1 - self.decays[1] ** self.updates
 
     def _in_kernels(self, gradients: Sequence[Tensor], step: float, debias: float) -> None:
-        arrays = [gradient.contiguous().numpy() for gradient in gradients]
+        arrays = [np.ascontiguousarray(gradient.numpy()) for gradient in gradients]
         squared_norms = np.zeros(len(arrays[0]), f32)
         if self.max_grad_norm is not None:
             for array in arrays:
                 _add_squares(array, squared_norms)
-        numbers = (float(self.max_grad_norm or math.inf), step, debias, self.eps)
+        numbers = (float(self.max_grad_norm or math.inf), step, debias, float(self.eps))
         for array, *tensors in zip(arrays, self.parameters, self.means, self.squares, strict=True):
-            weights, mean, square = (tensor.detach().numpy() for tensor in tensors)
+            weights, mean, square = map(array_of, tensors)
+            if array.shape != weights.shape:
+                raise ValueError(f"expected a gradient of {weights.shape}, got {array.shape}")
             _adam(weights, array, mean, square, squared_norms, *numbers, self.decays)
 
     @torch.no_grad()
@@ -97,16 +102,22 @@ class RMSprop(Adam):
         return 1.0, 1.0
 
 
-@kernel("reassoc", "contract")
+@kernel()
 def _add_squares(gradient: Array, totals: Array) -> None:
+    """Partial sums of a fixed number vectorise, and round alike on any CPU."""
+    length, sums = gradient.shape[1], _partial_sums()
     for seed in range(len(gradient)):
-        row, total = gradient[seed], f32(0)
-        for i in range(len(row)):
-            total += row[i] * row[i]
-        totals[seed] += total
+        for i in range(PARTIAL_SUMS):
+            sums[i] = 0
+        for start in range(0, length, PARTIAL_SUMS):
+            part = at(at(gradient, seed), start)
+            for i in range(min(PARTIAL_SUMS, length - start)):
+                sums[i] += part[i] * part[i]
+        for i in range(PARTIAL_SUMS):
+            totals[seed] += sums[i]
 
 
-@kernel("contract")
+@kernel()
 def _adam(
     weights: Array,
     gradient: Array,

@@ -1,4 +1,4 @@
-"""SAC's policy: a Gaussian squashed by tanh, with a kernel for the CPU as in `objectives`."""
+"""SAC's policy: a Gaussian squashed by tanh. On the CPU, kernels give the same bits anywhere."""
 
 import math
 from typing import Any
@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from seedbed.kernels import objectives
+from seedbed.kernels.elementary import HALF_LOG_2PI, exp, log
 from seedbed.kernels.jit import kernel
 from seedbed.kernels.state import Array
 
 MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
-_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
 def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
@@ -25,48 +25,56 @@ def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     drawn = means + log_stds.exp() * noise
     # log(1 - tanh^2), in a form that stays finite where tanh rounds to 1.
     log_slopes = 2 * (math.log(2) - drawn - functional.softplus(-2 * drawn))
-    return drawn.tanh(), -(0.5 * noise * noise + _HALF_LOG_2PI + log_stds + log_slopes).sum(2)
+    return drawn.tanh(), -(0.5 * noise * noise + HALF_LOG_2PI + log_stds + log_slopes).sum(2)
 
 
 class _Squashed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         ctx.inputs = outputs.detach().contiguous().numpy(), noise.contiguous().numpy()
-        ctx.actions, log_probs = _forward(*ctx.inputs)
+        ctx.actions, log_probs = np.empty_like(ctx.inputs[1]), np.zeros(noise.shape[:2], np.float32)
+        _forward(*ctx.inputs, ctx.actions, log_probs)
         return torch.from_numpy(ctx.actions), torch.from_numpy(log_probs)
 
     @staticmethod
     def backward(ctx: Any, action_grad: Tensor, log_prob_grad: Tensor) -> tuple[Tensor, None]:
         outputs, noise = ctx.inputs
         grads = action_grad.contiguous().numpy(), log_prob_grad.contiguous().numpy()
-        return torch.from_numpy(_backward(outputs, noise, ctx.actions, *grads)), None
+        grad = np.zeros_like(outputs)
+        _backward(outputs, noise, ctx.actions, *grads, grad)
+        return torch.from_numpy(grad), None
 
 
 @kernel()
-def _forward(outputs: Array, noise: Array) -> tuple[Array, Array]:
+def _forward(outputs: Array, noise: Array, actions: Array, log_probs: Array) -> None:
     seeds, batch, size = noise.shape
-    actions, log_probs = np.empty_like(noise), np.zeros((seeds, batch), np.float32)
     for seed, b, i in np.ndindex(seeds, batch, size):
         log_std, z = np.float64(outputs[seed, b, size + i]), noise[seed, b, i]
-        log_std = np.minimum(np.maximum(log_std, MIN_LOG_STD), MAX_LOG_STD)
-        drawn = outputs[seed, b, i] + math.exp(log_std) * z
-        tail = math.exp(-2 * abs(drawn))
+        log_std = MIN_LOG_STD if log_std < MIN_LOG_STD else log_std
+        log_std = MAX_LOG_STD if log_std > MAX_LOG_STD else log_std
+        drawn = outputs[seed, b, i] + exp(log_std) * z
+        tail = exp(-2 * abs(drawn))
         actions[seed, b, i] = math.copysign((1 - tail) / (1 + tail), drawn)
-        log_slope = 2 * (math.log(2 / (1 + tail)) - abs(drawn))
-        log_probs[seed, b] -= 0.5 * z * z + _HALF_LOG_2PI + log_std + log_slope
-    return actions, log_probs
+        log_slope = 2 * (log(2 / (1 + tail)) - abs(drawn))
+        log_probs[seed, b] -= 0.5 * z * z + HALF_LOG_2PI + log_std + log_slope
 
 
 @kernel()
 def _backward(
-    outputs: Array, noise: Array, actions: Array, action_grad: Array, log_prob_grad: Array
-) -> Array:
-    grad, size = np.zeros_like(outputs), noise.shape[2]
+    outputs: Array,
+    noise: Array,
+    actions: Array,
+    action_grad: Array,
+    log_prob_grad: Array,
+    grad: Array,
+) -> None:
+    size = noise.shape[2]
     for seed, b, i in np.ndindex(noise.shape):
         action, log_std = actions[seed, b, i], outputs[seed, b, size + i]
         of_log_prob = log_prob_grad[seed, b]
         of_drawn = action_grad[seed, b, i] * (1 - action * action) + of_log_prob * 2 * action
         grad[seed, b, i] = of_drawn
         if MIN_LOG_STD <= log_std <= MAX_LOG_STD:
-            grad[seed, b, size + i] = of_drawn * math.exp(log_std) * noise[seed, b, i] - of_log_prob
-    return grad
+            grad[seed, b, size + i] = (
+                of_drawn * exp(np.float64(log_std)) * noise[seed, b, i] - of_log_prob
+            )

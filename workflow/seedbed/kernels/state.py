@@ -14,6 +14,11 @@ Array = NDArray[Any]
 _PLAIN = (bool, int, float, str, type(None), np.generic)
 
 
+def array_of(tensor: torch.Tensor) -> Array:
+    """Its memory, if it is on the CPU, even if it has gradients."""
+    return tensor.detach().numpy() if tensor.requires_grad else tensor.numpy()
+
+
 class NotCheckpointable(Exception):
     pass
 

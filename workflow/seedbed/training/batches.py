@@ -30,31 +30,30 @@ def advantages_from(
     values, next_values = (x.reshape(rollout.rewards.shape) for x in (values, next_values))
     # A time limit is not the end of the task, so only termination cuts the value off.
     errors = rollout.rewards + gamma * np.where(rollout.terminated, 0, next_values) - values
-    advantages = _discounted_sums(errors, rollout.ended, gamma * gae_lambda)
-    return advantages.reshape(len(values), -1), values.reshape(len(values), -1)
+    _discount(errors, rollout.ended, float(gamma * gae_lambda))
+    return errors.reshape(len(values), -1), values.reshape(len(values), -1)
 
 
 @kernel()
-def _discounted_sums(terms: Array, ended: Array, decay: float) -> Array:
-    sums = terms.copy()
-    for seed in range(len(terms)):
-        for step in range(terms.shape[1] - 2, -1, -1):
-            for env in range(terms.shape[2]):
+def _discount(sums: Array, ended: Array, decay: float) -> None:
+    """Adds to each term the later ones of its episode."""
+    for seed in range(len(sums)):
+        for step in range(sums.shape[1] - 2, -1, -1):
+            for env in range(sums.shape[2]):
                 if not ended[seed, step, env]:
                     sums[seed, step, env] += decay * sums[seed, step + 1, env]
-    return sums
 
 
 def gather(tensors: Sequence[Tensor], positions: Array) -> list[Tensor]:
     """From `[seeds, n, ...]` tensors, each seed's own `[seeds, k]` positions."""
     seeds, length = tensors[0].shape[:2]
-    rows = (positions + length * np.arange(seeds)[:, None]).ravel()
+    rows = positions + np.arange(0, seeds * length, length)[:, None]
     if not tensors[0].is_cpu:
-        index = torch.from_numpy(rows).to(tensors[0].device).view(seeds, -1)
+        index = torch.from_numpy(rows).to(tensors[0].device)
         return [tensor.flatten(0, 1)[index] for tensor in tensors]
     # NumPy copies short rows several times faster than torch does.
-    flat = (tensor.numpy().reshape(-1, *tensor.shape[2:]) for tensor in tensors)
-    return [torch.from_numpy(array.take(rows.reshape(seeds, -1), axis=0)) for array in flat]
+    arrays = map(Tensor.numpy, tensors)
+    return [torch.from_numpy(x.reshape(-1, *x.shape[2:]).take(rows, axis=0)) for x in arrays]
 
 
 def minibatch_positions(random: Streams, length: int, count: int, epochs: int) -> Iterator[Array]:
@@ -123,7 +122,10 @@ class ReplayBuffer(PerSeed):
             start = self.added % self.capacity
             fitting = min(length, self.capacity - start)
             for column, tensor in zip(self.columns, new, strict=True):
-                column.narrow(1, start, fitting).copy_(tensor.narrow(1, 0, fitting))
+                if column.is_cpu:
+                    column.numpy()[:, start : start + fitting] = tensor.numpy()[:, :fitting]
+                else:
+                    column[:, start : start + fitting] = tensor[:, :fitting]
             self.added += fitting
             if fitting == length:
                 break

@@ -1,27 +1,49 @@
 """How a stochastic actor's outputs become actions."""
 
-import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from seedbed.envs.base import Spaces
+from seedbed.kernels.elementary import HALF_LOG_2PI, exp_of
 from seedbed.kernels.networks import Network
 from seedbed.kernels.objectives import categorical
+from seedbed.kernels.overrides import is_unchanged
+from seedbed.kernels.policy_gradient import IMPOSSIBLE as IMPOSSIBLE
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import Streams
 
 Act = Callable[[Array, int], Array]
-IMPOSSIBLE = -1e9
-"""The logit of an illegal choice. With minus infinity, the entropy would be NaN."""
-_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
 def best_choices(scores: Array, choices: Sequence[int]) -> Array:
     """For each part of an action, the highest of its own stretch of `[seeds, envs, scores]`."""
     return np.stack([part.argmax(2) for part in np.split(scores, np.cumsum(choices)[:-1], 2)], 2)
+
+
+class NoisyActor(NamedTuple):
+    """An `Act` that adds noise to a network's outputs. A sampler may run it in a kernel."""
+
+    network: Network
+    noise: Array
+    """`[steps, seeds, envs, outputs]`."""
+    chooses: bool
+    """Whether the action is the place of the highest sum, and not the sums themselves."""
+
+    def __call__(self, observations: Array, step: int) -> Array:
+        outputs: Array = self.network.infer(observations) + self.noise[step]
+        return np.asarray(outputs.argmax(2)) if self.chooses else outputs
+
+    def fits(self, steps: int, shape: tuple[int, int], spaces: Spaces) -> bool:
+        sizes = self.network.sizes
+        return (
+            (self.noise.shape, self.noise.dtype) == ((steps, *shape, sizes[-1]), np.float32)
+            and (sizes[0], sizes[-1]) == (spaces.observation_size, spaces.action_size)
+            and (len(self.network.weights), self.chooses) == (shape[0], spaces.discrete)
+        )
 
 
 class Categorical(PerSeed):
@@ -34,6 +56,8 @@ class Categorical(PerSeed):
     def explorer(self, actor: Network, random: Streams, steps: int, envs: int) -> Act:
         """A function that samples actions for the next `steps` steps."""
         noise = self.noise(random, steps, envs, actor.sizes[-1])
+        if is_unchanged(self, Categorical, "action"):
+            return NoisyActor(actor, noise, chooses=True)
         return lambda observations, step: self.action(actor.infer(observations) + noise[step])
 
     def noise(self, random: Streams, steps: int, envs: int, size: int) -> Array:
@@ -83,10 +107,10 @@ class Gaussian(PerSeed):
 
     def explorer(self, actor: Network, random: Streams, steps: int, envs: int) -> Act:
         noise = self.noise(random, steps, envs, actor.sizes[-1])
-        return lambda observations, step: actor.infer(observations) + noise[step]
+        return NoisyActor(actor, noise, chooses=False)
 
     def noise(self, random: Streams, steps: int, envs: int, size: int) -> Array:
-        std = self.log_std.detach().exp().cpu().numpy()[:, None]
+        std = exp_of(self.log_std.detach().cpu().numpy())[:, None]
         noise: Array = random.normal(steps, envs, size).swapaxes(0, 1) * std
         return noise
 
@@ -96,7 +120,7 @@ class Gaussian(PerSeed):
     def log_prob_and_entropy(self, means: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         log_std = self.log_std.unsqueeze(1)
         z = (actions - means) * (-log_std).exp()
-        log_scale = (log_std + _HALF_LOG_2PI).sum(2)
+        log_scale = (log_std + HALF_LOG_2PI).sum(2)
         return -0.5 * (z * z).sum(2) - log_scale, log_scale + 0.5 * means.shape[2]
 
 

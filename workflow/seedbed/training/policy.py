@@ -14,6 +14,7 @@ from seedbed.envs.base import Bounds
 from seedbed.envs.masks import MASK, masks_in
 from seedbed.errors import SeedbedError, check_name, described
 from seedbed.kernels.convolutions import ConvNet
+from seedbed.kernels.elementary import exp_of, tanh_of
 from seedbed.kernels.encoders import Encoded
 from seedbed.kernels.lstm import Recurrent
 from seedbed.kernels.networks import MLP, Columns, Network
@@ -94,7 +95,7 @@ class PackPolicy(TrainedPolicy):
                 "evaluated with `deterministic: false`. Earlier releases left out the deviations "
                 "of PPO, A2C and A3C, and a plug-in has to give its PackPolicy a `distribution`."
             )
-        noise: Array = np.exp(log_std) * situation.random.normal(*shape)
+        noise: Array = exp_of(log_std) * situation.random.normal(*shape)
         return noise
 
     def actions(self, outputs: Array) -> Array:
@@ -104,7 +105,7 @@ class PackPolicy(TrainedPolicy):
                 if self.choices
                 else np.asarray(outputs.argmax(2))
             )
-        actions = np.tanh(outputs) if self.head == "tanh" else outputs
+        actions = tanh_of(outputs) if self.head == "tanh" else outputs
         return self.bounds.stretch(actions) if self.bounds else actions
 
     def tensors(self, index: int) -> dict[str, torch.Tensor]:

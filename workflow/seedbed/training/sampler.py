@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seedbed.envs.base import Envs
+from seedbed.envs.classic import ClassicEnvs
 from seedbed.envs.masks import masks_in
+from seedbed.kernels import rollouts
+from seedbed.kernels.networks import is_compiled
 from seedbed.kernels.normalisers import RewardScaler, RunningMoments
+from seedbed.kernels.overrides import is_unchanged
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import training_env_seed
 from seedbed.runs.model import Training
 from seedbed.telemetry import Telemetry
+from seedbed.training.distributions import NoisyActor
 from seedbed.training.roster import Roster
 
 
@@ -125,6 +130,8 @@ class Sampler(PerSeed):
         """Step every env `steps` times. `act` gets `[seeds, envs, size]` and the step's index."""
         telemetry, sampled = self.telemetry, steps * self.num_envs
         with telemetry.timer("sample", sampled):
+            if (rollout := self._collect_compiled(steps, act)) is not None:
+                return rollout
             inference, env_step = telemetry.timer("inference"), telemetry.timer("env_step", sampled)
             rows, masks = [], []
             for index in range(steps):
@@ -145,6 +152,48 @@ class Sampler(PerSeed):
             rollout = MaskedRollout(*map(np.ascontiguousarray, columns))
             rollout.masks, rollout.next_masks = (np.hstack(x) for x in zip(*masks, strict=True))
             return rollout
+
+    def _collect_compiled(self, steps: int, act: object) -> Rollout | None:
+        """What `collect` does, to the bit, in one call. None unless all its parts are compiled."""
+        envs, moments, roster = self.envs, self.moments, self.roster
+        if not (
+            type(envs) is ClassicEnvs
+            and type(act) is NoisyActor
+            and is_compiled(act.network)
+            and act.fits(steps, self.shape, envs.spaces)
+            and rollouts.can_standardise(moments)
+            and (self.infos is None and self.masks is None)
+            and is_unchanged(self, Sampler, "step", "start_episode")
+            and is_unchanged(envs, ClassicEnvs, "step", "reset")
+        ):
+            return None
+        self.observations = np.array(self.observations, np.float32)
+        played = rollouts.play(
+            envs.copies, act.network, act.noise, moments, self.observations, roster.active
+        )
+        roster.drop_non_finite(played.actions)
+        rewards, sampled = played.rewards, steps * self.num_envs
+        self._record_played(rewards, played.ended)
+        if self.reward_scaler:
+            rewards = self.reward_scaler.scale(rewards, played.ended)
+        for name, seconds, units in zip(
+            ("inference", "env_step"), played.seconds.tolist(), (0, sampled), strict=True
+        ):
+            span = {"total": seconds, "count": steps, "units": units}
+            self.telemetry.current.merge({name: span | {"is_parallel": False, "children": {}}})
+        self.telemetry.count_sampled(sampled)
+        actions = played.actions.astype(np.int64) if act.chooses else played.actions[..., None]
+        following = (played.next_observations, played.terminated, played.ended)
+        return Rollout(played.observations, actions, rewards.astype(np.float32), *following)
+
+    def _record_played(self, rewards: Array, ended: Array) -> None:
+        """The episodes of `[seeds, steps, envs]` that a kernel has played."""
+        before, scores = self.steps, rollouts.scores_so_far(self._scores, rewards, ended)
+        for index, step, env in zip(*(axis.tolist() for axis in ended.nonzero()), strict=True):
+            self.steps = before + (step + 1) * self.num_envs
+            self._record_episode(index, env, float(scores[index, step, env]))
+            self._began[index, env] = self.steps
+        self.steps = before + rewards[0].size
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array]:
         """The rewards, the observations before any reset, `terminated` and `ended`."""
@@ -167,7 +216,7 @@ class Sampler(PerSeed):
             self.step_infos = deepcopy(self.step_infos)
             self.observations = following.copy()
             for copy in finished:
-                self._record_episode(*divmod(copy, self.num_envs))
+                self._record_episode(*divmod(copy, self.num_envs), float(self._scores.flat[copy]))
                 self.start_episode(*divmod(copy, self.num_envs))
             if self.infos is not None:
                 self.infos = self.envs.infos()
@@ -182,8 +231,7 @@ class Sampler(PerSeed):
             following = self.moments.standardise(following)
         return rewards.astype(np.float32), following, outcome.terminated.reshape(shape), ended
 
-    def _record_episode(self, index: int, env: int) -> None:
-        score = float(self._scores[index, env])
+    def _record_episode(self, index: int, env: int, score: float) -> None:
         if not math.isfinite(score):
             self.roster.drop(index)
             return

@@ -1,0 +1,89 @@
+"""Handing an actor-critic's rollouts to the kernel that computes its gradients."""
+
+import math
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
+from seedbed.kernels import policy_gradient
+from seedbed.kernels.mlp_kernels import workspace
+from seedbed.kernels.networks import MLP, is_compiled
+from seedbed.kernels.overrides import is_unchanged
+from seedbed.training.distributions import Categorical, Gaussian, MultiCategorical
+from seedbed.training.sampler import Rollout
+
+f32 = np.float32
+DEFINITION = (
+    "batch_log_probs",
+    "evaluate_actions",
+    "judge",
+    "evaluate_outputs",
+    "_log_prob_and_entropy",
+    "total_loss",
+)
+"""The methods of `ActorCritic` that the kernel stands in for."""
+
+
+class CompiledLoss:
+    """For one iteration. Without a `clip` it is the plain policy gradient."""
+
+    @staticmethod
+    def suits(model: ActorCritic) -> bool:
+        actor, critic, spaces = model.actor, model.critic, model.pack.spaces
+        kind = (
+            Gaussian if not spaces.choices else Categorical if spaces.discrete else MultiCategorical
+        )
+        return (
+            is_unchanged(model, ActorCritic, *DEFINITION, "batch", "masks_of")
+            and type(model).parameters is ActorCritic.parameters
+            and model.networks == [actor, critic]
+            and (is_compiled(actor) and is_compiled(critic))
+            and actor.sizes[0] == critic.sizes[0] == spaces.observation_size
+            and (actor.sizes[-1], critic.sizes[-1]) == (spaces.action_size, 1)
+            and type(model.distribution) is kind
+            and is_unchanged(model.distribution, kind, "log_prob_and_entropy")
+        )
+
+    def __init__(
+        self, model: ActorCritic, norm_adv: bool, clip: float = 0, value_clip: float = math.inf
+    ) -> None:
+        self.model = model
+        self.networks = [cast(MLP, network).for_kernels() for network in model.networks]
+        self.widest = list(
+            map(max, zip_longest(model.actor.sizes, model.critic.sizes, fillvalue=0))
+        )
+        numbers = map(float, (clip, value_clip, model.settings.vf_coef, model.settings.ent_coef))
+        self.coefficients = policy_gradient.Coefficients._make([*numbers, bool(norm_adv)])
+        log_std = [tensor.detach().numpy() for tensor in model.distribution.parameters]
+        self.actions = policy_gradient.Actions(
+            np.array(model.pack.spaces.choices or [], np.int64),
+            is_masked=False,
+            log_std=log_std[0] if log_std else np.empty((0, 0), f32),
+        )
+
+    def batch(self, rollout: Rollout) -> list[Tensor]:
+        """Its one tensor is the table that the kernel reads."""
+        seen, taken, advantages, values, *masks = (x.numpy() for x in self.model.batch(rollout))
+        self.actions = self.actions._replace(is_masked=bool(masks))
+        columns = (seen, taken, *masks, np.zeros_like(values), advantages, values)
+        table = np.concatenate([x.reshape(*values.shape, -1) for x in columns], 2, dtype=f32)
+        if self.coefficients.clip:
+            outputs, work = self.model.actor.infer(seen), workspace(self.widest, 1)
+            policy_gradient.fill_log_probs(table, seen.shape[2], outputs, self.actions, work)
+        return [torch.from_numpy(table)]
+
+    def __call__(self, *batch: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+        """The gradients of the model's parameters, and the loss's terms as `[terms, seeds]`."""
+        table, (actors, critics), log_std = batch[0].numpy(), self.networks, self.actions.log_std
+        grads = np.empty_like(actors[0]), np.empty_like(critics[0]), np.zeros(log_std.shape, f32)
+        losses = np.empty((len(LOSSES), len(table)), f32)
+        work = workspace(self.widest, table.shape[1])
+        policy_gradient.gradients(
+            table, actors, critics, self.actions, self.coefficients, grads, losses, work
+        )
+        return [torch.from_numpy(grad) for grad in grads if grad.size], torch.from_numpy(losses)

@@ -1,0 +1,207 @@
+"""The matrix product of float32 that every dense layer uses.
+
+Each output adds its terms one by one, in order. So its bits depend neither on the width of the
+CPU's vectors nor on how the work is cut into tiles, as they do in a BLAS library. A tile of outputs
+stays in registers while it is summed. LLVM splits a vector that is too wide for the CPU.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.core import cgutils
+
+from seedbed.kernels.intrinsics import (
+    I32,
+    I64,
+    Pointer,
+    at,
+    call,
+    intrinsic,
+    multiply_add,
+    on_stack,
+)
+from seedbed.kernels.jit import FEATURES, subroutine
+
+Matrix = tuple[Pointer, int]
+"""Its first entry, and the distance from one row to the next."""
+NO_FLOOR = np.float32(-np.inf)
+LANES = 16
+# AVX-512 has registers for 32 such vectors, and other CPUs for 8.
+VECTORS, NARROW_ROWS = (4, 8) if "avx512f" in FEATURES else (1, 6)
+PANEL, DEPTH = VECTORS * LANES, 256
+"""The columns and rows of the right factor that are used at a time, to stay in the cache."""
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Vectors:
+    """Emits instructions on vectors. If `count` is given, only so many lanes touch memory."""
+
+    def __init__(self, builder: Any, count: Any = None) -> None:
+        self.builder, self.mask = builder, None
+        if count is not None:
+            lanes = ir.VectorType(I32, LANES)(list(range(LANES)))
+            self.mask = builder.icmp_signed("<", lanes, self.spread(builder.trunc(count, I32)))
+
+    def spread(self, x: Any) -> Any:
+        first = self.builder.insert_element(ir.VectorType(x.type, LANES)(None), x, I32(0))
+        return self.shuffle(first, first, [0] * LANES)
+
+    def shuffle(self, a: Any, b: Any, lanes: list[int]) -> Any:
+        return self.builder.shuffle_vector(a, b, ir.VectorType(I32, LANES)(lanes))
+
+    def _address(self, matrix: Any, row: Any, column: Any) -> Any:
+        builder, (start, stride) = self.builder, matrix
+        entry = builder.gep(builder.gep(start, [builder.mul(row, stride)]), [column])
+        return builder.bitcast(entry, _VECTOR.as_pointer())
+
+    def load(self, *place: Any) -> Any:
+        if self.mask is None:
+            return self.builder.load(self._address(*place), align=4)
+        given = (self._address(*place), I32(4), self.mask, _VECTOR(None))
+        return call(self.builder, f"llvm.masked.load.v{LANES}f32.p0", _VECTOR, *given)
+
+    def store(self, vector: Any, *place: Any) -> None:
+        if self.mask is None:
+            self.builder.store(vector, self._address(*place), align=4)
+        else:
+            given = (vector, self._address(*place), I32(4), self.mask)
+            call(self.builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *given)
+
+
+def _tile(height: int, vectors: int, is_masked: bool = False) -> Callable[..., None]:
+    """A `multiply` for at most `height` rows and `vectors` x 16 columns.
+
+    Rows and vectors that would pass the edge are moved back, and so repeat some of the work.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        shape, (a, a_row, a_column), b, start, out = (
+            cgutils.unpack_tuple(builder, argument) for argument in arguments[:5]
+        )
+        rows, depth, columns = shape
+        lanes = _Vectors(builder, columns if is_masked else None)
+
+        def at_most(index: int, end: Any, size: int) -> Any:
+            last = builder.sub(end, I64(size))
+            return call(builder, "llvm.smin.i64", I64, I64(index), last) if index else I64(0)
+
+        ys = [at_most(y, rows, 1) for y in range(height)]
+        xs = [at_most(x * LANES, columns, LANES) for x in range(vectors)]
+        lefts = [builder.gep(a, [builder.mul(y, a_row)]) for y in ys]
+        sums = [
+            [cgutils.alloca_once_value(builder, lanes.load(start, y, x)) for x in xs] for y in ys
+        ]
+        with cgutils.for_range(builder, depth) as loop:
+            rights = [lanes.load(b, loop.index, x) for x in xs]
+            offset = builder.mul(loop.index, a_column)
+            for left, row in zip(lefts, sums, strict=True):
+                factor = lanes.spread(builder.load(builder.gep(left, [offset])))
+                for right, total in zip(rights, row, strict=True):
+                    builder.store(multiply_add(builder, factor, right, builder.load(total)), total)
+        floor = lanes.spread(arguments[5])
+        for y, row in zip(ys, sums, strict=True):
+            for x, total in zip(xs, map(builder.load, row), strict=True):
+                is_low = builder.fcmp_ordered("<", total, floor)
+                lanes.store(builder.select(is_low, floor, total), out, y, x)
+
+    @intrinsic
+    def tile(_: Any, shape: Any, a: Any, b: Any, start: Any, out: Any, floor: Any) -> Any:
+        return types.void(shape, a, b, start, out, floor), emit
+
+    return tile
+
+
+_six_rows, _four_rows, _one_row = (_tile(height, VECTORS) for height in (6, 4, 1))
+_two_vectors, _narrow = _tile(NARROW_ROWS, 2), _tile(NARROW_ROWS, 1, is_masked=True)
+_panel_room = on_stack(DEPTH * PANEL)
+
+
+@intrinsic
+def _copy_panel_row(_: Any, source: Any, target: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes, (here, there) = _Vectors(builder), ((x, I64(0)) for x in arguments)
+        for x in map(I64, range(0, PANEL, LANES)):
+            lanes.store(lanes.load(here, I64(0), x), there, I64(0), x)
+
+    return types.void(source, target), emit
+
+
+@subroutine
+def multiply(
+    shape: tuple[int, int, int],
+    a: tuple[Pointer, int, int],
+    b: Matrix,
+    start: Matrix,
+    out: Matrix,
+    floor: np.float32,
+) -> None:
+    """`out = max(start + a @ b, floor)`, where `shape` is the rows, the depth and the columns.
+
+    `a` has the distance between its columns too, so it may be a transpose. With no distance between
+    its rows, `start` is a bias.
+    """
+    rows, depth, columns = shape
+    panel = _panel_room()
+    for x in range(0, columns, PANEL):
+        width = min(PANEL, columns - x)
+        for k in range(0, depth, DEPTH):
+            deep = min(DEPTH, depth - k)
+            right, so_far = (at(b[0], k * b[1] + x), b[1]), out if k else start
+            if rows > 24 and width == PANEL and b[1] > PANEL:
+                # Rows that lie far apart compete for the same few places in the cache.
+                for row in range(deep):
+                    _copy_panel_row(at(right[0], row * b[1]), at(panel, row * PANEL))
+                right = (panel, PANEL)
+            lowest, y = floor if k + deep == depth else NO_FLOOR, 0
+            while y < rows:
+                part, left = (rows - y, deep, width), (at(a[0], y * a[1] + k * a[2]), a[1], a[2])
+                first = (at(so_far[0], y * so_far[1] + x), so_far[1])
+                sums = (at(out[0], y * out[1] + x), out[1])
+                if width < LANES or (width == LANES and VECTORS > 1):
+                    _narrow(part, left, right, first, sums, lowest)
+                    y += NARROW_ROWS
+                elif VECTORS > 2 and width <= 2 * LANES and rows - y > 4:
+                    _two_vectors(part, left, right, first, sums, lowest)
+                    y += NARROW_ROWS
+                elif rows - y == 1:
+                    _one_row(part, left, right, first, sums, lowest)
+                    y += 1
+                elif rows - y <= 4 or rows - y == 8:
+                    _four_rows(part, left, right, first, sums, lowest)
+                    y += 4
+                else:
+                    _six_rows(part, left, right, first, sums, lowest)
+                    y += 6
+
+
+@intrinsic
+def _transpose_block(_: Any, source: Any, target: Any) -> Any:
+    """Of 16 x 16. Interleaving the upper rows with the lower ones four times transposes them."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes, half = _Vectors(builder), LANES // 2
+        here, there = (cgutils.unpack_tuple(builder, matrix) for matrix in arguments)
+        rows = [lanes.load(here, I64(y), I64(0)) for y in range(LANES)]
+        zips = [[x + i // 2 + i % 2 * LANES for i in range(LANES)] for x in (0, half)]
+        for _ in range(4):
+            rows = [lanes.shuffle(rows[y], rows[y + half], z) for y in range(half) for z in zips]
+        for y, row in enumerate(rows):
+            lanes.store(row, there, I64(y), I64(0))
+
+    return types.void(source, target), emit
+
+
+@subroutine
+def transpose(source: Pointer, rows: int, columns: int, out: Pointer) -> None:
+    if min(rows, columns) < LANES:
+        for y in range(rows):
+            for x in range(columns):
+                out[x * rows + y] = source[y * columns + x]
+        return
+    for left in range(0, columns, LANES):
+        for top in range(0, rows, LANES):
+            y, x = min(top, rows - LANES), min(left, columns - LANES)
+            _transpose_block((at(source, y * columns + x), columns), (at(out, x * rows + y), rows))
