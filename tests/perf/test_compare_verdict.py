@@ -220,3 +220,20 @@ def test_a_machine_that_slows_all_timers_makes_none_stand_out():
 
     alarms = sum(bool(outstanding(paired(side(1), side(1.3)))) for _ in range(200))
     assert alarms <= stats.binom.ppf(0.999, 200, 0.05)
+
+
+@pytest.mark.parametrize("factor", [1.1, 2, 0.5])
+@pytest.mark.parametrize("changed", ["efgh", "defgh"])
+def test_only_the_changed_timers_are_blamed_even_if_they_are_most(factor, changed):
+    generator, names = np.random.default_rng(0), "abcdefgh"
+
+    def side(factor):
+        work = np.array([factor if name in changed else 1 for name in names])
+        speeds = np.exp(0.03 * generator.standard_normal((10, 1)))
+        seconds = work * speeds * np.exp(0.01 * generator.standard_normal((10, 8)))
+        return [timing(row.sum(), timers=dict(zip(names, row, strict=True))) for row in seconds]
+
+    found = outstanding(paired(side(1), side(factor)))
+    assert {name: x.estimate for name, x in found.items()} == pytest.approx(
+        dict.fromkeys(changed, factor), rel=0.02
+    )

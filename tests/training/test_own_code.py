@@ -174,11 +174,15 @@ def test_drawing_from_numpys_global_generator_is_not_exact(backend):
     assert not finish(halfway("test_own_code:WithGlobalDraws", backend=backend))[0].exact
 
 
-def test_a_resume_on_another_cpu_is_not_exact(monkeypatch):
+@pytest.mark.parametrize("backend", ["auto", "gymnasium"])
+def test_a_resume_on_another_cpu_is_exact_only_for_a_portable_run(backend, monkeypatch):
     def move():
         monkeypatch.setattr(provenance, "cpu_name", lambda: "another")
 
-    assert not finish(resumed(halfway("ddpg"), move))[0].exact
+    metrics = finish(resumed(halfway("ddpg", backend=backend), move))[0]
+    assert metrics.exact == metrics.provenance["portable"]
+    assert not (metrics.exact and backend == "gymnasium")
+    assert not metrics.resumes[0].same_setting
 
 
 Point = namedtuple("Point", "step values")

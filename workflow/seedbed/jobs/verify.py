@@ -17,6 +17,8 @@ from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import RESULTS
 
 ALWAYS_DIFFERENT = {"started", "slurm_job_id", "attempt", "command"}
+RECORDED_LATER = {"cpu_model", "cpu_features", "cpu_overrides", "kernels", "portable"}
+"""The first release left these out, which is no sign that they differ."""
 
 
 def verify_run(path: Path) -> bool:
@@ -29,6 +31,7 @@ def verify_run(path: Path) -> bool:
         ran_in = (folder for folder in path.parents[6:] if _holds_code(folder, stored))
         os.chdir(next(ran_in, path.parents[6]))
     allow_local_imports()
+    print(f"Training {path.parent} again, in a temporary folder.", flush=True)
     again = _train_again(stored)
     differences = list(_differences(stored, again))
     if not differences:
@@ -87,7 +90,9 @@ def _curves(metrics: Metrics) -> tuple[list[tuple[int, Any]], ...]:
 
 
 def _causes(stored: Metrics, again: Metrics) -> Iterator[str]:
-    then, now = (_flat(metrics.provenance) for metrics in (stored, again))
+    unrecorded = RECORDED_LATER - stored.provenance.keys()
+    then = _flat(stored.provenance)
+    now = _flat({fact: x for fact, x in again.provenance.items() if fact not in unrecorded})
     for fact in sorted((then.keys() | now.keys()) - ALWAYS_DIFFERENT):
         if then.get(fact) != now.get(fact):
             yield f"{fact}: {then.get(fact)} then, {now.get(fact)} now"
@@ -98,5 +103,7 @@ def _causes(stored: Metrics, again: Metrics) -> Iterator[str]:
 
 
 def _flat(provenance: dict[str, Any]) -> dict[str, Any]:
-    own = {fact: value for fact, value in provenance.items() if fact != "packages"}
-    return own | dict(provenance.get("packages", {}))
+    facts = dict(provenance)
+    nested = facts.pop("packages", {}) | facts.pop("cpu_overrides", {})
+    kernels = {f"{library}'s kernels": x for library, x in facts.pop("kernels", {}).items()}
+    return facts | nested | kernels

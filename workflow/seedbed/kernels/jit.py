@@ -9,8 +9,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding  # type: ignore[import-untyped]
+from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 from seedbed import files
 
@@ -57,7 +59,17 @@ def _compiled(function: Function, **options: Any) -> Function:
     return cast(Function, _Kernel(function, locals={}, targetoptions=options))
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports its whole compiler, a sixth of a short job's start-up."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 class _Kernel(CPUDispatcher):
+    def enable_caching(self) -> None:
+        self._cache = _Cache(self.py_func)
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba would compile a variant for each constant that a caller passes."""
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)

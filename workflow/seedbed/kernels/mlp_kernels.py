@@ -99,8 +99,14 @@ def backward_pass(
         if wanted[0]:
             inputs, stride = (hidden, fan_in) if layer else x
             of_matrix, above = at(weights_grad, place), (grad, fan_out)
-            shape, left = (fan_in, batch, fan_out), (inputs, 1, stride)
-            multiply(shape, left, above, zeros, (of_matrix, fan_out), NO_FLOOR)
+            if fan_out < LANES <= fan_in:
+                # Its transpose fills the vectors.
+                shape, left = (fan_out, batch, fan_in), (grad, 1, fan_out)
+                multiply(shape, left, (inputs, stride), zeros, (turned, fan_in), NO_FLOOR)
+                transpose(turned, fan_out, fan_in, of_matrix)
+            else:
+                shape, left = (fan_in, batch, fan_out), (inputs, 1, stride)
+                multiply(shape, left, above, zeros, (of_matrix, fan_out), NO_FLOOR)
             of_bias = (at(of_matrix, fan_in * fan_out), 0)
             multiply((1, batch, fan_out), (one, 0, 0), above, zeros, of_bias, NO_FLOOR)
         if layer or wanted[1]:

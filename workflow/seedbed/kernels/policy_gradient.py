@@ -63,7 +63,7 @@ def _categorical(
                 logits[a] = IMPOSSIBLE
             top = max(top, logits[a])
         for a in range(count):
-            slopes[a] = 1.0 if logits[a] == top else exp(logits[a] - top)
+            slopes[a] = exp(logits[a] - top)
             total += slopes[a]
         log_total, share = log(total), 1 / total
         for a in range(count):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,22 @@ IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
 IF_USED |= {"stable_baselines3": "stable-baselines3", "sb3_contrib": "sb3-contrib"}
 IF_USED |= {name: name for name in ("minigrid", "shimmy", "dm_control", "minatar", "popgym")}
 IF_USED["gymnasium_robotics"] = "gymnasium_robotics"
+CPU_MODEL = ("vendor_id", "cpu family", "model", "CPU implementer", "CPU part")
+VECTOR_FLAGS = ("avx", "fma", "amx", "sse4", "asimd", "sve")
+CPU_OVERRIDES = (
+    "ATEN_CPU_CAPABILITY",
+    "GLIBC_TUNABLES",
+    "MKL_CBWR",
+    "MKL_ENABLE_INSTRUCTIONS",
+    "NPY_DISABLE_CPU_FEATURES",
+    "NPY_ENABLE_CPU_FEATURES",
+    "NUMBA_CPU_FEATURES",
+    "NUMBA_CPU_NAME",
+    "NUMBA_ENABLE_AVX",
+    "ONEDNN_MAX_CPU_ISA",
+    "OPENBLAS_CORETYPE",
+)
+"""Variables that make a library use other routines than it would choose for the CPU."""
 
 
 def code_fingerprint() -> str:
@@ -40,11 +57,28 @@ def installed_version(package: str) -> str | None:
         return None
 
 
+@cache
+def _cpuinfo() -> dict[str, str]:
+    """Of the first CPU."""
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().partition("\n\n")[0].splitlines() if path.exists() else []
+    return {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+
+
 def cpu_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.machine())
+    return _cpuinfo().get("model name", platform.machine())
+
+
+def of_cpu() -> dict[str, Any]:
+    """What libraries choose their routines by. One name may stand for several models."""
+    info = _cpuinfo()
+    flags = (info.get("flags") or info.get("Features", "")).split()
+    return {
+        "cpu": cpu_name(),
+        "cpu_model": ", ".join(f"{key} {info[key]}" for key in CPU_MODEL if key in info),
+        "cpu_features": " ".join(sorted(x for x in flags if x.startswith(VECTOR_FLAGS))),
+        "cpu_overrides": {name: os.environ[name] for name in CPU_OVERRIDES if name in os.environ},
+    }
 
 
 def _git() -> dict[str, Any] | None:
@@ -63,7 +97,7 @@ def of_job(threads: int) -> dict[str, Any]:
         "git": _git(),
         "host": platform.node(),
         "platform": platform.platform(),
-        "cpu": cpu_name(),
+        **of_cpu(),
         "threads": threads,
         "slurm_job_id": os.environ.get("SLURM_JOB_ID"),
         "cuda_visible_devices": os.environ.get("CUDA_VISIBLE_DEVICES"),

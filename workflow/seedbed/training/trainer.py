@@ -21,6 +21,7 @@ from seedbed.study.env import Metric
 from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
+from seedbed.training import arithmetic
 from seedbed.training.acting import TrainedPolicy, as_trained_policy
 from seedbed.training.algorithm import Pack
 from seedbed.training.evaluation import cut_off_notice, evaluate, evaluation_grid
@@ -153,7 +154,8 @@ class Trainer:
 
     def seed_state(self, index: int) -> Any:
         parts = [part.seed_state(index, len(self.roster.seeds)) for part in self._parts()]
-        return parts, self.telemetry.snapshot(), self._due, provenance.cpu_name(), self._size
+        machine = (provenance.cpu_name(), self._size, arithmetic.rounding(self.spec))
+        return parts, self.telemetry.snapshot(), self._due, *machine
 
     @property
     def _size(self) -> tuple[int, int]:
@@ -161,16 +163,15 @@ class Trainer:
 
     def restore(self, states: Sequence[Any]) -> None:
         """From one state per seed, all saved at the same step."""
-        for index, (parts, _, _, cpu, size) in enumerate(states):
+        for index, (parts, _, _, cpu, size, *rounding) in enumerate(states):
             for part, state in zip(self._parts(), parts, strict=True):
                 part.load_seed_state(index, state)
-            same_cpu = cpu == provenance.cpu_name()
             resume = Resume(
                 step=self.steps,
-                exact=same_cpu
+                exact=rounding == [arithmetic.rounding(self.spec)]
                 and index not in self.sampler.restarted
                 and self.findings.resumes_exactly,
-                same_setting=same_cpu and size == self._size,
+                same_setting=(cpu, size) == (provenance.cpu_name(), self._size),
             )
             self.recorder.resumes[index].append(resume)
         self.telemetry.restore(states[-1][1])
@@ -199,7 +200,7 @@ class Trainer:
             resumes=resumes,
             exact=self.is_exact(index),
             notices=self._notices(index),
-            provenance=facts,
+            provenance=facts | arithmetic.facts(self.spec),
             weights_digest=self.policy().digest(index) if completed else None,
             **self.telemetry.snapshot(),
         )

@@ -16,8 +16,10 @@ from seedbed.perf.compare.paired import (
 )
 from seedbed.telemetry.phases import phase_of
 
-FEWEST_TIMERS = 4
-"""With fewer, one that changed could be the median of the others."""
+FEWEST_IN_STEP = 3
+"""With fewer, a timer's own change could pass for one of the machine."""
+ALWAYS_IN_STEP, NEVER_IN_STEP = math.log(1.03), math.log(1.15)
+"""Between these differences in two timers' ratios, a paired test decides."""
 
 
 def timer_changes(pairs: Sequence[Pair]) -> list[TimerChange]:
@@ -48,15 +50,18 @@ def timer_changes(pairs: Sequence[Pair]) -> list[TimerChange]:
 
 
 def _outstanding(seconds: dict[str, Floats], wall_s: float) -> dict[str, Estimate]:
-    """Ratios with the other timers' median ratio divided out, for those that then stand out.
+    """Ratios with the unchanged timers' median ratio divided out, for those that then stand out.
 
     A machine that is slow for a moment slows all the timers of that run, and this cancels it.
     """
     shared = {path: both for path, both in seconds.items() if both.all()}
-    if len(shared) < FEWEST_TIMERS:
-        return {}
     logs = np.array([np.log(both[1] / both[0]) for both in shared.values()])
-    own = [row - np.median(np.delete(logs, index, 0), axis=0) for index, row in enumerate(logs)]
+    if not (unchanged := _unchanged(logs)):
+        return {}
+    own = [
+        row - np.median(logs[[other for other in unchanged if other != index]], axis=0)
+        for index, row in enumerate(logs)
+    ]
     adjusted = holm(np.array([paired_p(row) for row in own]))
     found = {}
     for (path, (baseline, _)), row, p in zip(shared.items(), own, adjusted, strict=True):
@@ -65,3 +70,18 @@ def _outstanding(seconds: dict[str, Floats], wall_s: float) -> dict[str, Estimat
         if p <= ALPHA and abs(ratio.candidate - ratio.baseline) >= SMALLEST_OF_INTEREST * wall_s:
             found[path] = ratio
     return found
+
+
+def _unchanged(logs: Floats) -> list[int]:
+    """Of the groups of timers whose ratios move in step, the one that is nearest to no change.
+
+    It need not be the largest: more epochs lengthen half of PPO's timers by the same factor.
+    """
+
+    def is_in_step(gaps: Floats) -> bool:
+        gap = abs(gaps.mean())
+        return bool(gap <= ALWAYS_IN_STEP or (gap <= NEVER_IN_STEP and paired_p(gaps) > ALPHA))
+
+    groups = [[j for j, other in enumerate(logs) if is_in_step(row - other)] for row in logs]
+    large = (group for group in groups if len(group) >= FEWEST_IN_STEP)
+    return min(large, key=lambda group: abs(np.median(logs[group].mean(1))), default=[])

@@ -78,7 +78,7 @@ class TimerChange(Estimate):
     p_holm: float | None
     differs: bool
     against_others: Estimate | None = None
-    """Its ratio over the other timers' median ratio, if by that it stands out."""
+    """Its ratio over the unchanged timers' median ratio, if by that it stands out."""
 
 
 class Learning(BaseModel):

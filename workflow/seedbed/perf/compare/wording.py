@@ -59,7 +59,9 @@ def _outstanding(result: Result) -> str:
         for change in result.timers
         if change.against_others
     ]
-    return f"Relative to the other timers of the same runs: {listed(named, 3)}." if named else ""
+    return (
+        f"Relative to the unchanged timers of the same runs: {listed(named, 3)}." if named else ""
+    )
 
 
 def _learning(comparison: Comparison, result: Result) -> str:

@@ -157,7 +157,7 @@ class LineProbe(Probe):
     def _unmark_kernels(self, namespace: dict[str, Any]) -> None:
         """Numba would take marked code for new, and compile it in the profiled time."""
         for value in namespace.values():
-            if type(value).__name__ == "CPUDispatcher":
+            if any(kind.__name__ == "CPUDispatcher" for kind in type(value).__mro__):
                 code = value.py_func.__code__
                 value.py_func.__code__ = self.unmarked.get(code, code)
 
