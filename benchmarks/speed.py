@@ -1,6 +1,6 @@
 """Seedbed against Stable-Baselines3 and rejax: one core, equal settings, interleaved runs.
 
-python benchmarks/speed.py [--repeats 3] [--rejax ENVIRONMENT] [--scaling]
+python benchmarks/speed.py [--repeats 3] [--rejax ENVIRONMENT] [--scaling] [--compiling]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
+from seedbed.errors import counted
 from seedbed.processes import limit_threads
 
 PEERS = Path(__file__).resolve().parent / "peers"
@@ -37,7 +38,14 @@ class Timing(NamedTuple):
 
 
 CARTPOLE = Case("ppo", "CartPole-v1", 102_400)
-CASES = [CARTPOLE, Case("ppo", "Acrobot-v1", 102_400), Case("dqn", "CartPole-v1", 40_000)]
+PACK_SIZES = {
+    CARTPOLE: [1, 10],
+    Case("ppo", "Acrobot-v1", 51_200): [10],
+    Case("dqn", "CartPole-v1", 25_000): [10],
+    Case("sac", "HalfCheetah-v5", 700): [1],
+    Case("ppo", "HalfCheetah-v5", 8_192): [1],
+}
+SB3, WHOLE_CALL = "Stable-Baselines3, 1 seed", "`seedbed run`, 10 seeds, with its report"
 
 
 def timed(*command: object, folder: str | None = None) -> tuple[float, str]:
@@ -84,29 +92,42 @@ def rejax_python(environment: Path) -> Path:
 def compare(repeats: int, rejax: Path | None) -> None:
     timings: dict[tuple[Case, str], list[Timing]] = defaultdict(list)
     for seed in range(1, repeats + 1):
-        for case in CASES:
+        for case, sizes in PACK_SIZES.items():
             contenders: dict[str, Callable[[], Timing]] = {
-                "SB3, 1 seed": partial(peer, sys.executable, PEERS / "with_sb3.py", *case, seed),
-                "Seedbed, 10 seeds": partial(seedbed, case, 10),
+                SB3: partial(peer, sys.executable, PEERS / "with_sb3.py", *case, seed)
             }
+            for size in sizes:
+                script = (sys.executable, PEERS / "with_seedbed.py", *case, seed * size, size)
+                contenders[f"Seedbed, {counted(size, 'seed')}"] = partial(peer, *script)
             if case == CARTPOLE:
-                contenders["Seedbed, 1 seed"] = partial(seedbed, case, 1)
+                contenders[WHOLE_CALL] = partial(seedbed, case, 10)
                 if rejax:
                     script = (rejax_python(rejax), PEERS / "with_rejax.py")
                     contenders["rejax, 10 seeds"] = partial(peer, *script, *case[1:], 10)
             for name, contender in contenders.items():
                 timings[case, name].append(contender())
                 print(*case, name, timings[case, name][-1], file=sys.stderr)
-    print("| Task | | Steps/s | Against SB3 | Whole process | Final return | Peak MB |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Task | | Steps/s | Against SB3 | Whole process | Final return |")
+    print("|---|---|--:|--:|--:|--:|")
     for (case, name), found in timings.items():
-        rate, memory = median(t.rate for t in found), found[0].memory_mb
-        ratio = rate / median(t.rate for t in timings[case, "SB3, 1 seed"])
+        rate = median(t.rate for t in found)
+        ratio = rate / median(t.rate for t in timings[case, SB3])
+        task = f"{case.algorithm.upper()}, {case.env}, {case.steps:,} steps" if name == SB3 else ""
+        speed = " |" if name == WHOLE_CALL else f"{rate:,.0f} | {ratio:.1f}"
         print(
-            f"| {case.algorithm.upper()}, {case.env}, {case.steps:,} steps | {name} | {rate:,.0f} "
-            f"| {ratio:.1f} | {median(t.seconds for t in found):.1f} s "
-            f"| {mean(t.score for t in found):.0f} | {f'{memory:.0f}' if memory else ''} |"
+            f"| {task} | {name} | {speed} | {median(t.seconds for t in found):.0f} s "
+            f"| {mean(t.score for t in found):.0f} |"
         )
+
+
+def compiling() -> None:
+    """The same short job without compiled kernels, and then with them."""
+    for case in (CARTPOLE._replace(steps=1024), Case("sac", "Pendulum-v1", 110)):
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["NUMBA_CACHE_DIR"] = folder
+            job = (sys.executable, PEERS / "with_seedbed.py", *case, 1, 1)
+            first, second = timed(*job)[0], timed(*job)[0]
+        print(f"{case.algorithm.upper()} on {case.env}: {first - second:.0f} s of compiling")
 
 
 def scaling() -> None:
@@ -123,13 +144,15 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rejax", type=Path, help="a virtual environment for it; made if absent")
     parser.add_argument("--scaling", action="store_true", help="only time 1 and 10 times the steps")
+    parser.add_argument("--compiling", action="store_true", help="only time the first compilation")
     options = parser.parse_args()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     limit_threads(1)
     # Kernels are compiled once per installation, not once per study.
-    for algorithm in ("ppo", "dqn"):
-        seedbed(Case(algorithm, "CartPole-v1", 10_240), 1)
-    if options.scaling:
+    timed(sys.executable, PEERS / "with_seedbed.py", *CARTPOLE._replace(steps=1024), 1, 1)
+    if options.compiling:
+        compiling()
+    elif options.scaling:
         scaling()
     else:
         compare(options.repeats, options.rejax and options.rejax.absolute())

@@ -1,5 +1,6 @@
 """PPO with a known cost added or taken away. All of them learn exactly as PPO does."""
 
+from contextlib import contextmanager
 from time import perf_counter
 
 from seedbed.algorithms.ppo import PPO
@@ -9,33 +10,34 @@ SLOWDOWN = 0.1
 REPEATS = 50
 
 
-class SlowTraining(PPO):
-    """Training takes 10% longer, and all of the delay falls into `compute_grads`."""
-
-    _since = None
-
-    def _losses(self, *minibatch):
-        now = perf_counter()
-        busy_until(now + SLOWDOWN * (now - (self._since or now)))
-        self._since = perf_counter()
-        return super()._losses(*minibatch)
-
-
 class SlowGradients(PPO):
     """`compute_grads` takes 10% longer, and nothing else does."""
 
     def __init__(self, settings, pack):
         super().__init__(settings, pack)
-        self._gradients, self.optimiser.gradients = self.optimiser.gradients, self._slowly
+        self._since, timer = None, pack.telemetry.timer
+        pack.telemetry.timer = lambda name, units=0: (
+            self._slowly(timer(name, units)) if name == "compute_grads" else timer(name, units)
+        )
 
-    def _losses(self, *minibatch):
-        self._since = perf_counter()
-        return super()._losses(*minibatch)
+    @contextmanager
+    def _slowly(self, timer):
+        with timer:
+            began = perf_counter()
+            yield
+            now = perf_counter()
+            busy_until(now + SLOWDOWN * (now - self._slowed_since(began)))
+            self._since = perf_counter()
 
-    def _slowly(self, losses):
-        gradients, now = self._gradients(losses), perf_counter()
-        busy_until(now + SLOWDOWN * (now - self._since))
-        return gradients
+    def _slowed_since(self, began):
+        return began
+
+
+class SlowTraining(SlowGradients):
+    """Training takes 10% longer, and all of the delay falls into `compute_grads`."""
+
+    def _slowed_since(self, began):
+        return self._since or began
 
 
 def busy_until(moment):
