@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium import register, spaces
 
-from seedbed.algorithms import dqn
+from seedbed.algorithms import dqn, sac
 from seedbed.algorithms.compiled_loss import CompiledLoss
 from seedbed.envs.classic import ClassicEnvs
 from seedbed.kernels import rollouts
@@ -40,6 +40,7 @@ ON_POLICY = {"num_envs": 2, "num_steps": 15, "ent_coef": 0.05, "vf_coef": 0.7}
 PARAMS = {
     "ppo": ON_POLICY | {"num_minibatches": 4, "update_epochs": 2, "clip_coef": 0.05},
     "a2c": ON_POLICY | {"norm_adv": True},
+    "sac": {"learning_starts": 60, "batch_size": 16, "gamma": 0.9, "tau": 0.1},
     "dqn": {"learning_starts": 10, "batch_size": 16, "target_network_frequency": 30},
 }
 
@@ -74,6 +75,8 @@ def calls_of(owner, name, monkeypatch):
                 ("test_compiled_twins:ShortMenu-v0", MASKED),
             ]
         ),
+        ("sac", "small_tasks:Reach-v0", None, {"alpha": 0.3}),
+        ("sac", "small_tasks:ContinuousDetour-v0", None, {"autotune": False}),
         ("dqn", "CartPole-v1", None, {}),
         ("dqn", "test_compiled_twins:ShortMenu-v0", MASKED, {}),
         ("dqn", "test_compiled_twins:ShortMenu-v0", MASKED, {"double_q": True}),
@@ -91,7 +94,8 @@ def test_compiled_updates_equal_those_in_torch(algorithm, env, on_env, params, m
     compiled = history()
     assert not calls
     monkeypatch.setattr(CompiledLoss, "suits", lambda _: False)
-    monkeypatch.setattr(dqn, "is_compiled", lambda _: False)
+    for module in (dqn, sac):
+        monkeypatch.setattr(module, "is_compiled", lambda _: False)
     torch.testing.assert_close(compiled, history(), atol=2e-5, rtol=1e-4)
     assert calls
 
@@ -141,19 +145,22 @@ def test_a_compiled_rollout_has_the_bits_of_single_steps(algorithm, env, steps, 
         ("ppo", "sampler.envs", "reset"),
         ("a2c", "algorithm.model", "evaluate_actions"),
         ("a2c", "algorithm.model.distribution", "log_prob_and_entropy"),
+        ("sac", "algorithm.critics", "learn"),
+        ("sac", "algorithm.critics", "values"),
+        ("sac", "algorithm.optimiser", "gradients"),
         ("dqn", "algorithm", "_loss"),
         ("dqn", "algorithm.optimiser", "minimise"),
     ],
 )
 def test_no_kernel_passes_over_a_plug_ins_own_method(algorithm, part, method, in_subclass):
-    trainer = owner = start(algorithm, "CartPole-v1")
+    trainer = owner = start(algorithm, "Pendulum-v1" if algorithm == "sac" else "CartPole-v1")
     for name in part.split("."):
         owner = getattr(owner, name)
     calls, original = [], getattr(owner, method)
 
-    def own(*arguments):
+    def own(*arguments, **keywords):
         calls.append(method)
-        return original(*arguments[in_subclass:])
+        return original(*arguments[in_subclass:], **keywords)
 
     if in_subclass:
         owner.__class__ = type("Own", (type(owner),), {method: own})

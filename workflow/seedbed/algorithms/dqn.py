@@ -11,7 +11,7 @@ from torch import Tensor
 from seedbed.algorithms.networks import network_for
 from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.kernels.networks import is_compiled
-from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.optimiser import Adam, takes_plain_gradients
 from seedbed.kernels.overrides import is_unchanged
 from seedbed.kernels.q_learning import td_gradient
 from seedbed.kernels.state import Array
@@ -68,8 +68,7 @@ class DQN(OffPolicy[DQNSettings]):
             is_compiled(q)
             and is_compiled(target)
             and is_unchanged(self, DQN, "_loss")
-            and is_unchanged(optimiser, Adam, "minimise", "gradients")
-            and list(map(id, optimiser.parameters)) == [id(q.weights)]
+            and takes_plain_gradients(optimiser, [q.weights])
             and not any(column.requires_grad for column in batch)
         ):
             return {"td_loss": optimiser.minimise(lambda: self._loss(batch))}

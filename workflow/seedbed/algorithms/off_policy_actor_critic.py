@@ -63,6 +63,10 @@ class Critics(PerSeed):
     def target_values(self, observations: Tensor, actions: Tensor) -> Tensor:
         return _lowest(self.targets, observations, actions)
 
+    def shrunk(self, actions: Tensor) -> Tensor:
+        """From the env's bounds to between -1 and 1."""
+        return (actions - self._centre) * self._scale
+
     def learn(self, batch: Transitions, next_values: Callable[[Tensor], Tensor]) -> Tensor:
         """One step towards each reward plus the discounted value of the next observation."""
 
@@ -70,9 +74,7 @@ class Critics(PerSeed):
             with torch.no_grad():
                 future = next_values(batch.next_observations).masked_fill(batch.terminated, 0)
                 targets = batch.rewards + self.settings.gamma * future
-            inputs = torch.cat(
-                [batch.observations, (batch.actions - self._centre) * self._scale], 2
-            )
+            inputs = torch.cat([batch.observations, self.shrunk(batch.actions)], 2)
             errors = [(q(inputs).squeeze(2) - targets).square().mean(1) for q in self.online]
             return reduce(torch.add, errors)
 

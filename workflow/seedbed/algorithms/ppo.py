@@ -14,7 +14,7 @@ from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
 from seedbed.algorithms.compiled_loss import CompiledLoss
 from seedbed.algorithms.recurrent import RecurrentActorCritic
 from seedbed.kernels.objectives import clipped_surrogate, standardised, value_error
-from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.optimiser import Adam, takes_plain_gradients
 from seedbed.kernels.overrides import is_unchanged
 from seedbed.study.builtin import PPOSettings
 from seedbed.training.algorithm import Algorithm, Losses, Pack
@@ -68,8 +68,7 @@ class PPO(Algorithm[PPOSettings]):
         if not (
             CompiledLoss.suits(self.model)
             and is_unchanged(self, PPO, "_batch", "_losses")
-            and is_unchanged(self.optimiser, Adam, "gradients")
-            and list(map(id, self.optimiser.parameters)) == list(map(id, self.model.parameters))
+            and takes_plain_gradients(self.optimiser, self.model.parameters)
         ):
             return None
         clip = self.settings.clip_coef

@@ -1,7 +1,13 @@
-"""Soft actor-critic with a tuned temperature (Haarnoja et al., 2018)."""
+"""Soft actor-critic with a tuned temperature (Haarnoja et al., 2018).
+
+`_learn` defines it in torch. With perceptrons on the CPU, `_learn_in_kernels` does the same without
+autograd, unless a subclass overrides one of its parts. So change both, or subclass.
+"""
 
 import math
+from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,9 +15,10 @@ from seedbed.algorithms.networks import network_for
 from seedbed.algorithms.off_policy import OffPolicy
 from seedbed.algorithms.off_policy_actor_critic import Critics, explorer_of
 from seedbed.kernels.elementary import exp_tensor
-from seedbed.kernels.networks import Columns
-from seedbed.kernels.optimiser import Adam
-from seedbed.kernels.squashing import squashed_gaussian
+from seedbed.kernels.networks import MLP, Columns, is_compiled
+from seedbed.kernels.optimiser import Adam, takes_plain_gradients
+from seedbed.kernels.overrides import is_unchanged
+from seedbed.kernels.squashing import squash, squash_gradient, squashed_gaussian
 from seedbed.kernels.state import Array
 from seedbed.study.builtin import SACSettings
 from seedbed.training.algorithm import Losses, Pack
@@ -43,6 +50,22 @@ class SAC(OffPolicy[SACSettings]):
 
     def update(self, batch: Transitions) -> Losses:
         alpha = exp_tensor(self.log_alpha)
+        learn = self._learn_in_kernels if self._suits_kernels(batch) else self._learn
+        q_loss, policy_loss, entropy = learn(batch, alpha)
+        if self.settings.autotune:
+            # The slope of the temperature's loss in log alpha: the entropy above its target.
+            target_entropy = -self.pack.spaces.action_size
+            self.alpha_optimiser.apply([(entropy - target_entropy).unsqueeze(1)])
+        self.critics.move_targets()
+        return {
+            "q_loss": q_loss,
+            "policy_loss": policy_loss,
+            "entropy": entropy,
+            "alpha": alpha.squeeze(1),
+        }
+
+    def _learn(self, batch: Transitions, alpha: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A step of the critics and one of the actor. Returns their losses and the entropy."""
 
         def soft_values(observations: Tensor) -> Tensor:
             actions, log_probs = self._sample(observations)
@@ -56,19 +79,7 @@ class SAC(OffPolicy[SACSettings]):
             policy_loss = (alpha * log_probs - values).mean(1)
             gradients = self.optimiser.gradients(policy_loss)
         self.optimiser.apply(gradients)
-
-        entropy = -log_probs.detach().mean(1)
-        if self.settings.autotune:
-            # The slope of the temperature's loss in log alpha: the entropy above its target.
-            target_entropy = -self.pack.spaces.action_size
-            self.alpha_optimiser.apply([(entropy - target_entropy).unsqueeze(1)])
-        self.critics.move_targets()
-        return {
-            "q_loss": q_loss,
-            "policy_loss": policy_loss,
-            "entropy": entropy,
-            "alpha": alpha.squeeze(1),
-        }
+        return q_loss, policy_loss, -log_probs.detach().mean(1)
 
     def _sample(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         noise = self.pack.random.normal(observations.shape[1], self.pack.spaces.action_size)
@@ -78,3 +89,56 @@ class SAC(OffPolicy[SACSettings]):
         means = Columns(self.actor, 0, self.pack.spaces.action_size)
         bounds = self.pack.spaces.bounds
         return PackPolicy(means, "tanh", bounds=bounds, distribution="squashed_gaussian")
+
+    def _suits_kernels(self, batch: Transitions) -> bool:
+        critics = self.critics
+        pairs = ((self.optimiser, [self.actor]), (critics.optimiser, critics.online))
+        return (
+            all(map(is_compiled, [self.actor, *critics.online, *critics.targets]))
+            and len(critics.online) == len(critics.targets) == 2
+            and is_unchanged(self, SAC, "_learn", "_sample")
+            and is_unchanged(critics, Critics, "learn", "values", "target_values")
+            and all(takes_plain_gradients(adam, [x.weights for x in own]) for adam, own in pairs)
+            and not any(column.requires_grad for column in batch)
+        )
+
+    def _learn_in_kernels(self, batch: Transitions, alpha: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        observations, _, rewards, following, terminated = (column.numpy() for column in batch)
+        pack, critics, actor, heat = self.pack, self.critics, cast(MLP, self.actor), alpha.numpy()
+        online, size = cast(list[MLP], critics.online), rewards.shape[1]
+
+        with pack.telemetry.timer("compute_grads"):
+            noise = pack.random.normal(size, pack.spaces.action_size)
+            actions, log_probs = squash(actor.infer(following), noise)
+            inputs = np.concatenate([following, actions], 2)
+            future = np.minimum(*(q.infer(inputs)[..., 0] for q in critics.targets))
+            future = np.where(terminated, 0, future - heat * log_probs)
+            targets = rewards + critics.settings.gamma * future
+            inputs = np.concatenate([observations, critics.shrunk(batch.actions).numpy()], 2)
+            gradients, q_losses = [], []
+            for q in online:
+                trace = q.traced(inputs)
+                errors = trace.outputs[..., 0] - targets
+                gradients.append(trace.gradients(errors * (2 / size), weights=True, x=False)[0])
+                q_losses.append((errors * errors).mean(1) / 2)
+        critics.optimiser.apply(list(map(torch.from_numpy, gradients)))
+
+        with pack.telemetry.timer("compute_grads"):
+            noise = pack.random.normal(size, pack.spaces.action_size)
+            trace = actor.traced(observations)
+            actions, log_probs = squash(trace.outputs, noise)
+            first, second = (q.traced(np.concatenate([observations, actions], 2)) for q in online)
+            is_first = first.outputs <= second.outputs
+            of_inputs = first.gradients(is_first / -size, weights=False, x=True)[1]
+            of_inputs += second.gradients(~is_first / -size, weights=False, x=True)[1]
+            of_actions = of_inputs[..., observations.shape[2] :].copy()
+            of_log_probs = (heat / size).repeat(size, 1)
+            of_outputs = squash_gradient(trace.outputs, noise, actions, of_actions, of_log_probs)
+            gradient = trace.gradients(of_outputs, weights=True, x=False)[0]
+            values = np.minimum(first.outputs, second.outputs)[..., 0]
+        self.optimiser.apply([torch.from_numpy(gradient)])
+        return (
+            torch.from_numpy(np.add(*q_losses)),
+            torch.from_numpy((heat * log_probs - values).mean(1)),
+            torch.from_numpy(-log_probs.mean(1)),
+        )

@@ -104,6 +104,6 @@ def _causes(stored: Metrics, again: Metrics) -> Iterator[str]:
 
 def _flat(provenance: dict[str, Any]) -> dict[str, Any]:
     facts = dict(provenance)
-    nested = facts.pop("packages", {}) | facts.pop("cpu_overrides", {})
+    nested: dict[str, Any] = facts.pop("packages", {}) | facts.pop("cpu_overrides", {})
     kernels = {f"{library}'s kernels": x for library, x in facts.pop("kernels", {}).items()}
-    return facts | nested | kernels
+    return {**facts, **nested, **kernels}

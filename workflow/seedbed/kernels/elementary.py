@@ -99,7 +99,7 @@ def exp_tensor(x: Tensor) -> Tensor:
 
 
 def tanh(x: Tensor) -> Tensor:
-    return _Tanh.apply(x) if x.is_cpu else x.tanh()  # type: ignore[no-any-return, no-untyped-call]
+    return _Tanh.apply(x) if x.is_cpu else x.tanh()  # type: ignore[no-untyped-call]
 
 
 class _Tanh(torch.autograd.Function):

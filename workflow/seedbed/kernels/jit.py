@@ -12,7 +12,7 @@ from llvmlite import binding  # type: ignore[import-untyped]
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 from seedbed import files
 
@@ -63,12 +63,12 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba's own first imports its whole compiler, a sixth of a short job's start-up."""
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
 class _Kernel(CPUDispatcher):
     def enable_caching(self) -> None:
-        self._cache = _Cache(self.py_func)
+        self._cache: Any = _Cache(self.py_func)  # type: ignore[no-untyped-call]
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba would compile a variant for each constant that a caller passes."""
@@ -109,4 +109,4 @@ class _Kernel(CPUDispatcher):
                 _config.CACHE_DIR = str(STUDY_CACHE.absolute())
                 with suppress(RuntimeError):
                     self.enable_caching()
-        return self.stats.cache_path and Path(self.stats.cache_path)
+        return Path(self.stats.cache_path) if self.stats.cache_path else None

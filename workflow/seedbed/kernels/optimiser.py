@@ -10,6 +10,7 @@ from torch import Tensor
 
 from seedbed.kernels.intrinsics import at, on_stack
 from seedbed.kernels.jit import kernel
+from seedbed.kernels.overrides import is_unchanged
 from seedbed.kernels.state import Array, PerSeed, array_of
 from seedbed.telemetry import Telemetry
 
@@ -100,6 +101,15 @@ class RMSprop(Adam):
 
     def _biases(self) -> tuple[float, float]:
         return 1.0, 1.0
+
+
+def takes_plain_gradients(optimiser: Adam, parameters: Sequence[Tensor]) -> bool:
+    """Whether a kernel may compute the gradients of just these, and pass them to `apply`."""
+    return (
+        isinstance(optimiser, Adam)
+        and is_unchanged(optimiser, Adam, "minimise", "gradients")
+        and list(map(id, optimiser.parameters)) == list(map(id, parameters))
+    )
 
 
 @kernel()

@@ -37,7 +37,9 @@ def td_gradient(
 ) -> tuple[Tensor, Tensor]:
     """The gradient of the mean squared error, and that error."""
     columns = zip(transitions, _TYPES, strict=True)
-    batch = tuple(np.ascontiguousarray(column.numpy(), kind) for column, kind in columns)
+    batch: tuple[Array, ...] = tuple(
+        np.ascontiguousarray(column.numpy(), kind) for column, kind in columns
+    )
     networks, rows = (q.for_kernels(), target.for_kernels()), batch[1].shape
     seen = (len(networks[0][0]), rows[1], q.sizes[0])
     shapes = [column.shape for column in batch]

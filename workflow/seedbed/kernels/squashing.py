@@ -32,24 +32,37 @@ class _Squashed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         ctx.inputs = outputs.detach().contiguous().numpy(), noise.contiguous().numpy()
-        ctx.actions, log_probs = np.empty_like(ctx.inputs[1]), np.zeros(noise.shape[:2], np.float32)
-        _forward(*ctx.inputs, ctx.actions, log_probs)
+        ctx.actions, log_probs = squash(*ctx.inputs)
         return torch.from_numpy(ctx.actions), torch.from_numpy(log_probs)
 
     @staticmethod
     def backward(ctx: Any, action_grad: Tensor, log_prob_grad: Tensor) -> tuple[Tensor, None]:
         outputs, noise = ctx.inputs
         grads = action_grad.contiguous().numpy(), log_prob_grad.contiguous().numpy()
-        grad = np.zeros_like(outputs)
-        _backward(outputs, noise, ctx.actions, *grads, grad)
-        return torch.from_numpy(grad), None
+        return torch.from_numpy(squash_gradient(outputs, noise, ctx.actions, *grads)), None
+
+
+def squash(outputs: Array, noise: Array) -> tuple[Array, Array]:
+    """`squashed_gaussian` on arrays."""
+    actions, log_probs = np.empty_like(noise), np.zeros(noise.shape[:2], np.float32)
+    _forward(outputs, noise, actions, log_probs)
+    return actions, log_probs
+
+
+def squash_gradient(
+    outputs: Array, noise: Array, actions: Array, action_grad: Array, log_prob_grad: Array
+) -> Array:
+    grad = np.zeros_like(outputs)
+    _backward(outputs, noise, actions, action_grad, log_prob_grad, grad)
+    return grad
 
 
 @kernel()
 def _forward(outputs: Array, noise: Array, actions: Array, log_probs: Array) -> None:
     seeds, batch, size = noise.shape
     for seed, b, i in np.ndindex(seeds, batch, size):
-        log_std, z = np.float64(outputs[seed, b, size + i]), noise[seed, b, i]
+        log_std: float = np.float64(outputs[seed, b, size + i])
+        z = noise[seed, b, i]
         log_std = MIN_LOG_STD if log_std < MIN_LOG_STD else log_std
         log_std = MAX_LOG_STD if log_std > MAX_LOG_STD else log_std
         drawn = outputs[seed, b, i] + exp(log_std) * z
@@ -70,11 +83,10 @@ def _backward(
 ) -> None:
     size = noise.shape[2]
     for seed, b, i in np.ndindex(noise.shape):
-        action, log_std = actions[seed, b, i], outputs[seed, b, size + i]
+        action = actions[seed, b, i]
+        log_std: float = np.float64(outputs[seed, b, size + i])
         of_log_prob = log_prob_grad[seed, b]
         of_drawn = action_grad[seed, b, i] * (1 - action * action) + of_log_prob * 2 * action
         grad[seed, b, i] = of_drawn
         if MIN_LOG_STD <= log_std <= MAX_LOG_STD:
-            grad[seed, b, size + i] = (
-                of_drawn * exp(np.float64(log_std)) * noise[seed, b, i] - of_log_prob
-            )
+            grad[seed, b, size + i] = of_drawn * exp(log_std) * noise[seed, b, i] - of_log_prob

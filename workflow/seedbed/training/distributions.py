@@ -1,7 +1,7 @@
 """How a stochastic actor's outputs become actions."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from seedbed.kernels.networks import Network
 from seedbed.kernels.objectives import categorical
 from seedbed.kernels.overrides import is_unchanged
 from seedbed.kernels.policy_gradient import IMPOSSIBLE as IMPOSSIBLE
-from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.state import Array, Fixed, PerSeed
 from seedbed.kernels.streams import Streams
 
 Act = Callable[[Array, int], Array]
@@ -24,7 +24,8 @@ def best_choices(scores: Array, choices: Sequence[int]) -> Array:
     return np.stack([part.argmax(2) for part in np.split(scores, np.cumsum(choices)[:-1], 2)], 2)
 
 
-class NoisyActor(NamedTuple):
+@dataclass(frozen=True)
+class NoisyActor(Fixed):
     """An `Act` that adds noise to a network's outputs. A sampler may run it in a kernel."""
 
     network: Network
@@ -40,7 +41,8 @@ class NoisyActor(NamedTuple):
     def fits(self, steps: int, shape: tuple[int, int], spaces: Spaces) -> bool:
         sizes = self.network.sizes
         return (
-            (self.noise.shape, self.noise.dtype) == ((steps, *shape, sizes[-1]), np.float32)
+            self.noise.shape == (steps, *shape, sizes[-1])
+            and self.noise.dtype == np.float32
             and (sizes[0], sizes[-1]) == (spaces.observation_size, spaces.action_size)
             and (len(self.network.weights), self.chooses) == (shape[0], spaces.discrete)
         )

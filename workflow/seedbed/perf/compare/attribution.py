@@ -18,8 +18,8 @@ from seedbed.telemetry.phases import phase_of
 
 FEWEST_IN_STEP = 3
 """With fewer, a timer's own change could pass for one of the machine."""
-ALWAYS_IN_STEP, NEVER_IN_STEP = math.log(1.03), math.log(1.15)
-"""Between these differences in two timers' ratios, a paired test decides."""
+WIDEST_GAP = math.log(1.15)
+"""Timers feel a slow machine differently, but their ratios then lie closer together than this."""
 
 
 def timer_changes(pairs: Sequence[Pair]) -> list[TimerChange]:
@@ -55,6 +55,8 @@ def _outstanding(seconds: dict[str, Floats], wall_s: float) -> dict[str, Estimat
     A machine that is slow for a moment slows all the timers of that run, and this cancels it.
     """
     shared = {path: both for path, both in seconds.items() if both.all()}
+    if len(shared) < FEWEST_IN_STEP:
+        return {}
     logs = np.array([np.log(both[1] / both[0]) for both in shared.values()])
     if not (unchanged := _unchanged(logs)):
         return {}
@@ -78,10 +80,16 @@ def _unchanged(logs: Floats) -> list[int]:
     It need not be the largest: more epochs lengthen half of PPO's timers by the same factor.
     """
 
-    def is_in_step(gaps: Floats) -> bool:
-        gap = abs(gaps.mean())
-        return bool(gap <= ALWAYS_IN_STEP or (gap <= NEVER_IN_STEP and paired_p(gaps) > ALPHA))
+    spread = np.ptp(logs.mean(1))
 
-    groups = [[j for j, other in enumerate(logs) if is_in_step(row - other)] for row in logs]
+    def is_in_step(gaps: Floats) -> bool:
+        is_the_main_gap = gaps.mean() > spread / 2 and paired_p(gaps) <= ALPHA
+        return bool(gaps.mean() <= WIDEST_GAP and not is_the_main_gap)
+
+    groups: list[list[int]] = []
+    for index in np.argsort(logs.mean(1)).tolist():
+        if not (groups and is_in_step(logs[index] - logs[groups[-1][-1]])):
+            groups.append([])
+        groups[-1].append(index)
     large = (group for group in groups if len(group) >= FEWEST_IN_STEP)
     return min(large, key=lambda group: abs(np.median(logs[group].mean(1))), default=[])
