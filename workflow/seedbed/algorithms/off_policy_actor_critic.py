@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from seedbed.algorithms.networks import network_for
+from seedbed.kernels.elementary import tanh, tanh_of
 from seedbed.kernels.networks import Network
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.state import Array, PerSeed
@@ -62,6 +63,10 @@ class Critics(PerSeed):
     def target_values(self, observations: Tensor, actions: Tensor) -> Tensor:
         return _lowest(self.targets, observations, actions)
 
+    def shrunk(self, actions: Tensor) -> Tensor:
+        """From the env's bounds to between -1 and 1."""
+        return (actions - self._centre) * self._scale
+
     def learn(self, batch: Transitions, next_values: Callable[[Tensor], Tensor]) -> Tensor:
         """One step towards each reward plus the discounted value of the next observation."""
 
@@ -69,9 +74,7 @@ class Critics(PerSeed):
             with torch.no_grad():
                 future = next_values(batch.next_observations).masked_fill(batch.terminated, 0)
                 targets = batch.rewards + self.settings.gamma * future
-            inputs = torch.cat(
-                [batch.observations, (batch.actions - self._centre) * self._scale], 2
-            )
+            inputs = torch.cat([batch.observations, self.shrunk(batch.actions)], 2)
             errors = [(q(inputs).squeeze(2) - targets).square().mean(1) for q in self.online]
             return reduce(torch.add, errors)
 
@@ -102,18 +105,18 @@ class DeterministicActor(PerSeed):
         self.optimiser = Adam([self.online.weights], pack.telemetry, settings.learning_rate)
 
     def noisy_actions(self, observations: Array) -> Array:
-        actions = np.tanh(self.online.infer(observations))
+        actions = tanh_of(self.online.infer(observations))
         noise = self.settings.exploration_noise * self.pack.random.normal(*actions.shape[1:])
         noisy: Array = (actions + noise).clip(-1, 1)
         return noisy
 
     def target_actions(self, observations: Tensor) -> Tensor:
-        return self.target(observations).tanh()
+        return tanh(self.target(observations))
 
     def learn(self, observations: Tensor, critics: Critics) -> Tensor:
         """One step up the critic's slope, and one of its target towards it."""
         loss = self.optimiser.minimise(
-            lambda: -critics.values(observations, self.online(observations).tanh()).mean(1)
+            lambda: -critics.values(observations, tanh(self.online(observations))).mean(1)
         )
         self.target.move_towards(self.online, self.settings.tau)
         return loss
