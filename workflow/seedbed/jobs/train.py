@@ -19,6 +19,7 @@ from seedbed.study.spec import COMMAND
 def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = None) -> bool:
     """Train those of the pack's runs that are not finished. True if all are finished afterwards."""
     pack = pack.model_copy(update={"spec": with_code_on_disk(pack.spec, pack.results)})
+    are_stored = not runs
     runs = runs or [Run.of(pack.spec, seed, pack.results) for seed in pack.seeds]
     is_command = pack.spec.algorithm == COMMAND
     train = _commands(pack) if is_command else _built_in(pack, log)
@@ -32,7 +33,7 @@ def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = Non
     are_finished = supervise(
         pack, runs, work, log, "training", not pack.spec.native_spaces, timeout
     )
-    for run in runs:
+    for run in runs if are_stored else ():
         print(f"{run}: {run.metrics_path if run.is_finished else 'not finished'}")
     return are_finished
 

@@ -19,7 +19,7 @@ from seedbed.runs.store import Run, read_spec
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.spec import Spec, digest_of
 
-SAME_BITS_WITH = ("cpu", "packages", "python", "code_fingerprint")
+SAME_BITS_WITH = ("cpu", "cpu_model", "kernels", "packages", "python", "code_fingerprint")
 """The provenance that must agree before two runs' difference can be blamed on an edit."""
 
 
