@@ -2,7 +2,7 @@
 
 python benchmarks/scale.py [--runs 1000 10000]
 
-The runs are copies of one real run with noise added, in 10 algorithms x 5 envs.
+The runs are copies of one real run with random evaluation returns, in 10 algorithms x 5 envs.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seedbed.analysis.bounds import KNOWN_RETURNS
 from seedbed.planning.env_facts import BATCHED
 from seedbed.planning.resolving import resolve
 from seedbed.runs.paths import metrics_paths
@@ -40,11 +41,11 @@ def call(study: dict[str, object]) -> tuple[float, float]:
 
 def fill(study: dict[str, object], template: Path) -> None:
     grid, metrics = resolve(load_study([], study)), read_metrics(template)
-    generator, means = np.random.default_rng(0), [point.mean_return for point in metrics.eval]
+    generator = np.random.default_rng(0)
     for spec in grid.specs:
         for seed, path in metrics_paths(grid.results, spec, grid.study.seeds).items():
-            for point, mean in zip(metrics.eval, means, strict=True):
-                point.mean_return = mean + generator.normal(0, 30)
+            for point in metrics.eval:
+                point.mean_return = generator.uniform(*KNOWN_RETURNS[spec.env])
             metrics.spec, metrics.env, metrics.seed = spec, spec.env, seed
             metrics.pack.seeds = [seed]
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -15,8 +15,8 @@ if study.rounds.chains:
         wildcard_constraints:
             chain="[^/]+",
             number=r"\d+",
-        retries: 0
         priority: 100
+        retries: 0
         localrule: True
         conda:
             "../envs/seedbed.yaml"

@@ -156,6 +156,21 @@ def test_a_trial_without_a_score_ranks_last_and_is_not_tried_again(project):
     assert analyse(grid).is_complete
 
 
+@pytest.mark.parametrize(
+    ("reason", "is_tried_again"),
+    [
+        ("MemoryError", True),
+        ("[Errno 28] No space left on device", True),
+        ("torch.OutOfMemoryError: CUDA out of memory", False),
+    ],
+)
+def test_a_shortage_on_the_node_is_not_the_trials_fault(project, reason, is_tried_again):
+    first = planned_runs(project.study(STUDY).grid())[0]
+    first.folder.mkdir(parents=True)
+    first.fail(reason)
+    assert (first in planned_runs(project.grid())) == is_tried_again
+
+
 def test_where_no_trial_gives_a_score_there_are_no_results_and_all_can_be_tried_again(project):
     grid, _ = finish(project, score=lambda *_: "crash")
     (search,) = grid.searches

@@ -52,7 +52,7 @@ def _commands(pack: PlannedPack) -> Callable[[list[Run]], None]:
 def _built_in(pack: PlannedPack, log: Path | None) -> Callable[[list[Run]], None]:
     def train(runs: list[Run]) -> None:
         started = time.time()
-        _import_training()
+        import_training()
         from seedbed.training.session import Session
 
         session = Session(pack, log, started)
@@ -64,7 +64,7 @@ def _built_in(pack: PlannedPack, log: Path | None) -> Callable[[list[Run]], None
 
 
 @functools.cache
-def _import_training() -> None:
+def import_training() -> None:
     """The libraries' objects last as long as the job, so searching them for garbage is wasted."""
     gc.disable()
     try:

@@ -16,7 +16,7 @@ from seedbed.orchestration import slurm
 from seedbed.orchestration.internals import Scheduler
 from seedbed.orchestration.job_resources import JobResources
 from seedbed.orchestration.training_jobs import TrainingJobs
-from seedbed.processes.crashes import OUT_OF_MEMORY
+from seedbed.processes.crashes import lacked_memory
 from seedbed.runs.store import Failure
 from seedbed.study.pack import PlannedPack
 
@@ -224,9 +224,8 @@ def _names_cluster(job: Any) -> bool:
 
 
 def _lacked_memory(ended: slurm.JobState | None, failures: list[Failure | None]) -> bool:
-    """That of the node, as a job cannot ask for more of a GPU's."""
-    reasons = [x.reason for x in failures if x and "CUDA" not in x.reason]
-    return any(map(OUT_OF_MEMORY.search, reasons)) or bool(ended and ended.state == "OUT_OF_MEMORY")
+    was_ended_for_it = bool(ended and ended.state == "OUT_OF_MEMORY")
+    return was_ended_for_it or any(lacked_memory(x.reason) for x in failures if x)
 
 
 def _lacked_time(ended: slurm.JobState | None, failures: list[Failure | None]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from seedbed.runs import checkpoints
 from seedbed.runs.evaluations import RunEvaluation, evaluations_of
 from seedbed.runs.store import Failure, Run
+from seedbed.runs.unfinished import failure_of, left_of_trial
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
 
@@ -18,13 +19,6 @@ def _runs(pack: PlannedPack) -> list[Run]:
 
 def _evaluations(pack: PlannedPack) -> list[RunEvaluation]:
     return [each for run in _runs(pack) for each in evaluations_of(run, pack.evaluations)]
-
-
-def _failure(result: Run | RunEvaluation) -> Failure | None:
-    if isinstance(result, Run):
-        return result.failure()
-    failures = [result.failure(key) for key in result.missing]
-    return failures[0] if failures and all(failures) else None
 
 
 def _work_left(result: Run | RunEvaluation) -> int:
@@ -81,9 +75,7 @@ class TrainingJobs:
         """What a job of this pack has left to do."""
         if not pack.trials:
             return [run for run in _runs(pack) if not run.is_finished]
-        # A tuning job evaluates its own runs, and takes a failure for a result.
-        results: list[Run | RunEvaluation] = [*_runs(pack), *_evaluations(pack)]
-        return [x for x in results if not (x.is_finished or _failure(x))]
+        return [x for run in _runs(pack) for x in left_of_trial(run, pack.evaluations)]
 
     def is_done(self, pack: PlannedPack) -> bool:
         return not self.unfinished(pack)
@@ -94,7 +86,7 @@ class TrainingJobs:
 
     def failures(self, pack: PlannedPack) -> list[Failure | None]:
         """One for each unfinished result; None where it has not failed by itself."""
-        return list(map(_failure, self.unfinished(pack)))
+        return list(map(failure_of, self.unfinished(pack)))
 
     def explain_unfinished(self, pack: PlannedPack, reason: str) -> None:
         for result in self.unfinished(pack):

@@ -9,6 +9,7 @@ from seedbed.errors import SeedbedError
 from seedbed.planning.cells import CellResolver
 from seedbed.planning.parameters import CellRequest
 from seedbed.runs.store import Run
+from seedbed.runs.unfinished import left_of_trial
 from seedbed.study.env import Env
 from seedbed.study.grid import Cell, Grid, Search, Trial, TrialRun
 from seedbed.study.loading import validated
@@ -82,13 +83,16 @@ class Tuner:
         assert cell.spec
         for seed, result in zip(cell.seeds, run_scores(self._grid, cell), strict=True):
             run = Run.of(cell.spec, seed, self._grid.results)
-            if result.status == "failed" and run.is_finished:
+            status = result.status
+            if status == "failed" and run.is_finished:
                 run.read()  # A damaged file must not pass for a bad setting.
+            if status == "failed" and left_of_trial(run, cell.evaluations):
+                status = "missing"
             curve = result.score_curve
             yield TrialRun(
                 env=cell.env,
                 seed=seed,
-                status=result.status,
+                status=status,
                 score=result.score,
                 mean_height=curve.returns.mean() if curve and result.score is not None else None,
                 reason=result.reason if result.status != "completed" else "",

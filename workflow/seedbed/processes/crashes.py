@@ -1,5 +1,7 @@
 """What a traceback says."""
 
+import errno
+import os
 import re
 from itertools import dropwhile
 
@@ -18,3 +20,14 @@ def reason_in(traceback: str) -> str:
     message = message or [line.lstrip(" |") for line in lines[-2:-1]]
     reason = " ".join(" ".join(message).split())
     return reason if len(reason) <= MAX_REASON else f"{reason[: MAX_REASON - 3]}..."
+
+
+def lacked_memory(reason: str) -> bool:
+    """That of the node, as a job cannot ask for more of a GPU's."""
+    return "CUDA" not in reason and bool(OUT_OF_MEMORY.search(reason))
+
+
+def is_shortage(reason: str) -> bool:
+    """Of memory or disk, which another attempt may not meet."""
+    is_full = any(os.strerror(code) in reason for code in (errno.ENOSPC, errno.EDQUOT))
+    return is_full or lacked_memory(reason)

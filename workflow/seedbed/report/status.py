@@ -72,6 +72,8 @@ def _remark(state: CellState, grid: Grid) -> str:
         return state.remark(grid.measure, silent_from_s=0)
     if not state.cell.seeds:
         return "after tuning"
+    if why := next(filter(None, (run.why_unfinished() for run in state.runs["missing"])), ""):
+        return why
     if any(run.checkpoint_path.exists() for run in state.runs["missing"]):
         return "will resume"
     return "edit accepted" if state.cell.spec and state.cell.spec.edited_code is not None else ""
@@ -102,7 +104,8 @@ def _view(grid: Grid, survey: Survey) -> tuple[Group, bool]:
                 log = f"\n  log: {failure.log}" if failure.log else ""
                 text = f"{state.label} on {cell.env}: {failure.reason}{log}"
                 failures.setdefault(text, []).append(run.seed)
-        table.add_row(*names, *(str(len(runs[x]) or ".") for x in columns), _remark(state, grid))
+        counts = (str(len(runs[x]) or ".") for x in columns)
+        table.add_row(*names, *counts, Text(_remark(state, grid)))
     is_done = not (totals["running"] or totals["missing"])
     totals += _add_imports(grid, table, columns, failures)
     failed = [

@@ -17,7 +17,6 @@ from seedbed.processes import allocation
 from seedbed.processes.crashes import OUT_OF_MEMORY, reason_in
 from seedbed.runs import checkpoints, provenance
 from seedbed.runs.model import LAST_EPISODES, Metrics
-from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Run
 from seedbed.study.pack import PlannedPack
 from seedbed.training import preflight

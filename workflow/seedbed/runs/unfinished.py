@@ -1,0 +1,21 @@
+"""What is left to do of a run and its evaluations."""
+
+from seedbed.processes.crashes import is_shortage
+from seedbed.runs.evaluations import RunEvaluation, evaluations_of
+from seedbed.runs.store import Failure, Run
+from seedbed.study.evaluations import PlannedEvaluation
+
+
+def failure_of(result: Run | RunEvaluation) -> Failure | None:
+    """None if some part of it has yet to be tried."""
+    if isinstance(result, Run):
+        return result.failure()
+    failures = [result.failure(key) for key in result.missing]
+    return failures[0] if failures and all(failures) else None
+
+
+def left_of_trial(run: Run, evaluations: list[PlannedEvaluation]) -> list[Run | RunEvaluation]:
+    """A failure is a trial's result, unless memory or disk ran short."""
+    results: list[Run | RunEvaluation] = [run, *evaluations_of(run, evaluations)]
+    failures = ((x, failure_of(x)) for x in results if not x.is_finished)
+    return [x for x, failure in failures if not failure or is_shortage(failure.reason)]
