@@ -48,7 +48,7 @@ def test_a_failed_run_holds_up_its_look_and_later_seeds_do_not_stand_in(project)
     found = run_scores(grid, grid.cells[1], [1, 2, 7, 21])
     assert [(x.status, x.score, x.reason) for x in found] == [
         ("completed", 98, ""),
-        ("diverged", None, ""),
+        ("diverged", None, "a loss, an action or a return became NaN or infinite at step 500"),
         ("failed", None, "out of memory"),
         ("missing", None, ""),
     ]

@@ -130,7 +130,7 @@ def hits(path, text):
 
 def test_lines_inside_a3c_workers_have_their_hit_counts(project):
     project.study("""
-        envs: [CartPole-v1]
+        envs: {CartPole-v1: {backend: gymnasium}}
         evaluation: {points: 1, episodes: 1}
         algorithms:
           a3c: {params: {num_workers: 2, num_envs: 1, num_steps: 5, asynchronous: false}}

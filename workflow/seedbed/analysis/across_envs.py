@@ -94,7 +94,7 @@ class AcrossEnvs:
         """Each pair on the envs that the two share, which needs only the order of their runs."""
         cells, rows = self.cells, []
         samples = {
-            label: {e: x for e in cells.envs if len((x := cells.sample(label, e)).scores)}
+            label: {e: own for e in cells.envs if len((own := cells.sample(label, e)).scores)}
             for label in cells.algorithms
         }
         for pair in combinations(cells.algorithms, 2):

@@ -135,7 +135,7 @@ def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:
 
 
 def _bounds_notices(cells: Cells) -> Iterator[str]:
-    unbounded = {}
+    unbounded: dict[str, None] = {}
     for env in cells.envs:
         lowest = min(
             (

@@ -66,7 +66,7 @@ def _forward(outputs: Array, noise: Array, actions: Array, log_probs: Array) -> 
         log_std = MIN_LOG_STD if log_std < MIN_LOG_STD else log_std
         log_std = MAX_LOG_STD if log_std > MAX_LOG_STD else log_std
         drawn = outputs[seed, b, i] + exp(log_std) * z
-        tail = exp(-2 * abs(drawn))
+        tail = exp(-2 * math.fabs(drawn))
         actions[seed, b, i] = math.copysign((1 - tail) / (1 + tail), drawn)
         log_slope = 2 * (log(2 / (1 + tail)) - abs(drawn))
         log_probs[seed, b] -= 0.5 * z * z + HALF_LOG_2PI + log_std + log_slope
