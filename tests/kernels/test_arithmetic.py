@@ -27,7 +27,10 @@ def test_layers_of_every_awkward_size(batch):
         ours = network(x)
         exact = network.with_weights(network.weights.double()).in_torch(x.double()).float()
         found, expected = ([y, *torch.autograd.grad(y, inputs, pull)] for y in (ours, exact))
-        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+        for computed, right in zip(found, expected, strict=True):
+            # A sum's rounding error goes with the size of its terms, even where they cancel.
+            scale = max(1, right.abs().max().item())
+            torch.testing.assert_close(computed, right, atol=2e-6 * scale, rtol=0)
 
 
 def test_a_rows_bits_do_not_depend_on_the_batch():
