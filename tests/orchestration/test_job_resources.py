@@ -58,14 +58,15 @@ def test_a_storage_provider_is_refused_with_the_reason(project):
     project.write(
         f"plugins/{plugin}/__init__.py",
         """
-        from snakemake_interface_storage_plugins.storage_object import StorageObjectRead
+        from snakemake_interface_storage_plugins import storage_object
         from snakemake_interface_storage_plugins.storage_provider import StorageProviderBase
 
         class StorageProvider(StorageProviderBase):
             def is_valid_query(*_): return True
             def default_max_requests_per_second(self): return 1
 
-        class StorageObject(StorageObjectRead): pass
+        class StorageObject(storage_object.StorageObjectRead, storage_object.StorageObjectWrite):
+            pass
 
         StorageProvider.__abstractmethods__ = frozenset()
         """,

@@ -250,7 +250,8 @@ def test_the_working_tree_compares_with_the_first_release(project):
         assert pair["baseline"]["steps"] == pair["candidate"]["steps"] == 512
         assert "startup" in pair["baseline"]["timers"].keys() & pair["candidate"]["timers"].keys()
     assert "same settings and code fingerprint" not in printed
-    assert "identical bits on all 2 seeds" in printed
+    # Its kernels round differently, which so short a run shows in the weights alone.
+    assert "Learning differs in its bits" in printed and "a difference of +0 " in printed
 
 
 @pytest.mark.slow
