@@ -44,7 +44,8 @@ def project(tmp_path, monkeypatch, request):
     folder = tmp_path / "project"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    return Project(folder, forks=not request.node.get_closest_marker("slow"))
+    slow = request.node.get_closest_marker("slow")
+    return Project(folder, forks=not slow or slow.kwargs.get("forks", False))
 
 
 @pytest.fixture

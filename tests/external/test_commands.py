@@ -229,6 +229,7 @@ def test_the_whole_process_tree_ends_with_the_job(project, how):
     assert bool(project.files("failure.json")) == (how == "timeout")
 
 
+@pytest.mark.slow(forks=True)
 def test_two_local_jobs_get_different_gpus(project):
     code = f"""
         import os, pathlib, time

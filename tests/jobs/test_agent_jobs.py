@@ -43,6 +43,7 @@ def test_the_example_killed_at_random_moments_ends_with_the_same_bits(project):
     assert "PPO.update" in project.seedbed("profile", "mine", *line, *STUDY_FLAG)
 
 
+@pytest.mark.slow(forks=True)
 def test_the_manuals_agent_trains_and_a_fault_in_it_costs_no_training(project):
     code = re.search("```python\n(.*?)```", (CHECKOUT / "docs/agent.md").read_text(), re.DOTALL)[1]
     study = "{seeds: 2, seeds_per_job: 2, envs: [CartPole-v1], evaluation: {points: 1}, steps: %s,"

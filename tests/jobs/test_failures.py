@@ -47,6 +47,7 @@ def stop_gated(project):
     (project.folder / "gate").unlink()
 
 
+@pytest.mark.slow(forks=True)
 def test_one_crash_in_eight(project):
     project.study(fragile("raise", 8)).write("broken", "")
     output = project.snakemake(ok=False)
@@ -78,6 +79,7 @@ def test_a_segfault_takes_no_pack_mate_down(project):
     assert "Segmentation fault" in project.files("failure.json")[0].read_text()
 
 
+@pytest.mark.slow(forks=True)
 def test_a_stopped_run_resumes_in_another_pack_with_the_same_bits(project):
     stop_gated(project.study(GATED + "seeds: [1, 2, 3]"))
     whole, torn, _ = project.files("checkpoint.bin")
@@ -110,6 +112,7 @@ def test_sigusr1_checkpoints_and_a_kill_leaves_no_process_or_lock(project):
 
 
 @pytest.mark.parametrize("call", ["compare x x", "profile x", "profile x --profiler sampling"])
+@pytest.mark.slow(forks=True)
 def test_ending_a_side_run_leaves_no_process_or_folder(project, tmp_path, call):
     mark, scratch = tmp_path / "pid", tmp_path / "scratch"
     scratch.mkdir()
@@ -150,6 +153,7 @@ def test_a_stale_checkpoint_is_never_used(project):
         assert checkpoints.usable_step(other, {"torch": "1"}) == 0
 
 
+@pytest.mark.slow(forks=True)
 def test_two_attempts_at_once_leave_one_result(project):
     first = start_gated(project.study(GATED + "seeds: 1"))
     second = project.start(project.job(), forks=True)

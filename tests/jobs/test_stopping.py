@@ -146,6 +146,7 @@ def test_the_reason_in_other_tracebacks(code, reason):
     assert reason_in("".join(traceback.format_exception(raised.value))) == reason
 
 
+@pytest.mark.slow(forks=True)
 def test_the_terminal_and_the_table_say_that_runs_diverged(project):
     envs = "envs: {'toy_envs:Fragile-v0': {kwargs: {victim: 2, how: nan}}}\n"
     project.study(COMMON + PPO + envs + "seeds: 2").write("broken", "")

@@ -143,6 +143,7 @@ def test_cuda_without_a_gpu_is_a_clear_error(project):
     assert "device: cuda was asked for, but torch" in project.snakemake(ok=False)
 
 
+@pytest.mark.slow(forks=True)
 def test_editing_an_import_refreshes_the_tables(project):
     project.study("algorithms: {paper: {import: scores.csv}}")
     for score in (1, 3):

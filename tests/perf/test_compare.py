@@ -132,6 +132,7 @@ def scores(project, sides):
 @pytest.mark.parametrize(
     ("by_finder", "mark"), [(False, "__init__.py"), (True, "__init__.py"), (True, "namespace")]
 )
+@pytest.mark.slow(forks=True)
 def test_an_editable_install_in_the_commands_venv_follows_the_revision(versions, by_finder, mark):
     """These are the two ways in which setuptools installs one."""
     venv.create(versions.folder / ".venv")
@@ -150,6 +151,7 @@ def test_an_editable_install_in_the_commands_venv_follows_the_revision(versions,
     assert scores(versions, prepared(versions, "x@HEAD", "x")[1]) == [1, 22]
 
 
+@pytest.mark.slow(forks=True)
 def test_an_untracked_folder_in_a_tracked_one_is_not_written_to(versions):
     versions.write("exp/README", "")
     versions.write("version.py", "BONUS = open('exp/saved/model', 'w').write('four')")
@@ -159,6 +161,7 @@ def test_an_untracked_folder_in_a_tracked_one_is_not_written_to(versions):
     assert model.read_text() == "precious"
 
 
+@pytest.mark.slow(forks=True)
 def test_a_study_in_an_untracked_folder_runs_the_revisions_code(versions, monkeypatch):
     versions.write("study/data.bin", "")
     versions.study(versions.study_file.read_text().replace(" train.py", " ../train.py"))

@@ -128,6 +128,7 @@ def hits(path, text):
     return total
 
 
+@pytest.mark.slow(forks=True)
 def test_lines_inside_a3c_workers_have_their_hit_counts(project):
     project.study("""
         envs: {CartPole-v1: {backend: gymnasium}}
