@@ -217,6 +217,11 @@ def test_per_study_chooses_one_setting_and_no_env_outweighs_the_others(project):
     assert list(rounds.chains(grid).values()) == [["A", "B", "C"]]
 
 
+def test_the_tuned_study_spells_out_the_rule_for_adding_seeds(project):
+    grid = project.study("{seeds: {max: 30}, envs: [CartPole-v1], algorithms: [ppo]}").grid()
+    assert "seeds:\n  start: 5\n  add: 5\n  max: 30\n" in tuned_study(grid)
+
+
 def test_the_tuned_study_finds_the_same_runs_and_the_outlook_held(project):
     study = STUDY.replace("[A]", "{A: {}, 'b: c': {steps: 50}}").replace("{kind}", "{kind} {v}")
     study = study.replace("seeds: 3", "seeds: {start: 2, add: 3, max: 8}\nreport: {order: [mine]}")

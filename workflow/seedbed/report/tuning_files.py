@@ -54,7 +54,10 @@ def _refer_to_variants(report: dict[str, Any], grid: Grid, entries: dict[str, An
 
 def tuned_study(grid: Grid) -> str:
     content = grid.study.model_dump(mode="json", exclude_defaults=True, exclude={"name", "tuning"})
-    if (seeds := grid.study.seeds) == list(range(1, len(seeds) + 1)) and not grid.study.sequential:
+    if grid.study.sequential:
+        # Readers should see the rule, even where its values are the defaults.
+        content["seeds"] = grid.study.sequential.model_dump()
+    elif (seeds := grid.study.seeds) == list(range(1, len(seeds) + 1)):
         content["seeds"] = len(seeds)
     entries, content["algorithms"] = content["algorithms"], {}
     for variant in grid.variants:
