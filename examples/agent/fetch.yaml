@@ -9,6 +9,7 @@ envs:
     metrics: {success: {info: is_success, reduce: last}}
     scored_by: {metric: success}
     score_range: [0, 1]
+    bounds: [0, 1]
 algorithms:
   mine: {uses: "ppo:PPO", params: {num_steps: 64, learning_rate: 3e-3, epochs: 10, gamma: 0.9, entropy_weight: 0}}
   tqc:
