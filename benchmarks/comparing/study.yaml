@@ -1,6 +1,6 @@
 # Variants whose true difference is known, for checking `seedbed compare`. See docs/profiling.md.
 name: comparing
-steps: 50_000
+steps: 250_000
 envs: [CartPole-v1]
 evaluation: {points: 2, episodes: 10}
 algorithms:
