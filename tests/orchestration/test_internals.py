@@ -14,7 +14,7 @@ from workspace import BIN, Project
 
 PARENT = """
     # A mark in the including Snakefile.
-    import json, os
+    import json, os, threading
     from pathlib import Path
     from seedbed.orchestration.internals import Workflow
 
@@ -50,6 +50,10 @@ PARENT = """
 
     main.before_scheduling(scheduling)
 
+    onsuccess:
+        timers = [x for x in threading.enumerate() if isinstance(x, threading.Timer)]
+        Path("timers.json").write_text(json.dumps([timer.daemon for timer in timers]))
+
     rule job:
         default_target: True
         input: facts
@@ -82,10 +86,11 @@ def seen(tmp_path_factory):
         project.call([BIN / "snakemake", "--configfile", "given.yaml", *options])
         return json.loads((project.folder / "facts.json").read_text())
 
+    plain = ["--cores", "3", "--jobs", "2", "--max-jobs-per-timespan", "9/1m"]
     other = ["--dry-run", "--sdm", "conda", "--jobs", "7", "--executor", "slurm"]
     return {
         "other": call(*other, "--resources", "mem_mb=99"),
-        "plain": call("--cores", "3", "--jobs", "2", "--config", "aa={b: '007'}", "cc=1"),
+        "plain": call(*plain, "--config", "aa={b: '007'}", "cc=1"),
         "job": json.loads((project.folder / "job.json").read_text()),
         "scheduling": json.loads((project.folder / "scheduling.json").read_text()),
         "folder": project.folder,
@@ -132,6 +137,10 @@ def test_it_finds_the_files_of_the_call(seen):
 
 def test_it_is_called_with_the_scheduler_and_knows_the_targets(seen):
     assert seen["scheduling"] == [False, [True, False]]
+
+
+def test_the_call_does_not_wait_for_the_schedulers_timers(seen):
+    assert set(json.loads((seen["folder"] / "timers.json").read_text())) == {True}
 
 
 def test_a_job_knows_that_it_is_one_and_gets_no_configfile(seen):

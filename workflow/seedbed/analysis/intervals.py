@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+import scipy  # which loads `special` when it is used, and so not in the job that draws
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
 
 from seedbed.errors import check_name
 
@@ -102,7 +102,7 @@ def t_interval(estimate: Any, variances: Floats, runs: NDArray[Any]) -> Interval
     with np.errstate(all="ignore"):
         total = variances.sum(axis=0)
         freedom = 1 / ((variances / total) ** 2 / (runs - 1)).sum(axis=0)
-        half = stdtrit(freedom, _TAILS[1]) * np.sqrt(total)
+        half = scipy.special.stdtrit(freedom, _TAILS[1]) * np.sqrt(total)
     return unless_degenerate(estimate, estimate - half, estimate + half, runs.min(axis=0))
 
 
@@ -125,7 +125,9 @@ def dirichlet_shares(generator: np.random.Generator, runs: int, draws: int) -> F
 def unseen_shares(runs: int, draws: int, unseen: float = 1) -> Floats:
     """The share that `unseen` imagined runs would take from the real ones, at even quantiles."""
     quantiles = (np.arange(draws) + 0.5) / draws
-    return np.asarray(betaincinv(unseen, runs, quantiles)) if unseen else np.zeros(draws)
+    if not unseen:
+        return np.zeros(draws)
+    return np.asarray(scipy.special.betaincinv(unseen, runs, quantiles))
 
 
 def outer_quantiles(lowest: Floats, highest: Floats) -> tuple[Any, Any]:

@@ -10,8 +10,8 @@ from itertools import pairwise
 from numbers import Integral
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
 
 from seedbed.analysis.intervals import Floats
 from seedbed.analysis.significance import ALPHA, Sample, difference_test
@@ -92,16 +92,15 @@ def _after(looks: tuple[int, ...], alpha_per_seed: float) -> tuple[float, Floats
 
     def beyond(limits: Floats) -> Floats:
         ends, spread = limits[:, None], np.sqrt(n - before)
-        return np.asarray(
-            (ndtr((places - ends) / spread) + ndtr((-places - ends) / spread)) @ chances
-        )
+        above, below = (scipy.special.ndtr((x - ends) / spread) for x in (places, -places))
+        return np.asarray((above + below) @ chances)
 
     # The level lies between what this look may spend and what all looks so far may.
     spent = alpha_per_seed * (n - before)
-    low, high = -ndtri(np.array([alpha_per_seed * n, spent]) / 2) * np.sqrt(n)
+    low, high = -scipy.special.ndtri(np.array([alpha_per_seed * n, spent]) / 2) * np.sqrt(n)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         low, high = (middle, high) if beyond(np.array([middle]))[0] > spent else (low, middle)
     edges = np.linspace(0, high, _BINS + 1)
-    level = float(2 * ndtr(-high / np.sqrt(n))) if before else spent
+    level = float(2 * scipy.special.ndtr(-high / np.sqrt(n))) if before else spent
     return level, (edges[:-1] + edges[1:]) / 2, -np.diff(beyond(edges))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import nctdtr, ndtr, stdtr, stdtrit
+import scipy
 
 from seedbed.analysis.intervals import LEVEL, Floats
 
@@ -71,7 +71,7 @@ def p_values(x: Floats, y: Floats) -> Floats:
     variances, runs = _variances(x, y), (x.shape[-1], y.shape[-1])
     with np.errstate(all="ignore"):
         error, freedom = _welch(variances, runs)
-        p = 2 * stdtr(freedom, -abs(x.mean(axis=-1) - y.mean(axis=-1)) / error)
+        p = 2 * scipy.special.stdtr(freedom, -abs(x.mean(axis=-1) - y.mean(axis=-1)) / error)
     without_spread = np.where(x[..., 0] == y[..., 0], 1.0, _fully_separated(*runs))
     return np.where(variances.any(axis=-1), p, without_spread)
 
@@ -85,7 +85,8 @@ def _rank_sum_p_value(x: Floats, y: Floats) -> float:
         return 1.0
     excess = abs(x.sum() - len(x) * pooled.mean())
     if m + n > MAX_EXACT_RANKS:
-        return float(2 * ndtr(-excess / math.sqrt(m * n * pooled.var() / (m + n - 1))))
+        deviation = math.sqrt(m * n * pooled.var() / (m + n - 1))
+        return float(2 * scipy.special.ndtr(-excess / deviation))
     # ways[k, s] counts the choices of k runs whose doubled ranks add up to s.
     ways = np.zeros((m + 1, 2 * m * (m + n) + 1))
     ways[0, 0] = 1
@@ -105,7 +106,7 @@ def largest_difference(x: Floats, y: Floats) -> float:
     if min(len(x), len(y)) < 2 or not (variances := _variances(x, y)).any():
         return math.nan
     error, freedom = _welch(variances, (len(x), len(y)))
-    return float(abs(x.mean() - y.mean()) + stdtrit(freedom, 1 - ALPHA / 2) * error)
+    return float(abs(x.mean() - y.mean()) + scipy.special.stdtrit(freedom, 1 - ALPHA / 2) * error)
 
 
 def holm(p_values: Floats) -> Floats:
@@ -132,7 +133,8 @@ def seeds_needed(x: Floats, y: Floats, alpha: float = ALPHA) -> int | None:
         if not variances.any():
             return _fully_separated(n, n) <= alpha
         error, freedom = _welch(variances, (n, n))
-        missed = nctdtr(freedom, difference / error, stdtrit(freedom, 1 - alpha / 2))
+        critical = scipy.special.stdtrit(freedom, 1 - alpha / 2)
+        missed = scipy.special.nctdtr(freedom, difference / error, critical)
         # It gives NaN for a chance too small to compute.
         return not missed > 1 - POWER
 

@@ -1,9 +1,13 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
 from seedbed.errors import SeedbedError, suggest
+
+if TYPE_CHECKING:
+    from seedbed.planning.accepting import LastReport
+    from seedbed.study.grid import Grid
 
 Labels = Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Only for this one.")]
 Versions = Annotated[
@@ -24,7 +28,6 @@ def accept(
     undo: Annotated[bool, typer.Option("--undo", help="Take back what was accepted.")] = False,
 ) -> None:
     """Record that an edit to your code changes no result, so that the stored runs count again."""
-    from seedbed.orchestration.stamps import last_report
     from seedbed.planning import accepting
 
     with explained():
@@ -45,4 +48,16 @@ def accept(
         if undo:
             print(*accepting.undo(grid, cells), sep="\n")
         else:
-            print(*accepting.accept(grid, cells, last_report(grid), versions or []), sep="\n")
+            print(*accepting.accept(grid, cells, _last_report(grid), versions or []), sep="\n")
+
+
+def _last_report(grid: "Grid") -> "LastReport":
+    from seedbed.orchestration.frozen import read_grid
+    from seedbed.planning.accepting import LastReport
+    from seedbed.report.outputs import ReportFiles
+
+    stamp = ReportFiles.of(grid).stamp
+    try:
+        return LastReport({spec.digest for spec in read_grid(stamp).specs}, stamp.stat().st_mtime)
+    except (OSError, ValueError, KeyError):
+        return LastReport()

@@ -4,7 +4,6 @@ Rules run it by path, so that it also works in a conda environment that has no S
 """
 
 import argparse
-import gc
 import importlib.util
 import sys
 from pathlib import Path
@@ -75,26 +74,29 @@ def _pack_job(arguments: argparse.Namespace) -> bool:
 
 
 def _report(job: str, source: Path, output: Path) -> None:
+    from seedbed.processes import collect_garbage_rarely
+
+    collect_garbage_rarely()
+    if job in ("plot", "paper", "videos"):
+        from seedbed.report.building import from_analysis
+
+        from_analysis(job, source)
+        return
     from seedbed.orchestration import frozen, stamps
 
+    grid = frozen.read_grid(source)
     if job == "collect":
-        stamps.write_stamp(frozen.latest_grid(frozen.read_grid(source), source.stem), output)
+        stamps.write_stamp(frozen.latest_grid(grid, source.stem), output)
         return
-    if job == "aggregate":
-        stamps.stamp_imports(frozen.read_grid(source), source)
-    # Nearly all that these jobs allocate is libraries, which the collector searches in vain.
-    gc.set_threshold(200_000)
     from seedbed.report import building
 
     if job == "aggregate":
-        building.aggregate(frozen.read_grid(source), output.parent)
-    elif job == "partial":
+        stamps.stamp_imports(grid, source)
+        building.aggregate(grid, output.parent)
+    else:
         from seedbed.planning.rounds import advance
 
-        building.report_so_far(advance(frozen.read_grid(source)), output)
-    else:
-        building.from_analysis(job, source)
-    gc.freeze()  # or the interpreter would search them once more as it exits
+        building.report_so_far(advance(grid), output)
 
 
 def _side_run(job: str, source: Path, output: Path) -> None:

@@ -6,6 +6,7 @@ tests/orchestration/test_internals.py tries each member on the installed Snakema
 import asyncio
 import inspect
 import logging
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -41,6 +42,13 @@ class Scheduler:
         self.submits_and_waits = isinstance(executor, RemoteExecutor) and not is_immediate
         if self.submits_and_waits:
             executor.sleep = self._sleep
+        scheduler._schedule_reevalutation = self._look_again_after
+
+    def _look_again_after(self, seconds: float) -> None:
+        """The scheduler's own timer is no daemon, so each call would end by waiting for it."""
+        timer = threading.Timer(seconds, self._scheduler._open_jobs.release)
+        timer.daemon = True
+        timer.start()
 
     async def _sleep(self) -> None:
         """The executor's own would hold up the end of a call by up to three minutes."""

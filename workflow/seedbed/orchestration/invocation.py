@@ -30,6 +30,7 @@ from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
+from seedbed.processes import collect_garbage_rarely
 from seedbed.report.checking import check_report
 from seedbed.report.outputs import ReportFiles
 from seedbed.study.spec import RESULTS
@@ -83,6 +84,7 @@ def _planned(
         # No other rule can make an import, so a mistake in one can be shown at once.
         study.imported(None)
         study.display.attach(workflow.console)
+        collect_garbage_rarely()
         # Else each cluster job would load the file again, and fail on a half-made edit.
         workflow.keep_configfiles_from_jobs()
     if workflow.cluster_jobs is None:

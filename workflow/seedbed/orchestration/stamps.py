@@ -10,9 +10,6 @@ from typing import Any
 from seedbed.errors import SeedbedError
 from seedbed.external.paths import imported_files
 from seedbed.files import write_atomically
-from seedbed.orchestration.frozen import read_grid
-from seedbed.planning.accepting import LastReport
-from seedbed.report.outputs import ReportFiles
 from seedbed.runs.paths import EVALUATIONS_FOLDER, metrics_paths, run_folder
 from seedbed.runs.provenance import installed_version
 from seedbed.study.fingerprint import fingerprint_own
@@ -39,14 +36,6 @@ def is_current(grid: Grid, stamp: Path) -> bool:
         return stamp.with_name(_IMPORTS_STAMP).read_text() == _files_digest(_imported_files(grid))
     except (OSError, ValueError, KeyError):
         return False
-
-
-def last_report(grid: Grid) -> LastReport:
-    stamp = ReportFiles.of(grid).stamp
-    try:
-        return LastReport({spec.digest for spec in read_grid(stamp).specs}, stamp.stat().st_mtime)
-    except (OSError, ValueError, KeyError):
-        return LastReport()
 
 
 def _inputs_digest(grid: Grid) -> str:

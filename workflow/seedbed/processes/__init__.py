@@ -1,7 +1,9 @@
 """Keeping a job's processes within its threads, and ending them with it."""
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -18,6 +20,12 @@ def limit_threads(count: int) -> None:
     for library in ("OMP", "OPENBLAS", "GOTO", "MKL", "NUMEXPR", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = str(count)
     os.environ["VECLIB_MAXIMUM_THREADS"] = str(count)
+
+
+def collect_garbage_rarely() -> None:
+    """For a process whose objects are mostly libraries', which the collector searches in vain."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # or the interpreter would search them once more as it exits
 
 
 def adopt_orphans() -> None:

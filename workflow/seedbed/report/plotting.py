@@ -30,7 +30,12 @@ MAX_ROW_INCHES = 10
 MAX_COLUMNS = 6
 NARROWEST_PANEL = 1.4
 """Inches, with its ticks, at the standard font size."""
-UNDATED: dict[str, Any] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+OPTIONS: dict[str, dict[str, Any]] = {
+    # The usual level takes 60% longer, for files that are 4% smaller.
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+}
 
 
 def write_figures(analysis: Analysis, folder: Path) -> None:
@@ -48,7 +53,7 @@ def save(figure: Figure, stem: Path, formats: Sequence[str], dpi: float) -> None
     dpi = min(dpi, (MAX_PIXELS / np.prod(figure.get_size_inches())) ** 0.5)
     for suffix in formats:
         content = io.BytesIO()
-        figure.savefig(content, format=suffix, dpi=dpi, metadata=UNDATED[suffix])
+        figure.savefig(content, format=suffix, dpi=dpi, **OPTIONS[suffix])
         write_atomically(stem.with_name(f"{stem.name}.{suffix}"), content.getvalue())
 
 
