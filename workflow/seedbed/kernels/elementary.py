@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.kernels.intrinsics import Pointer, bits_of, from_bits, polynomial
+from seedbed.kernels.intrinsics import Pointer, bits_of, from_bits, polynomial, use_widest_vectors
 from seedbed.kernels.jit import kernel, subroutine
 from seedbed.kernels.state import Array
 
@@ -64,6 +64,7 @@ def sin_cos(x: float) -> tuple[float, float]:
 @subroutine
 def tanh_in_place(values: Pointer, count: int) -> None:
     """A rational fit on [-9, 9], good to float32's rounding. It vectorises."""
+    use_widest_vectors()
     for i in range(count):
         x = values[i]
         x = f32(9) if x > f32(9) else x

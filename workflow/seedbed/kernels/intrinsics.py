@@ -54,6 +54,26 @@ def at(_: Any, values: Any, index: Any) -> Any:
     return types.CPointer(values.dtype)(values, types.int64), emit
 
 
+@intrinsic
+def starts_cache_line(_: Any, pointer: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        offset = builder.urem(builder.ptrtoint(arguments[0], I64), I64(64))
+        return builder.icmp_unsigned("==", offset, I64(0))
+
+    return types.boolean(pointer), emit
+
+
+@intrinsic
+def use_widest_vectors(_: Any) -> Any:
+    """In the calling function's loops. On Intel's CPUs LLVM would use half of AVX-512's width."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        # llvmlite's own `add` accepts only attributes without a value.
+        builder.function.attributes.update({'"prefer-vector-width"="512"'})
+
+    return types.void(), emit
+
+
 def on_stack(count: int) -> Callable[[], Pointer]:
     """A function that gives room for so many float32, until its caller returns."""
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from seedbed.kernels.elementary import tanh_in_place
-from seedbed.kernels.intrinsics import Pointer, at
+from seedbed.kernels.intrinsics import Pointer, at, use_widest_vectors
 from seedbed.kernels.jit import kernel, subroutine
 from seedbed.kernels.products import LANES, NO_FLOOR, Matrix, multiply, transpose
 from seedbed.kernels.state import Array
@@ -83,6 +83,7 @@ def backward_pass(
 
     The latter is returned, and lies in `work`.
     """
+    use_widest_vectors()
     weights, sizes, depth, activation = network
     place = widest = 0
     for layer in range(1, depth):
@@ -182,6 +183,7 @@ def copy_floats(source: Pointer, target: Pointer, count: int) -> None:
 
 @kernel()
 def blend(target: Array, source: Array, tau: float) -> None:
+    use_widest_vectors()
     kept, taken = at(target, 0), at(source, 0)
     for i in range(target.size):
         kept[i] = kept[i] * f32(1 - tau) + taken[i] * f32(tau)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seedbed.kernels.intrinsics import at, on_stack
+from seedbed.kernels.intrinsics import at, on_stack, use_widest_vectors
 from seedbed.kernels.jit import kernel
 from seedbed.kernels.overrides import is_unchanged
 from seedbed.kernels.state import Array, PerSeed, array_of
@@ -119,10 +119,12 @@ def _add_squares(gradient: Array, totals: Array) -> None:
     for seed in range(len(gradient)):
         for i in range(PARTIAL_SUMS):
             sums[i] = 0
-        for start in range(0, length, PARTIAL_SUMS):
-            part = at(at(gradient, seed), start)
-            for i in range(min(PARTIAL_SUMS, length - start)):
-                sums[i] += part[i] * part[i]
+        row, whole = at(gradient, seed), length - length % PARTIAL_SUMS
+        for start in range(0, whole, PARTIAL_SUMS):
+            for i in range(PARTIAL_SUMS):
+                sums[i] += row[start + i] * row[start + i]
+        for i in range(length - whole):
+            sums[i] += row[whole + i] * row[whole + i]
         for i in range(PARTIAL_SUMS):
             totals[seed] += sums[i]
 
@@ -140,6 +142,7 @@ def _adam(
     eps: float,
     decays: tuple[float, float],
 ) -> None:
+    use_widest_vectors()
     beta1, beta2 = decays
     for seed in range(len(weights)):
         scale = f32(min(max_norm / (math.sqrt(squared_norms[seed]) + 1e-6), 1.0))

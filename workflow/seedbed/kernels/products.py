@@ -22,6 +22,7 @@ from seedbed.kernels.intrinsics import (
     intrinsic,
     multiply_add,
     on_stack,
+    starts_cache_line,
 )
 from seedbed.kernels.jit import FEATURES, subroutine
 
@@ -31,7 +32,7 @@ NO_FLOOR = np.float32(-np.inf)
 LANES = 16
 # AVX-512 has registers for 32 such vectors, and other CPUs for 8.
 VECTORS, NARROW_ROWS = (4, 8) if "avx512f" in FEATURES else (1, 6)
-PANEL, DEPTH = VECTORS * LANES, 256
+PANEL, DEPTH = VECTORS * LANES, 128
 """The columns and rows of the right factor that are used at a time, to stay in the cache."""
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -71,31 +72,35 @@ class _Vectors:
             call(self.builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *given)
 
 
+def _places(builder: Any, count: int, size: int, end: Any) -> list[Any]:
+    """Where `count` pieces of `size` start, if those that would pass `end` are moved back."""
+    last = builder.sub(end, I64(size))
+    later = (I64(piece * size) for piece in range(1, count))
+    return [I64(0), *(call(builder, "llvm.smin.i64", I64, place, last) for place in later)]
+
+
 def _tile(height: int, vectors: int, is_masked: bool = False) -> Callable[..., None]:
     """A `multiply` for at most `height` rows and `vectors` x 16 columns.
 
     Rows and vectors that would pass the edge are moved back, and so repeat some of the work.
+    `b` comes with its own number of columns, as in a panel they have been moved back already.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        shape, (a, a_row, a_column), b, start, out = (
+        shape, (a, a_row, a_column), (*b, b_columns), start, out = (
             cgutils.unpack_tuple(builder, argument) for argument in arguments[:5]
         )
         rows, depth, columns = shape
         lanes = _Vectors(builder, columns if is_masked else None)
 
-        def at_most(index: int, end: Any, size: int) -> Any:
-            last = builder.sub(end, I64(size))
-            return call(builder, "llvm.smin.i64", I64, I64(index), last) if index else I64(0)
-
-        ys = [at_most(y, rows, 1) for y in range(height)]
-        xs = [at_most(x * LANES, columns, LANES) for x in range(vectors)]
+        ys = _places(builder, height, 1, rows)
+        xs, b_xs = (_places(builder, vectors, LANES, end) for end in (columns, b_columns))
         lefts = [builder.gep(a, [builder.mul(y, a_row)]) for y in ys]
         sums = [
             [cgutils.alloca_once_value(builder, lanes.load(start, y, x)) for x in xs] for y in ys
         ]
         with cgutils.for_range(builder, depth) as loop:
-            rights = [lanes.load(b, loop.index, x) for x in xs]
+            rights = [lanes.load(b, loop.index, x) for x in b_xs]
             offset = builder.mul(loop.index, a_column)
             for left, row in zip(lefts, sums, strict=True):
                 factor = lanes.spread(builder.load(builder.gep(left, [offset])))
@@ -116,17 +121,17 @@ def _tile(height: int, vectors: int, is_masked: bool = False) -> Callable[..., N
 
 _six_rows, _four_rows, _one_row = (_tile(height, VECTORS) for height in (6, 4, 1))
 _two_vectors, _narrow = _tile(NARROW_ROWS, 2), _tile(NARROW_ROWS, 1, is_masked=True)
-_panel_room = on_stack(DEPTH * PANEL)
+_panel_room, _four_rows_room = on_stack(DEPTH * PANEL), on_stack(4 * PANEL)
 
 
 @intrinsic
-def _copy_panel_row(_: Any, source: Any, target: Any) -> Any:
+def _copy_panel_row(_: Any, source: Any, target: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes, (here, there) = _Vectors(builder), ((x, I64(0)) for x in arguments)
-        for x in map(I64, range(0, PANEL, LANES)):
-            lanes.store(lanes.load(here, I64(0), x), there, I64(0), x)
+        lanes, (here, there) = _Vectors(builder), ((x, I64(0)) for x in arguments[:2])
+        for vector, x in enumerate(_places(builder, VECTORS, LANES, arguments[2])):
+            lanes.store(lanes.load(here, I64(0), x), there, I64(0), I64(vector * LANES))
 
-    return types.void(source, target), emit
+    return types.void(source, target, width), emit
 
 
 @subroutine
@@ -145,16 +150,20 @@ def multiply(
     """
     rows, depth, columns = shape
     panel = _panel_room()
+    if columns <= 4 and rows >= PANEL and depth >= LANES and a[2] == 1:
+        _multiply_transposed(shape, (a[0], a[1]), b, start, out, floor, panel)
+        return
     for x in range(0, columns, PANEL):
         width = min(PANEL, columns - x)
         for k in range(0, depth, DEPTH):
             deep = min(DEPTH, depth - k)
-            right, so_far = (at(b[0], k * b[1] + x), b[1]), out if k else start
-            if rows > 24 and width == PANEL and b[1] > PANEL:
-                # Rows that lie far apart compete for the same few places in the cache.
+            right, so_far = (at(b[0], k * b[1] + x), b[1], width), out if k else start
+            if rows > 24 and width >= LANES and (b[1] != PANEL or not starts_cache_line(b[0])):
+                # A vector across two cache lines takes two loads, and rows that lie far apart
+                # compete for the same few places in the cache.
                 for row in range(deep):
-                    _copy_panel_row(at(right[0], row * b[1]), at(panel, row * PANEL))
-                right = (panel, PANEL)
+                    _copy_panel_row(at(right[0], row * b[1]), at(panel, row * PANEL), width)
+                right = (panel, PANEL, PANEL)
             lowest, y = floor if k + deep == depth else NO_FLOOR, 0
             while y < rows:
                 part, left = (rows - y, deep, width), (at(a[0], y * a[1] + k * a[2]), a[1], a[2])
@@ -175,6 +184,36 @@ def multiply(
                 else:
                     _six_rows(part, left, right, first, sums, lowest)
                     y += 6
+
+
+@subroutine
+def _multiply_transposed(
+    shape: tuple[int, int, int],
+    a: Matrix,
+    b: Matrix,
+    start: Matrix,
+    out: Matrix,
+    floor: np.float32,
+    panel: Pointer,
+) -> None:
+    """For at most four columns, which would leave the vectors nearly empty. Rows fill them."""
+    (rows, depth, columns), sums = shape, (_four_rows_room(), PANEL)
+    for top in range(0, rows, PANEL):
+        y = min(top, rows - PANEL)
+        for x in range(columns):
+            for i in range(PANEL):
+                sums[0][x * PANEL + i] = start[0][(y + i) * start[1] + x]
+        for k in range(0, depth, LANES):
+            deep = min(LANES, depth - k)
+            for i in range(0, PANEL, LANES):
+                block = at(a[0], (y + i) * a[1] + k + deep - LANES)
+                _transpose_block((block, a[1]), (at(panel, i), PANEL))
+            left, right = (at(b[0], k * b[1]), 1, b[1]), at(panel, (LANES - deep) * PANEL)
+            lowest = floor if k + deep == depth else NO_FLOOR
+            _four_rows((columns, deep, PANEL), left, (right, PANEL, PANEL), sums, sums, lowest)
+        for x in range(columns):
+            for i in range(PANEL):
+                out[0][(y + i) * out[1] + x] = sums[0][x * PANEL + i]
 
 
 @intrinsic
