@@ -42,11 +42,16 @@ class SAC(OffPolicy[SACSettings]):
         self.alpha_optimiser = Adam([self.log_alpha], pack.telemetry, settings.q_learning_rate)
 
     def explorer(self) -> Act:
-        @torch.no_grad()
-        def choose(observations: Array) -> Array:
-            return self._sample(self.pack.tensor(observations))[0].cpu().numpy()
+        pack = self.pack
 
-        return explorer_of(choose, self.settings, self.pack)
+        def choose(observations: Array) -> Array:
+            if is_compiled(self.actor) and is_unchanged(self, SAC, "_sample"):
+                noise = pack.random.normal(observations.shape[1], pack.spaces.action_size)
+                return squash(self.actor.infer(observations), noise)[0]
+            with torch.no_grad():
+                return self._sample(pack.tensor(observations))[0].cpu().numpy()
+
+        return explorer_of(choose, self.settings, pack)
 
     def update(self, batch: Transitions) -> Losses:
         alpha = exp_tensor(self.log_alpha)

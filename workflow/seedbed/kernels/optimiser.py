@@ -11,7 +11,7 @@ from torch import Tensor
 from seedbed.kernels.intrinsics import at, on_stack, use_widest_vectors
 from seedbed.kernels.jit import kernel
 from seedbed.kernels.overrides import is_unchanged
-from seedbed.kernels.state import Array, PerSeed, array_of
+from seedbed.kernels.state import Array, PerSeed, Views
 from seedbed.telemetry import Telemetry
 
 f32 = np.float32
@@ -42,6 +42,7 @@ class Adam(PerSeed):
         self.updates = 0
         self.means = [torch.zeros_like(parameter) for parameter in parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self._views = Views()
 
     def gradients(self, losses: Tensor) -> Sequence[Tensor]:
         """Of `losses`, one per seed. Seeds share no parameter, so each gets its own gradient."""
@@ -74,8 +75,10 @@ class Adam(PerSeed):
             for array in arrays:
                 _add_squares(array, squared_norms)
         numbers = (float(self.max_grad_norm or math.inf), step, debias, float(self.eps))
-        for array, *tensors in zip(arrays, self.parameters, self.means, self.squares, strict=True):
-            weights, mean, square = map(array_of, tensors)
+        views, count = self._views.of(*self.parameters, *self.means, *self.squares), len(arrays)
+        for array, weights, mean, square in zip(
+            arrays, views[:count], views[count:-count], views[-count:], strict=True
+        ):
             if array.shape != weights.shape:
                 raise ValueError(f"expected a gradient of {weights.shape}, got {array.shape}")
             _adam(weights, array, mean, square, squared_norms, *numbers, self.decays)

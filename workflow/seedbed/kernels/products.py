@@ -32,7 +32,7 @@ NO_FLOOR = np.float32(-np.inf)
 LANES = 16
 # AVX-512 has registers for 32 such vectors, and other CPUs for 8.
 VECTORS, NARROW_ROWS = (4, 8) if "avx512f" in FEATURES else (1, 6)
-PANEL, DEPTH = VECTORS * LANES, 128
+PANEL, DEPTH = VECTORS * LANES, 256
 """The columns and rows of the right factor that are used at a time, to stay in the cache."""
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 

@@ -30,6 +30,22 @@ class Fixed:
     """Whether a saved policy that holds it should keep it."""
 
 
+class Views(Fixed):
+    """`array_of` for tensors that are asked for again and again, as torch is slow to make one."""
+
+    outlasts_training = False
+
+    def __init__(self) -> None:
+        self._addresses: list[int] = []
+        self._arrays: list[Array] = []
+
+    def of(self, *tensors: torch.Tensor) -> list[Array]:
+        # The arrays keep their memory, so no other tensor can come to lie there.
+        if (addresses := list(map(torch.Tensor.data_ptr, tensors))) != self._addresses:
+            self._addresses, self._arrays = addresses, list(map(array_of, tensors))
+        return self._arrays
+
+
 class PerSeed:
     """An object whose attributes a checkpoint can split by seed.
 

@@ -1,6 +1,7 @@
 """From rollouts to batches on the device: advantages, minibatches and replay."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def _discount(sums: Array, ended: Array, decay: float) -> None:
 def gather(tensors: Sequence[Tensor], positions: Array) -> list[Tensor]:
     """From `[seeds, n, ...]` tensors, each seed's own `[seeds, k]` positions."""
     seeds, length = tensors[0].shape[:2]
-    rows = positions + np.arange(0, seeds * length, length)[:, None]
+    rows = positions + np.arange(0, seeds * length, length)[:, None] if seeds > 1 else positions
     if not tensors[0].is_cpu:
         index = torch.from_numpy(rows).to(tensors[0].device)
         return [tensor.flatten(0, 1)[index] for tensor in tensors]
@@ -57,8 +58,11 @@ def gather(tensors: Sequence[Tensor], positions: Array) -> list[Tensor]:
 
 
 def minibatch_positions(random: Streams, length: int, count: int, epochs: int) -> Iterator[Array]:
+    size, longer = divmod(length, count)
+    starts = [part * size + min(part, longer) for part in range(count + 1)]
     for _ in range(epochs):
-        yield from np.array_split(random.permutation(length), count, axis=1)
+        order = random.permutation(length)
+        yield from (order[:, start:stop] for start, stop in pairwise(starts))
 
 
 class Transitions(NamedTuple):
