@@ -34,6 +34,8 @@ LANES = 16
 VECTORS, NARROW_ROWS = (4, 8) if "avx512f" in FEATURES else (1, 6)
 PANEL, DEPTH = VECTORS * LANES, 256
 """The columns and rows of the right factor that are used at a time, to stay in the cache."""
+WIDE_PANEL = VECTORS * 3 // 2 * LANES
+"""The last panel may have so many columns, since a narrow one after it would be slow."""
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -121,17 +123,17 @@ def _tile(height: int, vectors: int, is_masked: bool = False) -> Callable[..., N
 
 _six_rows, _four_rows, _one_row = (_tile(height, VECTORS) for height in (6, 4, 1))
 _two_vectors, _narrow = _tile(NARROW_ROWS, 2), _tile(NARROW_ROWS, 1, is_masked=True)
-_panel_room, _four_rows_room = on_stack(DEPTH * PANEL), on_stack(4 * PANEL)
+_wide = _tile(4, WIDE_PANEL // LANES)
+_panel_room, _four_rows_room = on_stack(DEPTH * WIDE_PANEL), on_stack(4 * PANEL)
 
 
 @intrinsic
-def _copy_panel_row(_: Any, source: Any, target: Any, width: Any) -> Any:
+def _copy_vector(_: Any, source: Any, target: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes, (here, there) = _Vectors(builder), ((x, I64(0)) for x in arguments[:2])
-        for vector, x in enumerate(_places(builder, VECTORS, LANES, arguments[2])):
-            lanes.store(lanes.load(here, I64(0), x), there, I64(0), I64(vector * LANES))
+        lanes, (here, there) = _Vectors(builder), ((x, I64(0)) for x in arguments)
+        lanes.store(lanes.load(here, I64(0), I64(0)), there, I64(0), I64(0))
 
-    return types.void(source, target, width), emit
+    return types.void(source, target), emit
 
 
 @subroutine
@@ -153,17 +155,21 @@ def multiply(
     if columns <= 4 and rows >= PANEL and depth >= LANES and a[2] == 1:
         _multiply_transposed(shape, (a[0], a[1]), b, start, out, floor, panel)
         return
-    for x in range(0, columns, PANEL):
-        width = min(PANEL, columns - x)
+    x = 0
+    while x < columns:
+        width = columns - x if rows > 24 and columns - x <= WIDE_PANEL else min(PANEL, columns - x)
         for k in range(0, depth, DEPTH):
             deep = min(DEPTH, depth - k)
             right, so_far = (at(b[0], k * b[1] + x), b[1], width), out if k else start
             if rows > 24 and width >= LANES and (b[1] != PANEL or not starts_cache_line(b[0])):
                 # A vector across two cache lines takes two loads, and rows that lie far apart
                 # compete for the same few places in the cache.
+                stride = WIDE_PANEL if width > PANEL else PANEL
                 for row in range(deep):
-                    _copy_panel_row(at(right[0], row * b[1]), at(panel, row * PANEL), width)
-                right = (panel, PANEL, PANEL)
+                    for i in range(0, stride, LANES):
+                        source = at(right[0], row * b[1] + min(i, width - LANES))
+                        _copy_vector(source, at(panel, row * stride + i))
+                right = (panel, stride, stride)
             lowest, y = floor if k + deep == depth else NO_FLOOR, 0
             while y < rows:
                 part, left = (rows - y, deep, width), (at(a[0], y * a[1] + k * a[2]), a[1], a[2])
@@ -172,6 +178,9 @@ def multiply(
                 if width < LANES or (width == LANES and VECTORS > 1):
                     _narrow(part, left, right, first, sums, lowest)
                     y += NARROW_ROWS
+                elif width > PANEL:
+                    _wide(part, left, right, first, sums, lowest)
+                    y += 4
                 elif VECTORS > 2 and width <= 2 * LANES and rows - y > 4:
                     _two_vectors(part, left, right, first, sums, lowest)
                     y += NARROW_ROWS
@@ -184,6 +193,7 @@ def multiply(
                 else:
                     _six_rows(part, left, right, first, sums, lowest)
                     y += 6
+        x += width
 
 
 @subroutine
