@@ -38,6 +38,7 @@ def call(python: str, folder: Path, seeds: int, *targets: str, name: str) -> lis
 
 def measure(pythons: dict[str, str], folder: Path, rounds: int) -> dict[str, np.ndarray]:
     """For each version, `[rounds, (rebuilding, nothing to do), (wall, CPU)]`."""
+    folder.mkdir(exist_ok=True)
     call(pythons["earlier"], folder, SEEDS + rounds, "aggregate", name="training")
     times: dict[str, list[list[list[float]]]] = {name: [] for name in pythons}
     for name, python in pythons.items():

@@ -3,8 +3,12 @@
 `python -m seedbed.study.reference config` brings the files in config/ up to date.
 """
 
+import ast
+import inspect
 import json
 import sys
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +53,34 @@ SECTIONS: dict[str, type[BaseModel]] = {
 SHORT_FORMS = {"Reads": ["string"], "Wrapper": ["string"], "Distribution": ["array"]}
 
 
+@cache
+def _docstrings(section: type) -> dict[str, str]:
+    """Of its own fields. Pydantic can read them too, but would do so at the start of every job."""
+    (definition,) = ast.parse(inspect.getsource(section)).body
+    return {
+        ast.unparse(field.target): inspect.cleandoc(ast.literal_eval(text.value))
+        for field, text in pairwise(ast.iter_child_nodes(definition))
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+    }
+
+
+def _description(section: type[BaseModel], name: str) -> str | None:
+    owner = next(x for x in section.__mro__ if name in inspect.get_annotations(x))
+    return _docstrings(owner).get(name)
+
+
+def _described(schema: dict[str, Any]) -> dict[str, Any]:
+    for section in SECTIONS.values():
+        keys = schema["$defs"].get(section.__name__, schema)["properties"]
+        for name, field in section.model_fields.items():
+            if text := _description(section, name):
+                key = field.alias or name
+                keys[key] = dict(sorted((keys[key] | {"description": text}).items()))
+    return schema
+
+
 def schema_json() -> str:
-    schema = _with_short_forms(Study.model_json_schema())
+    schema = _with_short_forms(_described(Study.model_json_schema()))
     schema["patternProperties"] = {"^x-": {}}
     for name in ("envs", "algorithms"):
         entry = schema["properties"][name]
@@ -84,7 +114,7 @@ def _table(section: type[BaseModel], leave_out: set[str]) -> str:
             for kind, defaults in others.items():
                 if name in defaults:
                     default += f"; {kind}: `{as_text(defaults[name])}`"
-            lines.append(f"| `{field.alias or name}` | {default} | {field.description} |")
+            lines.append(f"| `{field.alias or name}` | {default} | {_description(section, name)} |")
     return "\n".join(lines)
 
 

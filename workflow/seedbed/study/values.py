@@ -117,9 +117,7 @@ Params = Annotated[dict[str, Plain], BeforeValidator(as_mapping)]
 class Section(BaseModel):
     """A mapping in the study file: unknown keys are refused, and `key:` alone means `key: {}`."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, serialize_by_alias=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
 
     @model_validator(mode="before")
     @classmethod
