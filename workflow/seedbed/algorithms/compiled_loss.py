@@ -73,8 +73,8 @@ class CompiledLoss:
         columns = (seen, taken, *masks, np.zeros_like(values), advantages, values)
         table = np.concatenate([x.reshape(*values.shape, -1) for x in columns], 2, dtype=f32)
         if self.coefficients.clip:
-            outputs, work = self.model.actor.infer(seen), workspace(self.widest, 1)
-            policy_gradient.fill_log_probs(table, seen.shape[2], outputs, self.actions, work)
+            outputs = self.model.actor.infer(seen)
+            policy_gradient.fill_log_probs(table, seen.shape[2], outputs, self.actions)
         return [torch.from_numpy(table)]
 
     def __call__(self, *batch: Tensor) -> tuple[Sequence[Tensor], Tensor]:

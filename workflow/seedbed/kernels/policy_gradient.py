@@ -1,7 +1,8 @@
 """The gradients of PPO's and A2C's losses for perceptrons. `algorithms/` has them in plain torch.
 
 A batch is a table of float32 with a row per step: the observation, the action, any mask, and then
-the three columns that are counted from the end.
+the three columns that are counted from the end. The losses are worked out on transposed copies,
+with a row per quantity, so that their loops over the steps vectorise.
 """
 
 import math
@@ -10,21 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from seedbed.kernels.elementary import HALF_LOG_2PI, exp, log
-from seedbed.kernels.intrinsics import Pointer, at
+from seedbed.kernels.intrinsics import Pointer, at, use_widest_vectors
 from seedbed.kernels.jit import kernel, subroutine
 from seedbed.kernels.mlp_kernels import (
     HIDDEN,
     OUTPUTS,
     SLOPES,
-    SPARE,
     Perceptrons,
     backward_pass,
     forward_pass,
     of_seed,
 )
+from seedbed.kernels.products import transpose
 from seedbed.kernels.state import Array
 
-f64 = np.float64
+f32, f64 = np.float32, np.float64
 LOG_PROB, ADVANTAGE, VALUE = -3, -2, -1
 IMPOSSIBLE = -1e9
 """The logit of an illegal choice. With minus infinity, the entropy would be NaN."""
@@ -49,49 +50,95 @@ class Coefficients(NamedTuple):
     norm_adv: bool
 
 
-@subroutine
-def _categorical(
-    actions: Actions, taken: Pointer, logits: Pointer, slopes: Pointer
-) -> tuple[float, float]:
-    """The log-probability and the entropy. Their slopes go to `slopes` and replace `logits`."""
-    log_prob = entropy = 0.0
-    legal = at(taken, len(actions.choices))
-    for part in range(len(actions.choices)):
-        count, top, total, own_entropy = actions.choices[part], -math.inf, 0.0, 0.0
-        for a in range(count):
-            if actions.is_masked and not legal[a]:
-                logits[a] = IMPOSSIBLE
-            top = max(top, logits[a])
-        for a in range(count):
-            slopes[a] = exp(logits[a] - top)
-            total += slopes[a]
-        log_total, share = log(total), 1 / total
-        for a in range(count):
-            slopes[a] *= share
-            logits[a] = logits[a] - top - log_total
-            own_entropy -= slopes[a] * logits[a]
-        for a in range(count):
-            is_taken, p = a == taken[part], slopes[a]
-            log_prob += logits[a] * is_taken
-            slopes[a], logits[a] = is_taken - p, -p * (logits[a] + own_entropy)
-        entropy += own_entropy
-        logits, slopes, legal = at(logits, count), at(slopes, count), at(legal, count)
-    return log_prob, entropy
+class _Steps(NamedTuple):
+    """Arrays with a column for each step of one seed's batch."""
+
+    given: Array
+    """The table after the observation."""
+    outputs: Array
+    slopes: Array
+    sums: Array
+    """In float64."""
+
+
+_LOG_PROB, _ENTROPY, _TOP, _TOTAL, _LOG_TOTAL, _PART_ENTROPY, _LOSS, _PULL = range(8)
+"""The rows of `sums`. A pull is the slope of a step's loss."""
+
+
+@kernel()
+def _room_for_steps(batch: int, given: int, outputs: int) -> _Steps:
+    arrays = np.empty((given, batch), f32), np.empty((outputs, batch), f32)
+    return _Steps(*arrays, np.empty((outputs, batch), f32), np.empty((_PULL + 1, batch)))
 
 
 @subroutine
-def _gaussian(
-    log_std: Pointer, size: int, taken: Pointer, means: Pointer, slopes: Pointer
-) -> tuple[float, float]:
-    """The same, but `means` become the log-probability's slopes in `log_std`."""
-    log_scale = squares = 0.0
+def _categorical(actions: Actions, steps: _Steps) -> None:
+    """The log-probability and the entropy. Their slopes go to `slopes` and replace `outputs`."""
+    use_widest_vectors()
+    given, logits, slopes, sums = steps
+    parts, batch, start = len(actions.choices), sums.shape[1], 0
+    for part in range(parts):
+        end = start + actions.choices[part]
+        for b in range(batch):
+            sums[_TOP, b], sums[_TOTAL, b], sums[_PART_ENTROPY, b] = -math.inf, 0, 0
+        for a in range(start, end):
+            for b in range(batch):
+                if actions.is_masked and not given[parts + a, b]:
+                    logits[a, b] = IMPOSSIBLE
+                sums[_TOP, b] = max(sums[_TOP, b], logits[a, b])
+        for a in range(start, end):
+            for b in range(batch):
+                slopes[a, b] = exp(logits[a, b] - sums[_TOP, b])
+                sums[_TOTAL, b] += slopes[a, b]
+        for b in range(batch):
+            sums[_LOG_TOTAL, b] = log(sums[_TOTAL, b])
+        for a in range(start, end):
+            for b in range(batch):
+                slopes[a, b] *= 1 / sums[_TOTAL, b]
+                logits[a, b] = logits[a, b] - sums[_TOP, b] - sums[_LOG_TOTAL, b]
+                sums[_PART_ENTROPY, b] -= slopes[a, b] * logits[a, b]
+        for a in range(start, end):
+            for b in range(batch):
+                is_taken, p, logit = a - start == given[part, b], slopes[a, b], logits[a, b]
+                sums[_LOG_PROB, b] += logit * is_taken
+                slopes[a, b], logits[a, b] = is_taken - p, -p * (logit + sums[_PART_ENTROPY, b])
+        for b in range(batch):
+            sums[_ENTROPY, b] += sums[_PART_ENTROPY, b]
+        start = end
+
+
+@subroutine
+def _gaussian(log_std: Pointer, steps: _Steps) -> None:
+    """The same, but `outputs` become the log-probability's slopes in `log_std`."""
+    taken, means, slopes, sums = steps
+    (size, batch), log_scale = means.shape, 0.0
     for a in range(size):
         precision = exp(-f64(log_std[a]))
-        z = (taken[a] - means[a]) * precision
-        slopes[a], means[a] = z * precision, z * z - 1
-        squares += z * z
+        for b in range(batch):
+            z = (taken[a, b] - means[a, b]) * precision
+            slopes[a, b], means[a, b] = z * precision, z * z - 1
+            sums[_LOG_PROB, b] += z * z
         log_scale += log_std[a] + HALF_LOG_2PI
-    return -0.5 * squares - log_scale, log_scale + 0.5 * size
+    for b in range(batch):
+        sums[_LOG_PROB, b] = -0.5 * sums[_LOG_PROB, b] - log_scale
+        sums[_ENTROPY, b] = log_scale + 0.5 * size
+
+
+@subroutine
+def _evaluate(table: Array, seed: int, outputs: Pointer, actions: Actions, steps: _Steps) -> None:
+    """Fills `steps` from a seed's batch and its actor's outputs."""
+    (_, batch, width), given = table.shape, steps.given
+    for column in range(len(given)):
+        source = at(at(table, seed), width - len(given) + column)
+        for b in range(batch):
+            given[column, b] = source[b * width]
+    transpose(outputs, batch, len(steps.outputs), at(steps.outputs, 0))
+    for b in range(batch):
+        steps.sums[_LOG_PROB, b] = steps.sums[_ENTROPY, b] = 0
+    if len(actions.choices):
+        _categorical(actions, steps)
+    else:
+        _gaussian(at(actions.log_std, seed), steps)
 
 
 @subroutine
@@ -114,28 +161,33 @@ def _value_error(value: float, old: float, target: float, clip: float) -> tuple[
 
 
 @subroutine
-def _centre_and_scale(column: Pointer, stride: int, batch: int) -> tuple[float, float]:
+def _total(values: Pointer, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += values[i]
+    return total
+
+
+@subroutine
+def _centre_and_scale(values: Pointer, batch: int) -> tuple[float, float]:
     total = squares = 0.0
     for b in range(batch):
-        total += column[b * stride]
+        total += values[b]
     mean = total / batch
     for b in range(batch):
-        squares += (column[b * stride] - mean) * (column[b * stride] - mean)
+        squares += (values[b] - mean) * (values[b] - mean)
     return mean, 1 / (math.sqrt(squares / (batch - 1)) + 1e-8)
 
 
 @kernel()
-def fill_log_probs(table: Array, size: int, outputs: Array, actions: Actions, work: Array) -> None:
-    """`size` is an observation's. It overwrites the actor's `outputs`."""
-    (seeds, batch, width), count, slopes = table.shape, outputs.shape[2], at(work, SPARE)
+def fill_log_probs(table: Array, size: int, outputs: Array, actions: Actions) -> None:
+    """`size` is an observation's, and `outputs` are the actor's."""
+    seeds, batch, width = table.shape
+    steps = _room_for_steps(batch, width - size, outputs.shape[2])
     for seed in range(seeds):
+        _evaluate(table, seed, at(outputs, seed), actions, steps)
         for b in range(batch):
-            taken, own = at(at(table, seed), b * width + size), at(at(outputs, seed), b * count)
-            if len(actions.choices):
-                log_prob, _ = _categorical(actions, taken, own, slopes)
-            else:
-                log_prob, _ = _gaussian(at(actions.log_std, seed), count, taken, own, slopes)
-            table[seed, b, LOG_PROB] = log_prob
+            table[seed, b, LOG_PROB] = steps.sums[_LOG_PROB, b]
 
 
 @kernel()
@@ -153,41 +205,44 @@ def gradients(
 
     The last of `grads` starts as zeros.
     """
+    use_widest_vectors()
     (seeds, batch, width), size, count = table.shape, actors[1][0], actors[1][-1]
     hidden, outputs, slopes = at(work, HIDDEN), at(work, OUTPUTS), at(work, SLOPES)
     clip, value_clip, vf_coef, ent_coef, norm_adv = coefficients
     share, bonus = 1 / batch, ent_coef / batch
+    steps = _room_for_steps(batch, width - size, count)
+    given, other_slopes, own_slopes, sums = steps
     for seed in range(seeds):
-        rows, actor, critic = at(table, seed), of_seed(actors, seed), of_seed(critics, seed)
-        x, centre, scale, gains, errors, entropies = (rows, width), 0.0, 1.0, 0.0, 0.0, 0.0
-        if norm_adv:
-            centre, scale = _centre_and_scale(at(rows, width + ADVANTAGE), width, batch)
+        x, actor, critic = (at(table, seed), width), of_seed(actors, seed), of_seed(critics, seed)
 
         forward_pass(actor, x, batch, hidden, outputs)
+        _evaluate(table, seed, outputs, actions, steps)
+        centre, scale = 0.0, 1.0
+        if norm_adv:
+            centre, scale = _centre_and_scale(at(given, len(given) + ADVANTAGE), batch)
         for b in range(batch):
-            taken, end = at(rows, b * width + size), at(rows, (b + 1) * width)
-            own, slope = at(outputs, b * count), at(slopes, b * count)
+            old, advantage = f64(given[LOG_PROB, b]), (given[ADVANTAGE, b] - centre) * scale
+            gain, pull = _surrogate(sums[_LOG_PROB, b], old, advantage, clip)
+            sums[_LOSS, b], sums[_PULL, b] = -gain, -pull * share
+        for a in range(count):
             if len(actions.choices):
-                log_prob, entropy = _categorical(actions, taken, own, slope)
+                for b in range(batch):
+                    own_slopes[a, b] = (
+                        sums[_PULL, b] * own_slopes[a, b] - bonus * other_slopes[a, b]
+                    )
             else:
-                log_prob, entropy = _gaussian(at(actions.log_std, seed), count, taken, own, slope)
-            advantage = (end[ADVANTAGE] - centre) * scale
-            gain, pull = _surrogate(log_prob, f64(end[LOG_PROB]), advantage, clip)
-            gains, entropies = gains + gain, entropies + entropy
-            for a in range(count):
-                if len(actions.choices):
-                    slope[a] = -pull * share * slope[a] - bonus * own[a]
-                else:
-                    slope[a] *= -pull * share
-                    grads[2][seed, a] -= pull * share * own[a] + bonus
+                for b in range(batch):
+                    own_slopes[a, b] *= sums[_PULL, b]
+                    grads[2][seed, a] += sums[_PULL, b] * other_slopes[a, b] - bonus
+        transpose(at(own_slopes, 0), count, batch, slopes)
         backward_pass(actor, x, batch, hidden, slopes, at(grads[0], seed), _WEIGHTS_ONLY, work)
+        losses[0, seed] = _total(at(sums, _LOSS), batch) * share
+        losses[2, seed] = _total(at(sums, _ENTROPY), batch) * share
 
         forward_pass(critic, x, batch, hidden, outputs)
         for b in range(batch):
-            end = at(rows, (b + 1) * width)
-            old = f64(end[VALUE])
-            error, pull = _value_error(f64(outputs[b]), old, old + end[ADVANTAGE], value_clip)
-            errors, slopes[b] = errors + error, vf_coef * share * pull
+            old = f64(given[VALUE, b])
+            error, pull = _value_error(f64(outputs[b]), old, old + given[ADVANTAGE, b], value_clip)
+            sums[_LOSS, b], slopes[b] = error, vf_coef * share * pull
         backward_pass(critic, x, batch, hidden, slopes, at(grads[1], seed), _WEIGHTS_ONLY, work)
-        losses[0, seed], losses[1, seed] = -gains * share, errors * share
-        losses[2, seed] = entropies * share
+        losses[1, seed] = _total(at(sums, _LOSS), batch) * share
