@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import cast
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from seedbed.algorithms.actor_critic import LOSSES, ActorCritic
 from seedbed.kernels import policy_gradient
-from seedbed.kernels.mlp_kernels import workspace
+from seedbed.kernels.mlp_kernels import workspace_for_all
 from seedbed.kernels.networks import MLP, is_compiled
 from seedbed.kernels.overrides import is_unchanged
 from seedbed.training.distributions import Categorical, Gaussian, MultiCategorical
@@ -54,9 +53,7 @@ class CompiledLoss:
     ) -> None:
         self.model = model
         self.networks = [cast(MLP, network).for_kernels() for network in model.networks]
-        self.widest = list(
-            map(max, zip_longest(model.actor.sizes, model.critic.sizes, fillvalue=0))
-        )
+        self.sizes = [network.sizes for network in model.networks]
         numbers = map(float, (clip, value_clip, model.settings.vf_coef, model.settings.ent_coef))
         self.coefficients = policy_gradient.Coefficients._make([*numbers, bool(norm_adv)])
         log_std = [tensor.detach().numpy() for tensor in model.distribution.parameters]
@@ -82,7 +79,7 @@ class CompiledLoss:
         table, (actors, critics), log_std = batch[0].numpy(), self.networks, self.actions.log_std
         grads = np.empty_like(actors[0]), np.empty_like(critics[0]), np.zeros(log_std.shape, f32)
         losses = np.empty((len(LOSSES), len(table)), f32)
-        work = workspace(self.widest, table.shape[1])
+        work = workspace_for_all(self.sizes, table.shape[1])
         policy_gradient.gradients(
             table, actors, critics, self.actions, self.coefficients, grads, losses, work
         )

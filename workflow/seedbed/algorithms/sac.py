@@ -18,7 +18,8 @@ from seedbed.kernels.elementary import exp_tensor
 from seedbed.kernels.networks import MLP, Columns, is_compiled
 from seedbed.kernels.optimiser import Adam, takes_plain_gradients
 from seedbed.kernels.overrides import is_unchanged
-from seedbed.kernels.squashing import squash, squash_gradient, squashed_gaussian
+from seedbed.kernels.soft_actor_critic import Update
+from seedbed.kernels.squashing import squash, squashed_gaussian
 from seedbed.kernels.state import Array
 from seedbed.study.builtin import SACSettings
 from seedbed.training.algorithm import Losses, Pack
@@ -108,42 +109,23 @@ class SAC(OffPolicy[SACSettings]):
         )
 
     def _learn_in_kernels(self, batch: Transitions, alpha: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        observations, _, rewards, following, terminated = (column.numpy() for column in batch)
-        pack, critics, actor, heat = self.pack, self.critics, cast(MLP, self.actor), alpha.numpy()
-        online, size = cast(list[MLP], critics.online), rewards.shape[1]
+        pack, critics, heat = self.pack, self.critics, alpha.numpy()
+        actor, shape = cast(MLP, self.actor), batch.actions.shape[1:]
+        online, targets = (cast(list[MLP], x) for x in (critics.online, critics.targets))
 
         with pack.telemetry.timer("compute_grads"):
-            noise = pack.random.normal(size, pack.spaces.action_size)
-            actions, log_probs = squash(actor.infer(following), noise)
-            inputs = np.concatenate([following, actions], 2)
-            future = np.minimum(*(q.infer(inputs)[..., 0] for q in critics.targets))
-            future = np.where(terminated, 0, future - heat * log_probs)
-            targets = rewards + critics.settings.gamma * future
-            inputs = np.concatenate([observations, critics.shrunk(batch.actions).numpy()], 2)
-            gradients, q_losses = [], []
-            for q in online:
-                trace = q.traced(inputs)
-                errors = trace.outputs[..., 0] - targets
-                gradients.append(trace.gradients(errors * (2 / size), weights=True, x=False)[0])
-                q_losses.append((errors * errors).mean(1) / 2)
+            columns = (batch.observations, critics.shrunk(batch.actions), *batch[2:])
+            update = Update(actor, online, targets, [x.numpy() for x in columns], heat)
+            gradients, errors = update.of_critics(
+                pack.random.normal(*shape), critics.settings.gamma
+            )
         critics.optimiser.apply(list(map(torch.from_numpy, gradients)))
 
         with pack.telemetry.timer("compute_grads"):
-            noise = pack.random.normal(size, pack.spaces.action_size)
-            trace = actor.traced(observations)
-            actions, log_probs = squash(trace.outputs, noise)
-            first, second = (q.traced(np.concatenate([observations, actions], 2)) for q in online)
-            is_first = first.outputs <= second.outputs
-            of_inputs = first.gradients(is_first / -size, weights=False, x=True)[1]
-            of_inputs += second.gradients(~is_first / -size, weights=False, x=True)[1]
-            of_actions = of_inputs[..., observations.shape[2] :].copy()
-            of_log_probs = (heat / size).repeat(size, 1)
-            of_outputs = squash_gradient(trace.outputs, noise, actions, of_actions, of_log_probs)
-            gradient = trace.gradients(of_outputs, weights=True, x=False)[0]
-            values = np.minimum(first.outputs, second.outputs)[..., 0]
+            gradient, log_probs, values = update.of_actor(pack.random.normal(*shape))
         self.optimiser.apply([torch.from_numpy(gradient)])
         return (
-            torch.from_numpy(np.add(*q_losses)),
+            torch.from_numpy(np.add(*(errors * errors).mean(2) / 2)),
             torch.from_numpy((heat * log_probs - values).mean(1)),
             torch.from_numpy(-log_probs.mean(1)),
         )

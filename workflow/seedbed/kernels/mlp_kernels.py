@@ -24,13 +24,17 @@ Perceptrons = tuple[Array, Array, int]
 """Each seed's weights, the sizes of the layers, and the activation."""
 Perceptron = tuple[Pointer, Pointer, int, int]
 """One seed's weights, the sizes, their number, and the activation."""
-TURNED, CONSTANTS, BELOW, _, HIDDEN, OUTPUTS, SLOPES, SPARE = range(8)
+TURNED, CONSTANTS, BELOW, _, HIDDEN, OUTPUTS, SLOPES, SPARE, MORE_HIDDEN, _ = range(10)
 """The rows of a `workspace`. `backward_pass` uses the first four, and its caller the others."""
 
 
 def workspace(sizes: Sequence[int], batch: int) -> Array:
     """Rows that each hold any matrix of a pass. All kernels share it, so it keeps nothing."""
     return _fitting(tuple(sizes), batch)
+
+
+def workspace_for_all(networks: Sequence[Sequence[int]], batch: int) -> Array:
+    return max((workspace(sizes, batch) for sizes in networks), key=np.size)
 
 
 @lru_cache(maxsize=256)
@@ -47,7 +51,9 @@ def weight_count(*sizes: int) -> int:
 @cache
 def _workspace(bits: int) -> Array:
     # Torch aligns it with the cache's lines. The odd length keeps rows off the same ones.
-    return torch.empty(SPARE + 1, max(2**bits, LANES) + 9 * LANES, dtype=torch.float32).numpy()
+    return torch.empty(
+        MORE_HIDDEN + 2, max(2**bits, LANES) + 9 * LANES, dtype=torch.float32
+    ).numpy()
 
 
 @subroutine
@@ -144,35 +150,12 @@ def backward(
     x_grad: Array,
     work: Array,
 ) -> None:
-    """Fills those of `weights_grad` and `x_grad` that have rows. The latter starts as zeros.
-
-    For `x_grad` alone it skips rows without a gradient: for each of two critics, half of them.
-    """
-    (seeds, batch, width), sizes = x.shape, networks[1]
-    wanted, rows = (len(weights_grad) > 0, len(x_grad) > 0), np.empty(batch, np.int64)
+    """Fills those of `weights_grad` and `x_grad` that have rows."""
+    (seeds, batch, width), wanted = x.shape, (len(weights_grad) > 0, len(x_grad) > 0)
     for seed in range(seeds):
-        count, kept, grad = 0, at(hidden, seed), at(out_grad, seed)
-        for row in range(batch):
-            is_needed = wanted[0]
-            for j in range(sizes[-1]):
-                is_needed |= out_grad[seed, row, j] != 0
-            rows[count] = row
-            count += is_needed
-        if count < batch:
-            target = at(work, HIDDEN)
-            for layer in range(1, len(sizes)):
-                size, is_last = sizes[layer], layer == len(sizes) - 1
-                source, target = (grad, at(work, SLOPES)) if is_last else (kept, target)
-                for i in range(count):
-                    copy_floats(at(source, rows[i] * size), at(target, i * size), size)
-                kept, target = at(kept, batch * size), at(target, count * size)
-            kept, grad = at(work, HIDDEN), at(work, SLOPES)
-        network, inputs = of_seed(networks, seed), (at(x, seed), width)
-        grad = backward_pass(
-            network, inputs, count, kept, grad, at(weights_grad, seed), wanted, work
-        )
-        for i in range(count if wanted[1] else 0):
-            copy_floats(at(grad, i * width), at(at(x_grad, seed), rows[i] * width), width)
+        given = (of_seed(networks, seed), (at(x, seed), width), batch, at(hidden, seed))
+        grad = backward_pass(*given, at(out_grad, seed), at(weights_grad, seed), wanted, work)
+        copy_floats(grad, at(x_grad, seed), batch * width if wanted[1] else 0)
 
 
 @subroutine

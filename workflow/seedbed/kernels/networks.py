@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, Self, TypeGuard
+from typing import Any, Literal, Self, TypeGuard
 
 import numpy as np
 import torch
@@ -210,11 +210,6 @@ class MLP(Network):
             raise ValueError(f"layers of {self.sizes} need {length} float32 weights, not {found}")
         return np.ascontiguousarray(weights), self._sizes, _CODES[self.activation]
 
-    def traced(self, x: Array) -> "Trace":
-        """`infer` on the CPU, keeping what the gradients need."""
-        x = np.ascontiguousarray(x, np.float32)
-        return Trace(self.for_kernels(), x, *self._forward(x, is_kept=True))
-
     def _forward(self, x: Array, is_kept: bool) -> tuple[Array, Array]:
         networks, (seeds, batch, width) = self.for_kernels(), x.shape
         if (seeds, width) != (len(networks[0]), self.sizes[0]):
@@ -229,25 +224,6 @@ class MLP(Network):
         return out, hidden
 
 
-class Trace(NamedTuple):
-    """A perceptron's forward pass."""
-
-    networks: mlp_kernels.Perceptrons
-    x: Array
-    outputs: Array
-    hidden: Array
-
-    def gradients(self, of_outputs: Array, weights: bool, x: bool) -> tuple[Array, Array]:
-        """Of the weights and of the input. One that is not asked for has no rows."""
-        (all_weights, sizes, _), batch = self.networks, self.x.shape[1]
-        of_weights = np.empty_like(all_weights if weights else all_weights[:0])
-        of_x = np.zeros_like(self.x if x else self.x[:0])
-        given = np.ascontiguousarray(of_outputs, np.float32).reshape(self.outputs.shape)
-        work = mlp_kernels.workspace(sizes.tolist(), batch)
-        mlp_kernels.backward(self.networks, self.x, self.hidden, given, of_weights, of_x, work)
-        return of_weights, of_x
-
-
 def is_compiled(network: Network) -> TypeGuard[MLP]:
     """Whether a kernel may run it without going through its methods."""
     return type(network) is MLP and network.weights.is_cpu and is_unchanged(network, MLP)
@@ -256,13 +232,18 @@ def is_compiled(network: Network) -> TypeGuard[MLP]:
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weights: Tensor, network: MLP) -> Tensor:
-        ctx.trace = network.traced(array_of(x))
-        return torch.from_numpy(ctx.trace.outputs)
+        ctx.networks, ctx.x = network.for_kernels(), np.ascontiguousarray(array_of(x), np.float32)
+        outputs, ctx.hidden = network._forward(ctx.x, is_kept=True)
+        return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        wants_x, wants_weights, _ = ctx.needs_input_grad
-        weights_grad, x_grad = ctx.trace.gradients(out_grad.numpy(), wants_weights, wants_x)
+        (wants_x, wants_weights, _), (weights, sizes, _) = ctx.needs_input_grad, ctx.networks
+        weights_grad = np.empty_like(weights if wants_weights else weights[:0])
+        x_grad = np.empty_like(ctx.x if wants_x else ctx.x[:0])
+        given = np.ascontiguousarray(out_grad.numpy(), np.float32)
+        work = mlp_kernels.workspace(sizes.tolist(), ctx.x.shape[1])
+        mlp_kernels.backward(ctx.networks, ctx.x, ctx.hidden, given, weights_grad, x_grad, work)
         return (
             torch.from_numpy(x_grad) if wants_x else None,
             torch.from_numpy(weights_grad) if wants_weights else None,
