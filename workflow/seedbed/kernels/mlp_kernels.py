@@ -141,6 +141,36 @@ def forward(networks: Perceptrons, x: Array, hidden: Array, is_kept: bool, out: 
 
 
 @kernel()
+def forward_later(
+    networks: Perceptrons,
+    x: Array,
+    known: Array,
+    outputs: Array,
+    shift: int,
+    out: Array,
+    work: Array,
+) -> None:
+    """A row of `x` that stands `shift` rows later in `known` takes its result from `outputs`."""
+    (seeds, batch, width), size = x.shape, out.shape[2]
+    rows, new, found = np.empty(batch, np.int64), at(work, SPARE), at(work, OUTPUTS)
+    for seed in range(seeds):
+        count, own = 0, at(out, seed)
+        for row in range(batch):
+            is_known = row + shift < batch
+            for i in range(width if is_known else 0):
+                is_known &= x[seed, row, i] == known[seed, row + shift, i]
+            if is_known:
+                copy_floats(at(at(outputs, seed), (row + shift) * size), at(own, row * size), size)
+            else:
+                copy_floats(at(at(x, seed), row * width), at(new, count * width), width)
+                rows[count] = row
+                count += 1
+        forward_pass(of_seed(networks, seed), (new, width), count, at(work, HIDDEN), found)
+        for i in range(count):
+            copy_floats(at(found, i * size), at(own, rows[i] * size), size)
+
+
+@kernel()
 def backward(
     networks: Perceptrons,
     x: Array,

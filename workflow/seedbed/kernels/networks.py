@@ -190,6 +190,16 @@ class MLP(Network):
     def _infer_in_kernels(self, x: Array) -> Array:
         return self._forward(np.ascontiguousarray(x, np.float32), is_kept=False)[0]
 
+    def infer_both(self, x: Array, following: Array, shift: int) -> tuple[Array, Array]:
+        """`infer` of each, on the CPU. It is quick where a row follows `shift` rows later in `x`."""
+        x, following = (np.ascontiguousarray(rows, np.float32) for rows in (x, following))
+        if x.shape != following.shape or shift < 0:
+            raise ValueError(f"rows of {following.shape} cannot follow {x.shape} by {shift}")
+        outputs, work = self.infer(x), mlp_kernels.workspace(self.sizes, x.shape[1])
+        later = np.empty_like(outputs)
+        mlp_kernels.forward_later(self.for_kernels(), following, x, outputs, shift, later, work)
+        return outputs, later
+
     def in_torch(self, x: Tensor) -> Tensor:
         """The same function in plain torch: what a GPU runs, and what the kernels are tested on."""
         lengths = [n for i, o in pairwise(self.sizes) for n in (i * o, o)]

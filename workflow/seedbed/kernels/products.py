@@ -28,6 +28,10 @@ from seedbed.kernels.jit import FEATURES, subroutine
 
 Matrix = tuple[Pointer, int]
 """Its first entry, and the distance from one row to the next."""
+Strided = tuple[Pointer, int, int]
+"""With the distance between its columns too, so it may be a transpose."""
+Shape = tuple[int, int, int]
+"""A product's rows, depth and columns."""
 NO_FLOOR = np.float32(-np.inf)
 LANES = 16
 # AVX-512 has registers for 32 such vectors, and other CPUs for 8.
@@ -122,8 +126,8 @@ def _tile(height: int, vectors: int, is_masked: bool = False) -> Callable[..., N
 
 
 _six_rows, _four_rows, _one_row = (_tile(height, VECTORS) for height in (6, 4, 1))
-_two_vectors, _narrow = _tile(NARROW_ROWS, 2), _tile(NARROW_ROWS, 1, is_masked=True)
-_wide = _tile(4, WIDE_PANEL // LANES)
+_narrow = _tile(NARROW_ROWS, 1, is_masked=True)
+_two_vectors, _wide = _tile(NARROW_ROWS, 2), _tile(4, WIDE_PANEL // LANES)
 _panel_room, _four_rows_room = on_stack(DEPTH * WIDE_PANEL), on_stack(4 * PANEL)
 
 
@@ -138,67 +142,89 @@ def _copy_vector(_: Any, source: Any, target: Any) -> Any:
 
 @subroutine
 def multiply(
-    shape: tuple[int, int, int],
-    a: tuple[Pointer, int, int],
-    b: Matrix,
-    start: Matrix,
-    out: Matrix,
-    floor: np.float32,
+    shape: Shape, a: Strided, b: Matrix, start: Matrix, out: Matrix, floor: np.float32
 ) -> None:
-    """`out = max(start + a @ b, floor)`, where `shape` is the rows, the depth and the columns.
-
-    `a` has the distance between its columns too, so it may be a transpose. With no distance between
-    its rows, `start` is a bias.
-    """
+    """`out = max(start + a @ b, floor)`. With no distance between its rows, `start` is a bias."""
     rows, depth, columns = shape
     panel = _panel_room()
     if columns <= 4 and rows >= PANEL and depth >= LANES and a[2] == 1:
         _multiply_transposed(shape, (a[0], a[1]), b, start, out, floor, panel)
         return
-    x = 0
+    x, is_tall = 0, rows > 24
     while x < columns:
-        width = columns - x if rows > 24 and columns - x <= WIDE_PANEL else min(PANEL, columns - x)
+        width = columns - x if is_tall and columns - x <= WIDE_PANEL else min(PANEL, columns - x)
         for k in range(0, depth, DEPTH):
-            deep = min(DEPTH, depth - k)
-            right, so_far = (at(b[0], k * b[1] + x), b[1], width), out if k else start
-            if rows > 24 and width >= LANES and (b[1] != PANEL or not starts_cache_line(b[0])):
-                # A vector across two cache lines takes two loads, and rows that lie far apart
-                # compete for the same few places in the cache.
-                stride = WIDE_PANEL if width > PANEL else PANEL
-                for row in range(deep):
-                    for i in range(0, stride, LANES):
-                        source = at(right[0], row * b[1] + min(i, width - LANES))
-                        _copy_vector(source, at(panel, row * stride + i))
-                right = (panel, stride, stride)
-            lowest, y = floor if k + deep == depth else NO_FLOOR, 0
-            while y < rows:
-                part, left = (rows - y, deep, width), (at(a[0], y * a[1] + k * a[2]), a[1], a[2])
-                first = (at(so_far[0], y * so_far[1] + x), so_far[1])
-                sums = (at(out[0], y * out[1] + x), out[1])
-                if width < LANES or (width == LANES and VECTORS > 1):
-                    _narrow(part, left, right, first, sums, lowest)
-                    y += NARROW_ROWS
-                elif width > PANEL:
-                    _wide(part, left, right, first, sums, lowest)
-                    y += 4
-                elif VECTORS > 2 and width <= 2 * LANES and rows - y > 4:
-                    _two_vectors(part, left, right, first, sums, lowest)
-                    y += NARROW_ROWS
-                elif rows - y == 1:
-                    _one_row(part, left, right, first, sums, lowest)
-                    y += 1
-                elif rows - y <= 4 or rows - y == 8:
-                    _four_rows(part, left, right, first, sums, lowest)
-                    y += 4
-                else:
-                    _six_rows(part, left, right, first, sums, lowest)
-                    y += 6
+            part, so_far = (rows, min(DEPTH, depth - k), width), out if k else start
+            left, right = (at(a[0], k * a[2]), a[1], a[2]), (at(b[0], k * b[1] + x), b[1])
+            first, sums = (at(so_far[0], x), so_far[1]), (at(out[0], x), out[1])
+            lowest = floor if k + DEPTH >= depth else NO_FLOOR
+            if is_tall and width >= LANES:
+                _by_panel(part, left, _packed(right, part[1], width, panel), first, sums, lowest)
+            else:
+                _in_place(part, left, right, first, sums, lowest)
         x += width
 
 
 @subroutine
+def _packed(b: Matrix, depth: int, width: int, panel: Pointer) -> Pointer:
+    """Its vectors on whole cache lines, one after another.
+
+    One across two lines takes two loads, and rows far apart compete for the same few lines.
+    """
+    if width == b[1] == PANEL and starts_cache_line(b[0]):
+        return b[0]
+    stride = WIDE_PANEL if width > PANEL else PANEL
+    for row in range(depth):
+        for x in range(0, stride, LANES):
+            _copy_vector(at(b[0], row * b[1] + min(x, width - LANES)), at(panel, row * stride + x))
+    return panel
+
+
+@subroutine
+def _by_panel(
+    shape: Shape, a: Strided, panel: Pointer, start: Matrix, out: Matrix, floor: np.float32
+) -> None:
+    (rows, depth, width), b, y = shape, (panel, PANEL, PANEL), 0
+    while y < rows:
+        part, left = (rows - y, depth, width), (at(a[0], y * a[1]), a[1], a[2])
+        first, sums = (at(start[0], y * start[1]), start[1]), (at(out[0], y * out[1]), out[1])
+        if width > PANEL:
+            _wide(part, left, (panel, WIDE_PANEL, WIDE_PANEL), first, sums, floor)
+            y += 4
+        elif VECTORS > 2 and width <= 2 * LANES:
+            _two_vectors(part, left, b, first, sums, floor)
+            y += NARROW_ROWS
+        elif rows - y <= 4 or rows - y == 8:
+            _four_rows(part, left, b, first, sums, floor)
+            y += 4
+        else:
+            _six_rows(part, left, b, first, sums, floor)
+            y += 6
+
+
+@subroutine
+def _in_place(
+    shape: Shape, a: Strided, b: Matrix, start: Matrix, out: Matrix, floor: np.float32
+) -> None:
+    """Where copying `b` would not pay."""
+    (rows, depth, width), right, y = shape, (b[0], b[1], shape[2]), 0
+    while y < rows:
+        part, left = (rows - y, depth, width), (at(a[0], y * a[1]), a[1], a[2])
+        first, sums = (at(start[0], y * start[1]), start[1]), (at(out[0], y * out[1]), out[1])
+        if width < LANES:
+            _narrow(part, left, right, first, sums, floor)
+            y += NARROW_ROWS
+        elif rows - y == 1:
+            _one_row(part, left, right, first, sums, floor)
+            y += 1
+        else:
+            _four_rows(part, left, right, first, sums, floor)
+            y += 4
+
+
+@subroutine
 def _multiply_transposed(
-    shape: tuple[int, int, int],
+    shape: Shape,
     a: Matrix,
     b: Matrix,
     start: Matrix,

@@ -24,7 +24,7 @@ from seedbed.kernels.squashing import squash_rows, squash_slopes
 from seedbed.kernels.state import Array
 
 f32 = np.float32
-Pair = tuple[Perceptrons, Perceptrons]
+Pair = tuple[Perceptrons, ...]
 _TYPES = (f32, f32, f32, f32, np.bool_)
 
 
@@ -41,15 +41,14 @@ class Update:
     ) -> None:
         self.actors = actor.for_kernels()
         self.critics, self.targets = (tuple(q.for_kernels() for q in x) for x in (critics, targets))
-        self.transitions = tuple(map(np.ascontiguousarray, transitions, _TYPES))
+        self.transitions: tuple[Array, ...] = tuple(map(np.ascontiguousarray, transitions, _TYPES))
         self.rows = rows = (len(self.actors[0]), transitions[0].shape[1])
         self.alpha = np.ascontiguousarray(alpha, f32).reshape(rows[0])
         size, count = actor.sizes[0], actor.sizes[-1] // 2
         shapes = [column.shape for column in self.transitions]
         ends = {(len(q.weights), q.sizes[0], q.sizes[-1]) for q in (*critics, *targets)}
-        if shapes != [(*rows, size), (*rows, count), rows, (*rows, size), rows] or ends != {
-            (rows[0], size + count, 1)
-        }:
+        expected = [(*rows, size), (*rows, count), rows, (*rows, size), rows]
+        if shapes != expected or ends != {(rows[0], size + count, 1)}:
             raise ValueError(f"transitions of {shapes} do not fit the actor and the critics")
         self.work = workspace_for_all([x.sizes for x in (actor, *critics, *targets)], rows[1])
 
@@ -96,7 +95,7 @@ def _critic_gradients(
     noise: Array,
     alpha: Array,
     gamma: np.float32,
-    grads: tuple[Array, Array],
+    grads: tuple[Array, ...],
     errors: Array,
     work: Array,
 ) -> None:

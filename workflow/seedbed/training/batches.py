@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from seedbed.kernels.jit import kernel
-from seedbed.kernels.networks import Network
-from seedbed.kernels.state import Array, PerSeed
+from seedbed.kernels.networks import Network, is_compiled
+from seedbed.kernels.state import Array, PerSeed, Views
 from seedbed.kernels.streams import Streams
 from seedbed.training.sampler import MaskedRollout, Rollout
 
@@ -19,8 +19,11 @@ def estimate_advantages(
     rollout: Rollout, critic: Network, gamma: float, gae_lambda: float
 ) -> tuple[Array, Array]:
     """Generalised advantage estimates and the critic's values, each `[seeds, steps x envs]`."""
-    flat = rollout.flat()
-    values, next_values = critic.infer(flat.observations), critic.infer(flat.next_observations)
+    flat, envs = rollout.flat(), rollout.rewards.shape[2]
+    if is_compiled(critic):
+        values, next_values = critic.infer_both(flat.observations, flat.next_observations, envs)
+    else:
+        values, next_values = critic.infer(flat.observations), critic.infer(flat.next_observations)
     return advantages_from(rollout, values, next_values, gamma, gae_lambda)
 
 
@@ -47,13 +50,19 @@ def _discount(sums: Array, ended: Array, decay: float) -> None:
 
 def gather(tensors: Sequence[Tensor], positions: Array) -> list[Tensor]:
     """From `[seeds, n, ...]` tensors, each seed's own `[seeds, k]` positions."""
-    seeds, length = tensors[0].shape[:2]
-    rows = positions + np.arange(0, seeds * length, length)[:, None] if seeds > 1 else positions
-    if not tensors[0].is_cpu:
-        index = torch.from_numpy(rows).to(tensors[0].device)
-        return [tensor.flatten(0, 1)[index] for tensor in tensors]
-    # NumPy copies short rows several times faster than torch does.
-    arrays = map(Tensor.numpy, tensors)
+    if tensors[0].is_cpu:
+        return _gather_arrays([tensor.numpy() for tensor in tensors], positions)
+    index = torch.from_numpy(_rows(positions, *tensors[0].shape[:2])).to(tensors[0].device)
+    return [tensor.flatten(0, 1)[index] for tensor in tensors]
+
+
+def _rows(positions: Array, seeds: int, length: int) -> Array:
+    return positions + np.arange(0, seeds * length, length)[:, None] if seeds > 1 else positions
+
+
+def _gather_arrays(arrays: Sequence[Array], positions: Array) -> list[Tensor]:
+    """NumPy copies short rows several times faster than torch does."""
+    rows = _rows(positions, *arrays[0].shape[:2])
     return [torch.from_numpy(x.reshape(-1, *x.shape[2:]).take(rows, axis=0)) for x in arrays]
 
 
@@ -102,6 +111,7 @@ class ReplayBuffer(PerSeed):
         self.device = device
         self.added = 0
         self.columns: list[Tensor] = []
+        self._views = Views()
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
@@ -116,27 +126,30 @@ class ReplayBuffer(PerSeed):
 
     def add(self, rollout: Rollout) -> None:
         flat = rollout.flat()
-        columns = [getattr(flat, name) for name in Transitions._fields] + _next_masks(rollout)
-        self._append([torch.from_numpy(column) for column in columns])
+        self._append([*(getattr(flat, x) for x in Transitions._fields), *_next_masks(rollout)])
 
-    def _append(self, new: list[Tensor]) -> None:
+    def _append(self, new: list[Array]) -> None:
         if not self.columns:
-            self._allocate([tensor[0] for tensor in new])
+            self._allocate([torch.from_numpy(array[0]) for array in new])
         while length := new[0].shape[1]:
             start = self.added % self.capacity
             fitting = min(length, self.capacity - start)
-            for column, tensor in zip(self.columns, new, strict=True):
-                if column.is_cpu:
-                    column.numpy()[:, start : start + fitting] = tensor.numpy()[:, :fitting]
-                else:
-                    column[:, start : start + fitting] = tensor[:, :fitting]
+            if self.columns[0].is_cpu:
+                for view, array in zip(self._views.of(*self.columns), new, strict=True):
+                    view[:, start : start + fitting] = array[:, :fitting]
+            else:
+                for column, array in zip(self.columns, new, strict=True):
+                    column[:, start : start + fitting] = torch.from_numpy(array[:, :fitting])
             self.added += fitting
             if fitting == length:
                 break
-            new = [tensor[:, fitting:] for tensor in new]
+            new = [array[:, fitting:] for array in new]
 
     def sample(self, random: Streams, batch_size: int) -> Transitions:
-        return _transitions(*gather(self.columns, random.integers(len(self), batch_size)))
+        positions = random.integers(len(self), batch_size)
+        if self.columns[0].is_cpu:
+            return _transitions(*_gather_arrays(self._views.of(*self.columns), positions))
+        return _transitions(*gather(self.columns, positions))
 
     def seed_state(self, index: int, pack_size: int) -> Any:
         return self.added, [column[index, : len(self)].cpu().numpy() for column in self.columns]
@@ -169,8 +182,7 @@ class ImageReplayBuffer(ReplayBuffer):
             frame = pairs[seed, step, side, depth].tobytes()
             frame = self._recent.setdefault(frame, known.get(frame, frame))
             self.frames[seed, (self.added + step) % self.capacity, side, depth] = frame
-        columns = [flat.actions, flat.rewards, flat.terminated, *_next_masks(rollout)]
-        self._append([torch.from_numpy(column) for column in columns])
+        self._append([flat.actions, flat.rewards, flat.terminated, *_next_masks(rollout)])
 
     def sample(self, random: Streams, batch_size: int) -> Transitions:
         positions = random.integers(len(self), batch_size)
