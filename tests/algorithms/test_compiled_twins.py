@@ -177,3 +177,31 @@ def test_a_copy_of_batched_envs_draws_from_its_own_generators(copied):
     envs.reset(0, seed=5)
     twin = copied(envs)
     assert np.array_equal(twin.reset(0), envs.reset(0))
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sac", "dqn"])
+def test_kernels_follow_weights_that_a_plug_in_has_moved(algorithm):
+    def digest(moves):
+        trainer = start(algorithm, "CartPole-v1" if algorithm == "dqn" else "Pendulum-v1")
+        optimiser = getattr(trainer.algorithm, "critics", trainer.algorithm).optimiser
+        apply = optimiser.apply
+
+        def moving(gradients):
+            for weights in optimiser.parameters if moves else ():
+                weights.data = weights.data.clone()
+            apply(gradients)
+
+        optimiser.apply = moving
+        while trainer.steps < 90:
+            trainer.iterate()
+        return trainer.policy().digest(0)
+
+    assert digest(moves=True) == digest(moves=False)
+
+
+def test_sacs_kernels_refuse_a_batch_of_another_shape():
+    trainer = start("sac", "Pendulum-v1")
+    trainer.iterate()
+    batch = trainer.algorithm.buffer.sample(trainer.random, 4)
+    with pytest.raises(ValueError, match="do not fit the actor and the critics"):
+        trainer.algorithm.update(batch._replace(rewards=batch.rewards[:, :3]))

@@ -33,11 +33,22 @@ def test_layers_of_every_awkward_size(batch):
             torch.testing.assert_close(computed, right, atol=2e-6 * scale, rtol=0)
 
 
-def test_a_rows_bits_do_not_depend_on_the_batch():
-    network = MLP.create([300, 84, 130, 3], "relu", uniform, Streams([1]), CPU)
-    x = Streams([2]).normal(40, 300)
-    for rows in range(1, 40):
+@pytest.mark.parametrize("sizes", [[300, 84, 130, 3], [17, 4, 64, 96, 97, 80, 1], [300, 2, 20]])
+def test_a_rows_bits_do_not_depend_on_the_batch(sizes):
+    network = MLP.create(sizes, "relu", uniform, Streams([1]), CPU)
+    x = Streams([2]).normal(140, sizes[0])
+    for rows in range(1, 140):
         assert np.array_equal(network.infer(x[:, -rows:]), network.infer(x)[:, -rows:])
+
+
+@pytest.mark.parametrize("shift", [0, 1, 4, 90])
+def test_outputs_taken_from_a_later_row_are_those_of_the_network(shift):
+    network = MLP.create([3, 20, 2], "tanh", uniform, Streams([1, 2]), CPU)
+    x = Streams([3, 4]).normal(70, 3)
+    # Some rows differ from the later ones in a single entry, as after a reset.
+    following = np.roll(x, -shift, 1) + (Streams([5, 6]).uniform(70, 3) < 0.1)
+    found = network.infer_both(x, following, shift)
+    assert np.array_equal(found, [network.infer(x), network.infer(following)])
 
 
 def test_weights_that_do_not_fit_the_layers_are_refused():

@@ -12,10 +12,10 @@ from seedbed.envs import factory
 from seedbed.envs.factory import TWIN_STEPS, TWINS
 from seedbed.envs.workers import WorkerEnvs
 from seedbed.kernels.networks import MLP
-from seedbed.kernels.streams import evaluation_env_seed
+from seedbed.kernels.streams import Streams, evaluation_env_seed
 from seedbed.planning.resolving import resolve
 from seedbed.study.loading import load_study
-from seedbed.training.batches import estimate_advantages
+from seedbed.training.batches import estimate_advantages, minibatch_positions
 from seedbed.training.evaluation import evaluate
 from seedbed.training.trainer import Trainer
 from toy_envs import Counting
@@ -246,3 +246,10 @@ def test_counters_and_timers_have_the_standard_names_and_meanings():
     (dqn,) = trained(spec_of("CartPole-v1", "dqn", {"target_network_frequency": 150}))
     assert dqn.counters["num_steps_trained"] == 35 * 16
     assert (dqn.counters["num_target_updates"], dqn.counters["last_target_update_ts"]) == (2, 300)
+
+
+@pytest.mark.parametrize(("length", "count"), [(12, 4), (14, 4), (5, 5), (7, 1)])
+def test_minibatches_are_cut_as_numpy_would(length, count):
+    expected = np.array_split(Streams([1, 2]).permutation(length), count, axis=1)
+    found = minibatch_positions(Streams([1, 2]), length, count, epochs=1)
+    assert [x.tolist() for x in found] == [x.tolist() for x in expected]

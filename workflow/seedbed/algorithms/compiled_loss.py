@@ -13,6 +13,7 @@ from seedbed.kernels import policy_gradient
 from seedbed.kernels.mlp_kernels import workspace_for_all
 from seedbed.kernels.networks import MLP, is_compiled
 from seedbed.kernels.overrides import is_unchanged
+from seedbed.kernels.state import array_of
 from seedbed.training.distributions import Categorical, Gaussian, MultiCategorical
 from seedbed.training.sampler import Rollout
 
@@ -52,16 +53,25 @@ class CompiledLoss:
         self, model: ActorCritic, norm_adv: bool, clip: float = 0, value_clip: float = math.inf
     ) -> None:
         self.model = model
-        self.networks = [cast(MLP, network).for_kernels() for network in model.networks]
         self.sizes = [network.sizes for network in model.networks]
         numbers = map(float, (clip, value_clip, model.settings.vf_coef, model.settings.ent_coef))
         self.coefficients = policy_gradient.Coefficients._make([*numbers, bool(norm_adv)])
-        log_std = [tensor.detach().numpy() for tensor in model.distribution.parameters]
         self.actions = policy_gradient.Actions(
             np.array(model.pack.spaces.choices or [], np.int64),
             is_masked=False,
-            log_std=log_std[0] if log_std else np.empty((0, 0), f32),
+            log_std=np.empty((0, 0), f32),
         )
+        self._addresses: list[int] = []
+        self._find_weights()
+
+    def _find_weights(self) -> None:
+        """A plug-in's optimiser may put new memory in their place at any step."""
+        model = self.model
+        if (addresses := list(map(Tensor.data_ptr, model.parameters))) != self._addresses:
+            self._addresses = addresses
+            self.networks = [cast(MLP, network).for_kernels() for network in model.networks]
+            for log_std in model.distribution.parameters:
+                self.actions = self.actions._replace(log_std=array_of(log_std))
 
     def batch(self, rollout: Rollout) -> list[Tensor]:
         """Its one tensor is the table that the kernel reads."""
@@ -76,6 +86,7 @@ class CompiledLoss:
 
     def __call__(self, *batch: Tensor) -> tuple[Sequence[Tensor], Tensor]:
         """The gradients of the model's parameters, and the loss's terms as `[terms, seeds]`."""
+        self._find_weights()
         table, (actors, critics), log_std = batch[0].numpy(), self.networks, self.actions.log_std
         grads = np.empty_like(actors[0]), np.empty_like(critics[0]), np.zeros(log_std.shape, f32)
         losses = np.empty((len(LOSSES), len(table)), f32)

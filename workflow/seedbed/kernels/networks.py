@@ -191,7 +191,7 @@ class MLP(Network):
         return self._forward(np.ascontiguousarray(x, np.float32), is_kept=False)[0]
 
     def infer_both(self, x: Array, following: Array, shift: int) -> tuple[Array, Array]:
-        """`infer` of each, on the CPU. It is quick where a row follows `shift` rows later in `x`."""
+        """`infer` of each, on the CPU. A row that comes `shift` rows later in `x` costs little."""
         x, following = (np.ascontiguousarray(rows, np.float32) for rows in (x, following))
         if x.shape != following.shape or shift < 0:
             raise ValueError(f"rows of {following.shape} cannot follow {x.shape} by {shift}")

@@ -39,10 +39,9 @@ class Update:
         transitions: Sequence[Array],
         alpha: Array,
     ) -> None:
-        self.actors = actor.for_kernels()
-        self.critics, self.targets = (tuple(q.for_kernels() for q in x) for x in (critics, targets))
+        self.actor, self.critics, self.targets = actor, critics, targets
         self.transitions: tuple[Array, ...] = tuple(map(np.ascontiguousarray, transitions, _TYPES))
-        self.rows = rows = (len(self.actors[0]), transitions[0].shape[1])
+        self.rows = rows = (len(actor.weights), transitions[0].shape[1])
         self.alpha = np.ascontiguousarray(alpha, f32).reshape(rows[0])
         size, count = actor.sizes[0], actor.sizes[-1] // 2
         shapes = [column.shape for column in self.transitions]
@@ -54,18 +53,24 @@ class Update:
 
     def of_critics(self, noise: Array, gamma: float) -> tuple[tuple[Array, ...], Array]:
         """Their gradients, and their errors as `[critics, seeds, batch]`."""
-        grads = tuple(np.empty_like(weights) for weights, *_ in self.critics)
+        critics, targets = _for_kernels(self.critics), _for_kernels(self.targets)
+        grads = tuple(np.empty_like(weights) for weights, *_ in critics)
         errors, given = np.empty((2, *self.rows), f32), (self.transitions, noise, self.alpha)
-        networks = (self.actors, self.critics, self.targets)
+        networks = (self.actor.for_kernels(), critics, targets)
         _critic_gradients(*networks, *given, f32(gamma), grads, errors, self.work)
         return grads, errors
 
     def of_actor(self, noise: Array) -> tuple[Array, Array, Array]:
         """Its gradient, and the log-densities and values of the actions that it drew."""
-        grad, drawn = np.empty_like(self.actors[0]), np.empty((2, *self.rows), f32)
+        actors, critics = self.actor.for_kernels(), _for_kernels(self.critics)
+        grad, drawn = np.empty_like(actors[0]), np.empty((2, *self.rows), f32)
         given = (self.transitions[0], noise, self.alpha)
-        _actor_gradient(self.actors, self.critics, *given, grad, drawn[0], drawn[1], self.work)
+        _actor_gradient(actors, critics, *given, grad, drawn[0], drawn[1], self.work)
         return grad, drawn[0], drawn[1]
+
+
+def _for_kernels(networks: Sequence[MLP]) -> Pair:
+    return tuple(network.for_kernels() for network in networks)
 
 
 @subroutine
