@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import register, spaces
+from torch.nn.functional import pad
 
 from seedbed.algorithms import dqn, sac
 from seedbed.algorithms.compiled_loss import CompiledLoss
 from seedbed.envs.classic import ClassicEnvs
 from seedbed.kernels import rollouts
+from seedbed.kernels.networks import MLP
+from seedbed.kernels.optimiser import Adam
 from small_tasks import Detour, finish, outcome, trainer_for
 
 
@@ -197,6 +200,20 @@ def test_kernels_follow_weights_that_a_plug_in_has_moved(algorithm):
         return trainer.policy().digest(0)
 
     assert digest(moves=True) == digest(moves=False)
+
+
+def test_sac_passes_over_further_outputs_of_a_plug_ins_actor():
+    def losses(further):
+        trainer = start("sac", "Pendulum-v1")
+        algorithm, own = trainer.algorithm, trainer.algorithm.actor.weights.detach()
+        # The last layer's 9 rows and its bias get columns of ones.
+        last = pad(own[:, -20:].view(2, 10, 2), (0, further), value=1).flatten(1)
+        weights = torch.cat([own[:, :-20], last], 1).requires_grad_()
+        algorithm.actor = MLP([3, 20, 9, 2 + further], "relu", weights)
+        algorithm.optimiser = Adam([weights], trainer.telemetry, 3e-3)
+        return [algorithm.iterate() for _ in range(80)]
+
+    torch.testing.assert_close(losses(further=1), losses(further=0), atol=2e-5, rtol=1e-4)
 
 
 def test_sacs_kernels_refuse_a_batch_of_another_shape():

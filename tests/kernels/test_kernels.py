@@ -1,6 +1,8 @@
 """Hand-written kernels against plain torch, and batched envs against Gymnasium's."""
 
 import math
+import pickle
+from copy import deepcopy
 
 import gymnasium
 import numpy as np
@@ -14,6 +16,7 @@ from seedbed.envs.classic import ClassicEnvs
 from seedbed.kernels.networks import MLP, orthogonal, uniform
 from seedbed.kernels.normalisers import RunningMoments
 from seedbed.kernels.optimiser import Adam
+from seedbed.kernels.state import Views
 from seedbed.kernels.streams import Streams
 from seedbed.planning.env_facts import BATCHED
 from seedbed.telemetry import Telemetry
@@ -109,6 +112,28 @@ def test_adam_equals_torchs_for_each_seed(path, limit, monkeypatch):
             torch.nn.utils.clip_grad_norm_(tensors, limit or math.inf)
             references[seed].step()
     assert_close(ours, [torch.stack(pair) for pair in zip(*theirs, strict=True)])
+
+
+def test_adam_refuses_too_few_gradients_before_it_moves_anything():
+    weights = [noise(2, 50), noise(2, 50), noise(2, 2)]
+    with pytest.raises(ValueError, match="expected 3 gradients, got 2"):
+        Adam(weights, Telemetry(), 0.01).apply([noise(2, 50), noise(2, 50)])
+    assert_close(weights, [noise(2, 50), noise(2, 50), noise(2, 2)], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("copied", [deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_of_views_shows_the_tensors_own_memory(copied):
+    tensor, views = torch.zeros(3), Views()
+    views.of(tensor)
+    copied(views).of(tensor)[0][:] = 1
+    assert tensor.tolist() == [1, 1, 1]
+
+
+def test_a_buffers_subclass_may_append_tensors_and_skip_the_constructor():
+    buffer = ReplayBuffer.__new__(ReplayBuffer)
+    vars(buffer).update(capacity=4, pack_size=1, device=CPU, added=0, columns=[])
+    buffer._append([torch.full((1, 2), float(column)) for column in range(5)])
+    assert [x.tolist() for x in buffer.sample(Streams([1]), 1)] == [[[x]] for x in range(5)]
 
 
 def test_running_moments_equal_numpys():

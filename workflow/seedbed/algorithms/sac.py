@@ -46,7 +46,7 @@ class SAC(OffPolicy[SACSettings]):
         pack = self.pack
 
         def choose(observations: Array) -> Array:
-            if is_compiled(self.actor) and is_unchanged(self, SAC, "_sample"):
+            if self._samples_in_kernels():
                 noise = pack.random.normal(observations.shape[1], pack.spaces.action_size)
                 return squash(self.actor.infer(observations), noise)[0]
             with torch.no_grad():
@@ -96,13 +96,21 @@ class SAC(OffPolicy[SACSettings]):
         bounds = self.pack.spaces.bounds
         return PackPolicy(means, "tanh", bounds=bounds, distribution="squashed_gaussian")
 
+    def _samples_in_kernels(self) -> bool:
+        return (
+            is_compiled(self.actor)
+            and self.actor.sizes[-1] == 2 * self.pack.spaces.action_size
+            and is_unchanged(self, SAC, "_sample")
+        )
+
     def _suits_kernels(self, batch: Transitions) -> bool:
         critics = self.critics
         pairs = ((self.optimiser, [self.actor]), (critics.optimiser, critics.online))
         return (
-            all(map(is_compiled, [self.actor, *critics.online, *critics.targets]))
+            self._samples_in_kernels()
+            and all(map(is_compiled, [*critics.online, *critics.targets]))
             and len(critics.online) == len(critics.targets) == 2
-            and is_unchanged(self, SAC, "_learn", "_sample")
+            and is_unchanged(self, SAC, "_learn")
             and is_unchanged(critics, Critics, "learn", "values", "target_values")
             and all(takes_plain_gradients(adam, [x.weights for x in own]) for adam, own in pairs)
             and not any(column.requires_grad for column in batch)

@@ -25,6 +25,7 @@ class Adam(PerSeed):
     not_state = ("parameters", "telemetry")
     decays: ClassVar[tuple[float, float]] = (0.9, 0.999)
     """Of the running means of the gradient and of its square."""
+    _views = Views()  # for a subclass that does not call the constructor
 
     def __init__(
         self,
@@ -69,13 +70,15 @@ class Adam(PerSeed):
         return 1 - self.decays[0] ** self.updates, 1 - self.decays[1] ** self.updates
 
     def _in_kernels(self, gradients: Sequence[Tensor], step: float, debias: float) -> None:
+        if not (count := len(gradients)) == len(self.parameters) == len(self.means):
+            raise ValueError(f"expected {len(self.means)} gradients, got {count}")
         arrays = [np.ascontiguousarray(gradient.numpy()) for gradient in gradients]
         squared_norms = np.zeros(len(arrays[0]), f32)
         if self.max_grad_norm is not None:
             for array in arrays:
                 _add_squares(array, squared_norms)
         numbers = (float(self.max_grad_norm or math.inf), step, debias, float(self.eps))
-        views, count = self._views.of(*self.parameters, *self.means, *self.squares), len(arrays)
+        views = self._views.of(*self.parameters, *self.means, *self.squares)
         for array, weights, mean, square in zip(
             arrays, views[:count], views[count:-count], views[-count:], strict=True
         ):

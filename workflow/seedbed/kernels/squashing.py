@@ -21,7 +21,8 @@ MIN_LOG_STD, MAX_LOG_STD = -20.0, 2.0
 def squashed_gaussian(outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """Actions between -1 and 1 and their log-densities, from means followed by log-deviations."""
     if objectives.fusable(outputs):
-        return _Squashed.apply(outputs, noise)  # type: ignore[no-any-return, no-untyped-call]
+        used = outputs[..., : 2 * noise.shape[2]]
+        return _Squashed.apply(used, noise)  # type: ignore[no-any-return, no-untyped-call]
     means, log_stds = outputs.chunk(2, dim=2)
     log_stds = log_stds.clamp(MIN_LOG_STD, MAX_LOG_STD)
     drawn = means + log_stds.exp() * noise
@@ -48,6 +49,8 @@ class _Squashed(torch.autograd.Function):
 
 def squash(outputs: Array, noise: Array) -> tuple[Array, Array]:
     """`squashed_gaussian` on arrays."""
+    if outputs.shape != (*noise.shape[:2], 2 * noise.shape[2]):
+        raise ValueError(f"outputs of {outputs.shape} are not two for each of {noise.shape}")
     actions, log_probs = np.empty_like(noise), np.empty(noise.shape[:2], np.float32)
     _forward(outputs, noise, actions, log_probs)
     return actions, log_probs

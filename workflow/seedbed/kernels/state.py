@@ -39,6 +39,10 @@ class Views(Fixed):
         self._addresses: list[int] = []
         self._arrays: list[Array] = []
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts empty, as copied arrays would no longer be the tensors' memory."""
+        return Views, ()
+
     def of(self, *tensors: torch.Tensor) -> list[Array]:
         # The arrays keep their memory, so no other tensor can come to lie there.
         if (addresses := list(map(torch.Tensor.data_ptr, tensors))) != self._addresses:

@@ -105,6 +105,8 @@ def _transitions(*columns: Tensor) -> Transitions:
 class ReplayBuffer(PerSeed):
     """The latest transitions of each seed, on the device."""
 
+    _views = Views()  # for a subclass that does not call the constructor
+
     def __init__(self, capacity: int, pack_size: int, device: torch.device) -> None:
         self.capacity = capacity
         self.pack_size = pack_size
@@ -128,7 +130,8 @@ class ReplayBuffer(PerSeed):
         flat = rollout.flat()
         self._append([*(getattr(flat, x) for x in Transitions._fields), *_next_masks(rollout)])
 
-    def _append(self, new: list[Array]) -> None:
+    def _append(self, columns: Sequence[Array | Tensor]) -> None:
+        new = [x if isinstance(x, np.ndarray) else x.numpy(force=True) for x in columns]
         if not self.columns:
             self._allocate([torch.from_numpy(array[0]) for array in new])
         while length := new[0].shape[1]:
