@@ -12,7 +12,8 @@ from numba import njit, types
 from numba.core import cgutils
 
 from seedbed.kernels.intrinsics import at, intrinsic, multiply_add
-from seedbed.kernels.products import LANES, NO_FLOOR, VECTORS, multiply
+from seedbed.kernels.products import NO_FLOOR, VECTORS, multiply
+from seedbed.kernels.tiles import LANES
 
 SHAPES = {"PPO": (128, 64, 64), "DQN": (128, 120, 84), "SAC": (256, 256, 256)}
 CHAINS = 16 if VECTORS > 1 else 6

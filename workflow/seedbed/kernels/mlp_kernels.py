@@ -15,8 +15,9 @@ import torch
 from seedbed.kernels.elementary import tanh_in_place
 from seedbed.kernels.intrinsics import Pointer, at, use_widest_vectors
 from seedbed.kernels.jit import kernel, subroutine
-from seedbed.kernels.products import LANES, NO_FLOOR, Matrix, multiply, transpose
+from seedbed.kernels.products import NO_FLOOR, Matrix, multiply, transpose
 from seedbed.kernels.state import Array
+from seedbed.kernels.tiles import LANES
 
 TANH, RELU = 1, 2
 f32 = np.float32
