@@ -41,6 +41,7 @@ def bold(rows):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.skipif(not shutil.which("pdfinfo"), reason="poppler-utils is not installed")
 def test_a_paper_compiles_from_figures_of_the_exact_width_without_type_3_fonts(project):
     style = (
         "\ufefffont.family: STIXGeneral\r\npdf.fonttype: 3\nsavefig.bbox: tight\ntext.usetex: True"
