@@ -180,6 +180,16 @@ class TestRealLogs:
 
 
 @pytest.mark.slow
+def test_names_that_the_locale_cannot_spell_reach_the_tables(project):
+    project.write("scores.csv", "env,seed,score\nPong,1,3\nPong,2,5\nGröße,1,7\n")
+    project.study("{envs: [Pong], algorithms: {λ-return: {import: scores.csv}}}")
+    project.environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert r"not under envs: Gr\xf6\xdfe" in project.tables_only()
+    assert project.table("runs").set_index("algorithm").score["λ-return"].tolist() == [3, 5]
+    assert r"\u03bb-return" in project.seedbed("status", "--configfile", "study.yaml")
+
+
+@pytest.mark.slow
 def test_diamonds_published_aggregates_through_snakemake(project, data):
     games = json.loads((data / "scores/atari100k_diamond.json").read_text())
     rows = [(game, seed, x) for game, scores in games.items() for seed, x in enumerate(scores)]

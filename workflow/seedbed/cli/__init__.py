@@ -17,9 +17,11 @@ from seedbed.cli import (
     status,
     verify,
 )
+from seedbed.processes import escape_unprintable
 
 app = typer.Typer(
     help="Reproducible reinforcement-learning benchmarks.",
+    callback=escape_unprintable,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

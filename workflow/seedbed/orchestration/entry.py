@@ -35,9 +35,10 @@ def main() -> int:
     arguments = parser.parse_args()
 
     from seedbed.errors import SeedbedError
-    from seedbed.processes import limit_threads
+    from seedbed.processes import escape_unprintable, limit_threads
 
     limit_threads(1)
+    escape_unprintable()
     try:
         if arguments.job in ("train", "evaluate"):
             return 0 if _pack_job(arguments) else 1

@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import ctypes
 import gc
+import io
 import os
 import signal
 import sys
@@ -26,6 +27,12 @@ def collect_garbage_rarely() -> None:
     """For a process whose objects are mostly libraries', which the collector searches in vain."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # or the interpreter would search them once more as it exits
+
+
+def escape_unprintable() -> None:
+    """As on stderr, so that a name which the locale cannot spell does not end the process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def adopt_orphans() -> None:
