@@ -77,6 +77,8 @@ def run(streams, arguments, warning_actions, folder, environment):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
+    # The inherited one remembers whether the server's own stream could seek.
+    sys.stdout = os.fdopen(1, "w", closefd=False)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
