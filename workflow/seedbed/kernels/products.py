@@ -71,13 +71,21 @@ def _packed(b: Matrix, depth: int, width: int, panel: Pointer) -> Pointer:
 
 
 @subroutine
+def _from_row(
+    y: int, shape: Shape, a: Strided, start: Matrix, out: Matrix
+) -> tuple[Shape, Strided, Matrix, Matrix]:
+    """The same product without its first `y` rows."""
+    part, left = (shape[0] - y, shape[1], shape[2]), (at(a[0], y * a[1]), a[1], a[2])
+    return part, left, (at(start[0], y * start[1]), start[1]), (at(out[0], y * out[1]), out[1])
+
+
+@subroutine
 def _by_panel(
     shape: Shape, a: Strided, panel: Pointer, start: Matrix, out: Matrix, floor: np.float32
 ) -> None:
-    (rows, depth, width), b, y = shape, (panel, PANEL, PANEL), 0
+    (rows, _, width), b, y = shape, (panel, PANEL, PANEL), 0
     while y < rows:
-        part, left = (rows - y, depth, width), (at(a[0], y * a[1]), a[1], a[2])
-        first, sums = (at(start[0], y * start[1]), start[1]), (at(out[0], y * out[1]), out[1])
+        part, left, first, sums = _from_row(y, shape, a, start, out)
         if width > PANEL:
             _wide(part, left, (panel, WIDE_PANEL, WIDE_PANEL), first, sums, floor)
             y += 4
@@ -97,10 +105,9 @@ def _in_place(
     shape: Shape, a: Strided, b: Matrix, start: Matrix, out: Matrix, floor: np.float32
 ) -> None:
     """Where copying `b` would not pay."""
-    (rows, depth, width), right, y = shape, (b[0], b[1], shape[2]), 0
+    (rows, _, width), right, y = shape, (b[0], b[1], shape[2]), 0
     while y < rows:
-        part, left = (rows - y, depth, width), (at(a[0], y * a[1]), a[1], a[2])
-        first, sums = (at(start[0], y * start[1]), start[1]), (at(out[0], y * out[1]), out[1])
+        part, left, first, sums = _from_row(y, shape, a, start, out)
         if width < LANES:
             _narrow(part, left, right, first, sums, floor)
             y += NARROW_ROWS
