@@ -18,7 +18,7 @@ from pathlib import Path
 ENVS, BYTES_PER_ROW, ROUNDS = 20, 30.1, 3
 IMPORT = """
 from pathlib import Path
-from seedbed.external.imports import import_runs
+from seedbed.imports.cache import import_runs
 from seedbed.planning.resolving import resolve
 from seedbed.study.loading import load_study
 grid = resolve(load_study([Path("study.yaml")]))

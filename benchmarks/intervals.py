@@ -13,9 +13,9 @@ from itertools import product
 import numpy as np
 from scipy.stats import trim_mean
 
-from seedbed.analysis.aggregates import METRICS, aggregate
-from seedbed.analysis.distributions import performance_profile, probability_of_improvement
-from seedbed.analysis.intervals import Floats, Interval, Method, mean_intervals
+from seedbed.statistics.aggregate_scores import METRICS, aggregate
+from seedbed.statistics.intervals import Floats, Interval, Method, mean_intervals
+from seedbed.statistics.run_distributions import performance_profile, probability_of_improvement
 
 Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
 NOISE: dict[str, Noise] = {

@@ -26,7 +26,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from seedbed.analysis.results import Analysis
 from seedbed.orchestration.shipped import SHIPPED, STUDY
 from seedbed.processes import collect_garbage_rarely, limit_threads
-from seedbed.report import plotting
+from seedbed.report.figures import layout
 from seedbed.report.outputs import ReportFiles
 
 SEEDS, STEPS = 5, 12_000
@@ -72,12 +72,12 @@ def in_matplotlib(analysis: Analysis, folder: Path) -> float:
 
         return call
 
-    plotting.write_figures(analysis, folder)  # It loads the fonts and the backends.
+    layout.write_figures(analysis, folder)  # It loads the fonts and the backends.
     with (
         patch.multiple(Figure, subplots=timed(Figure.subplots), savefig=timed(Figure.savefig)),
         patch.object(ConstrainedLayoutEngine, "execute", timed(ConstrainedLayoutEngine.execute)),
     ):
-        plotting.write_figures(analysis, folder)
+        layout.write_figures(analysis, folder)
     return sum(spent)
 
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.stats import trim_mean
 
-from seedbed.analysis.aggregates import METRICS, aggregate
-from seedbed.analysis.intervals import UNBOUNDED, Bounds, Floats, Method, mean_intervals
-from seedbed.analysis.sequential import decide
-from seedbed.analysis.significance import ALPHA, p_values
+from seedbed.statistics.aggregate_scores import METRICS, aggregate
+from seedbed.statistics.intervals import UNBOUNDED, Bounds, Floats, Method, mean_intervals
+from seedbed.statistics.significance import ALPHA, p_values
+from seedbed.statistics.spending import decide
 
 Shape = tuple[int, ...]
 Draw = Callable[[np.random.Generator, Shape], Floats]

@@ -3,7 +3,7 @@
 import math
 
 from seedbed.analysis.analyse import analyse
-from seedbed.analysis.looks import seeds_wanted
+from seedbed.analysis.sequential import seeds_wanted
 from seedbed.runs.model import EvalPoint, Metrics, Training
 from seedbed.runs.store import Run
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from seedbed.analysis.aggregates import aggregate
 from seedbed.analysis.analyse import analyse
 from seedbed.analysis.bounds import CellBounds
-from seedbed.analysis.distributions import performance_profile, probability_of_improvement
-from seedbed.analysis.intervals import UNBOUNDED, Bounds, mean_intervals
 from seedbed.errors import SeedbedError
-from seedbed.report import findings, tables
+from seedbed.report import findings
+from seedbed.report.tables import score_tables
+from seedbed.statistics.aggregate_scores import aggregate
+from seedbed.statistics.intervals import UNBOUNDED, Bounds, mean_intervals
+from seedbed.statistics.run_distributions import performance_profile, probability_of_improvement
 from stored_scores import store, table
 
 ENV = "CartPole-v1"
@@ -75,7 +76,7 @@ def test_nothing_in_a_report_leaves_the_bounds(project, intervals):
     assert analysis.aggregates.high[gaps].max() <= 1.5
     methods = {"calibrated": ["dirichlet", "student_t"], "guaranteed": ["dirichlet"] * 2}
     assert analysis.summary.method.tolist() == methods.get(intervals, ["percentile"] * 2)
-    assert ("Dirichlet" in tables.summary_caption(analysis)) == (intervals != "percentile")
+    assert ("Dirichlet" in score_tables.summary_caption(analysis)) == (intervals != "percentile")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,7 @@ def test_an_import_gets_only_declared_bounds(project):
     assert unsure.aggregates.low.isna().all()
     assert "needs both ends of the env's `bounds`" in unsure.notices[0]
     capped = imported(project, "bounds: [0, 500]", a=[500, 500.00001, 500])
-    assert tables.summary_rows(capped)[1][1] == "500.0 [146.2, 500.0]"
+    assert score_tables.summary_rows(capped)[1][1] == "500.0 [146.2, 500.0]"
 
 
 def test_a_run_outside_declared_bounds_is_an_error_that_names_it(project):
@@ -121,7 +122,7 @@ def test_a_run_outside_declared_bounds_is_an_error_that_names_it(project):
 def test_a_diverged_run_never_takes_a_good_score(project):
     scores = {"shaky": [500, np.nan, 500, np.nan, np.nan], "steady": [500] * 5}
     analysis = imported(project, **scores)
-    assert tables.summary_rows(analysis)[1][1] == "no mean: 3 of 5 diverged"
+    assert score_tables.summary_rows(analysis)[1][1] == "no mean: 3 of 5 diverged"
     assert analysis.evaluations["mean"].isna().tolist() == [True, False]
     assert set(analysis.aggregates.algorithm) == {"steady"}
     assert analysis.improvement.estimate[0] == pytest.approx(0.2)

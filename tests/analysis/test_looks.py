@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from seedbed.analysis.analyse import analyse
-from seedbed.analysis.looks import run_scores, seeds_wanted
-from seedbed.analysis.sequential import compare
+from seedbed.analysis.sequential import compare, run_scores, seeds_wanted
 from seedbed.errors import SeedbedError
 from seedbed.report import findings, verdicts
 from stored_scores import analysed, run_of, store, table

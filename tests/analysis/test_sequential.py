@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from seedbed.analysis.sequential import compare, decide, nominal_level
-from seedbed.analysis.significance import Sample, difference_test, p_values
+from seedbed.analysis.sequential import compare
+from seedbed.statistics.significance import Sample, difference_test, p_values
+from seedbed.statistics.spending import decide, nominal_level
 
 LOOKS = [5, 10, 15, 20]
 

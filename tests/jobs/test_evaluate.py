@@ -10,8 +10,9 @@ import pytest
 from measured_envs import STUDY, evaluation_files, finished, plan_of, run_jobs, study, values
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
+from seedbed.monitor import status
 from seedbed.planning.accepting import LastReport, accept
-from seedbed.report import building, status
+from seedbed.report import building
 from seedbed.study.env import Metric
 from seedbed.training.trainer import Trainer
 from small_tasks import finish, outcome

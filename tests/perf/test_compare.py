@@ -11,7 +11,7 @@ from seedbed.errors import SeedbedError
 from seedbed.perf.compare.model import Comparison, Settings
 from seedbed.perf.compare.revisions import Repository
 from seedbed.perf.compare.timing import set_up, split_name
-from seedbed.perf.side_runs.running import PACKAGE
+from seedbed.perf.side_runs.site import PACKAGE
 from seedbed.study.loading import validated
 from workspace import BIN, CHECKOUT
 

@@ -13,11 +13,11 @@ from line_profiler import LineStats
 
 from seedbed.errors import SeedbedError
 from seedbed.perf.profile import samples
+from seedbed.perf.profile.command import profile_cell
 from seedbed.perf.profile.flames import flame_graph
 from seedbed.perf.profile.names import full_name
 from seedbed.perf.profile.recording import Recorded
 from seedbed.perf.profile.request import Request
-from seedbed.perf.profile.running import profile_cell
 from seedbed.perf.profile.showing import columns
 from seedbed.perf.side_runs.choosing import choose_cell, first_seeds
 from seedbed.study.loading import validated

@@ -12,10 +12,10 @@ from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
 from seedbed.report import building, figures
 from seedbed.report.figures.base import plot_of
+from seedbed.report.figures.layout import make_figure
 from seedbed.report.figures.learning_curves import LearningCurves
 from seedbed.report.figures.registry import KINDS, Kind, figures_of
 from seedbed.report.outputs import ReportFiles
-from seedbed.report.plotting import make_figure
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
 from workspace import CHECKOUT
@@ -29,7 +29,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot
-from seedbed.report.styles import label_axes
+from seedbed.report.figures.styles import label_axes
 
 
 class SeedCurves(Plot):

@@ -14,14 +14,16 @@ from test_reports import analysis_of, curve_table, scores
 
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
-from seedbed.report import building, hyperparameters, paper, plotting, tables, theme
+from seedbed.report import building, paper
 from seedbed.report.checking import check_report
+from seedbed.report.figures import layout, theme
 from seedbed.report.figures.registry import figures_of
+from seedbed.report.figures.styles import Styles, drawn
 from seedbed.report.markup import Best, latex_text, markdown_text, plain_text
 from seedbed.report.names import Name, Names, joined
 from seedbed.report.outputs import ReportFiles
 from seedbed.report.selection import Selection
-from seedbed.report.styles import Styles, drawn
+from seedbed.report.tables import hyperparameters, score_tables
 from seedbed.study.builtin import BUILTIN
 from seedbed.study.report import NamedFigure, NamedTable
 
@@ -90,12 +92,12 @@ def test_a_figure_shows_the_chosen_in_their_order_at_the_font_size(project):
     )
     plot = paper.plot_of(figures_of(analysis.grid)[0], Selection(analysis, request, ""))
     with matplotlib.rc_context(theme.for_paper("ggplot", 7)):
-        figure = plotting.make_paper_figure(plot, request, "f")
+        figure = layout.make_paper_figure(plot, request, "f")
         shown = [x for x in figure.findobj(matplotlib.text.Text) if x.get_text()]
         assert {text.get_fontsize() for text in shown} == {7}
         narrow = NamedFigure(kind="learning_curves", width=1, height=1, columns=2)
         with pytest.raises(SeedbedError, match=r"figures\.f: its labels leave no room"):
-            plotting.make_paper_figure(plot, narrow, "f")
+            layout.make_paper_figure(plot, narrow, "f")
     assert [text.get_text() for text in figure.legends[0].texts] == ["dqn", "ppo"]
     assert [panel.get_title() for panel in figure.axes] == request.envs
     colours = Styles(analysis).colours
@@ -111,7 +113,7 @@ def test_pooled_numbers_are_of_the_chosen_envs_on_the_scale_of_the_whole_study(p
     assert means.estimate.tolist() == pytest.approx(
         [(10 / 12 + 7.5 / 8) / 2, (11 / 12 + 0.5 / 8) / 2]
     )
-    caption = tables.aggregates_table(chosen).caption
+    caption = score_tables.aggregates_table(chosen).caption
     assert "n = 2 seeds per env, on C, A." in caption
     assert "from [1, 9], [0, 12] to [0, 1]" in caption
     assert chosen.is_complete != analysis.is_complete
@@ -120,32 +122,34 @@ def test_pooled_numbers_are_of_the_chosen_envs_on_the_scale_of_the_whole_study(p
 def test_bold_is_the_best_with_all_that_no_test_separates_from_it(project):
     analysis = analysis_of(project, THREE)
     on_a_and_b = Selection(analysis, NamedTable(envs=["A", "B"]), "")
-    assert bold(tables.summary_rows(on_a_and_b)) == {"A/a", "A/b", "B/b"}
+    assert bold(score_tables.summary_rows(on_a_and_b)) == {"A/a", "A/b", "B/b"}
     without_b = Selection(analysis, NamedTable(algorithms=["c", "a"]), "")
-    rows = tables.summary_rows(without_b, 1, "algorithms")
+    rows = score_tables.summary_rows(without_b, 1, "algorithms")
     assert bold(rows) == {"a/A", "c/B"}
     assert rows[1][:2] == ["c", "1.0 [-1.5, 3.5] (n = 3)"]
-    tables.write_tables(analysis, project.reports)
+    score_tables.write_tables(analysis, project.reports)
     assert r"\textbf{\boldmath 11.00" in (project.reports / "summary.tex").read_text()
     assert "**" not in (project.reports / "summary.md").read_text()
 
 
 def test_leaving_algorithms_out_of_a_table_settles_no_comparison(project):
     pair = {"a": scores(A=[3, 4, 5]), "b": scores(A=[0, 1, 2])}
-    assert bold(tables.summary_rows(analysis_of(project, pair))) == {"A/a"}
+    assert bold(score_tables.summary_rows(analysis_of(project, pair))) == {"A/a"}
     crowd = analysis_of(project, pair | {x: scores(A=[-9, 2, 9]) for x in "cde"})
     chosen = Selection(crowd, NamedTable(algorithms=["a", "b"]), "")
-    assert bold(tables.summary_rows(chosen)) == {"A/a", "A/b"}
+    assert bold(score_tables.summary_rows(chosen)) == {"A/a", "A/b"}
 
 
 def test_captions_say_which_pairs_were_tested_and_who_has_no_score(project):
     wild = "env,seed,score\nA,0,99\nA,1,nan"
     analysis = analysis_of(project, THREE | {"wild": wild}, "envs: [A]")
     chosen = Selection(analysis, NamedTable(envs=["A"]), "")
-    assert bold(tables.summary_rows(chosen)) == {"a/A", "b/A"}
-    assert "for want of scores: wild." in tables.aggregates_table(chosen).caption
+    assert bold(score_tables.summary_rows(chosen)) == {"a/A", "b/A"}
+    assert "for want of scores: wild." in score_tables.aggregates_table(chosen).caption
     project.study(project.study_file.read_text().replace("{resamples", "{focus: b, resamples"))
-    table = tables.summary_table(Selection(analyse(project.grid()), NamedTable(envs=["A"]), ""))
+    table = score_tables.summary_table(
+        Selection(analyse(project.grid()), NamedTable(envs=["A"]), "")
+    )
     assert bold(table.rows) == {"a/A", "b/A", "c/A"}
     assert "Only pairs with b were tested" in table.caption
 
@@ -237,7 +241,7 @@ def test_every_setting_and_the_compute_reach_the_appendix(project):
     assert rows["Env steps in all"] == ["12,000", "6,000", "6,000"]
     assert float(rows["Core-hours"][0]) == pytest.approx(4 * (1 + 2 + 3) / 3600, rel=0.01)
 
-    tables.write_tables(analysis, project.reports)
+    score_tables.write_tables(analysis, project.reports)
     runs = project.table("runs").query("seed == 1").set_index(["algorithm", "env"])
     assert list(runs.columns[-4:]) == ["gamma", "hidden_sizes", "learning_rate", "params.seed"]
     assert runs.gamma.dropna().tolist() == [0.9, 0.9, 0.99, 0.99]

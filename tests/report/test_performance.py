@@ -11,7 +11,7 @@ from seedbed.analysis.results import Analysis
 from seedbed.report.building import report_so_far
 from seedbed.report.figures.base import plot_of
 from seedbed.report.figures.registry import figures_of
-from seedbed.report.performance import INDENT, section
+from seedbed.report.page.performance_section import INDENT, section
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
 from seedbed.study.spec import RESULTS

@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 
 from seedbed.analysis.analyse import analyse
-from seedbed.report import findings, tables
+from seedbed.report import findings
 from seedbed.report.building import report_so_far
+from seedbed.report.figures.layout import make_figure
 from seedbed.report.figures.learning_curves import LearningCurves
-from seedbed.report.plotting import make_figure
+from seedbed.report.tables import score_tables
 
 HOSTILE = ["a_b & 50%", "=HYPERLINK(1)", "$x$ <script>alert(1)</script>", "[a|b] \\c{ #~^", "_λ*"]
 
@@ -76,13 +77,13 @@ def test_a_crashed_run_is_not_averaged_in(project):
     analysis = analysis_of(project, {"a": curve_table(*runs)}, "steps: 1000")
     assert analysis.runs.status.tolist() == ["completed", "completed", "failed"]
     assert analysis.summary[["n", "planned", "mean"]].to_numpy().tolist() == [[2, 3, 61]]
-    assert "2 of 3" in tables.summary_caption(analysis)
+    assert "2 of 3" in score_tables.summary_caption(analysis)
 
 
 def test_an_absent_cell_says_missing_and_stays_out_of_the_aggregates(project):
     files = {"a": scores(A=[-267, -260], B=[1, 2]), "b": scores(B=[3, 5])}
     analysis = analysis_of(project, files)
-    assert tables.summary_rows(analysis)[1][2] == "missing"
+    assert score_tables.summary_rows(analysis)[1][2] == "missing"
     assert np.isnan(analysis.summary["mean"][2])
     assert set(analysis.aggregates.env_names) == {"B"}
     assert "not all algorithms have results on A" in findings.overall(analysis)[0]
@@ -115,22 +116,22 @@ def test_a_diverged_run_stays_in_at_the_low_end(project, ranges, floor):
     assert analysis.runs.score.tolist()[:2] == [20, floor]
     assert analysis.summary[["n", "diverged"]].to_numpy().tolist() == [[2, 1], [2, 0]]
     assert analysis.bands["mean"].tolist() == [27.5, (10 + floor) / 2, (20 + floor) / 2]
-    assert any("1 diverged" in cell for row in tables.summary_rows(analysis) for cell in row)
+    assert any("1 diverged" in cell for row in score_tables.summary_rows(analysis) for cell in row)
 
 
 def test_ties_and_single_seeds_are_flagged(project):
     table = scores(A=[500, 500, 500], B=[500, 500, 420], C=[7], D=[1, 2, 4])
     analysis = analysis_of(project, {"a": table})
-    cells = [row[1] for row in tables.summary_rows(analysis)[1:]]
+    cells = [row[1] for row in score_tables.summary_rows(analysis)[1:]]
     assert "all equal, no interval" in cells[0]
-    assert tables.TIED_MARK in cells[1]
+    assert score_tables.TIED_MARK in cells[1]
     assert "no interval" in cells[2]
     assert cells[3] == "2.333 [-1.461, 6.128] (n = 3)"
 
     analysis.summary["note"] = "reworded"
-    assert [row[1] for row in tables.summary_rows(analysis)[1:]] == cells
-    assert "Most seeds tie" in tables.summary_caption(analysis)
-    tables.write_tables(analysis, project.reports)
+    assert [row[1] for row in score_tables.summary_rows(analysis)[1:]] == cells
+    assert "Most seeds tie" in score_tables.summary_caption(analysis)
+    score_tables.write_tables(analysis, project.reports)
     assert " ".join(project.table("summary")) == (
         "algorithm env n mean low high measure method planned diverged note "
         "auc auc_low auc_high auc_from auc_to"

@@ -7,12 +7,12 @@ import pytest
 
 from measured_envs import STUDY, finished, run_jobs, study, values
 from seedbed.analysis.analyse import analyse
-from seedbed.analysis.looks import run_scores, seeds_wanted
+from seedbed.analysis.sequential import run_scores, seeds_wanted
 from seedbed.log import RunLog
-from seedbed.report import tables
 from seedbed.report.figures.base import plot_of
+from seedbed.report.figures.layout import make_figure
 from seedbed.report.figures.registry import figures_of
-from seedbed.report.plotting import make_figure
+from seedbed.report.tables import score_tables
 from workspace import CHECKOUT
 
 COST = "metrics: {cost: {reduce: sum}, mark: {}}"
@@ -55,7 +55,7 @@ def test_every_statistic_and_label_is_of_the_scored_metric(project):
     assert analysis.curves.query("measure == 'eval' and step == 200")["return"].tolist() == values(
         analysis
     )
-    assert "Score: mark at the last evaluation" in tables.summary_caption(analysis)
+    assert "Score: mark at the last evaluation" in score_tables.summary_caption(analysis)
     for entry in figures_of(analysis.grid):
         if entry.name in ("final_scores", "aggregates", "probability_of_improvement"):
             assert "Score: mark" in plot_of(entry, analysis).caption()
@@ -67,7 +67,7 @@ def test_every_statistic_and_label_is_of_the_scored_metric(project):
     assert lines == {"return": [], "cost": [], "mark": [5]}
     assert finals.figure.legends[0].texts[0].get_text() == "oracle (reference)"
     assert set(analysis.losses.loss[analysis.losses.uses == "ppo"]) >= {"value_loss"}
-    tables.write_tables(analysis, project.reports)
+    score_tables.write_tables(analysis, project.reports)
     assert project.table("summary").metric.tolist() == ["mark", "mark"]
     assert " ".join(project.table("evaluations")).startswith(
         "algorithm env variant metric n mean low high method"

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from seedbed import files
-from seedbed.runs.evaluations import StoredEvaluation
 from seedbed.runs.paths import run_folder
+from seedbed.runs.stored_evaluations import StoredEvaluation
 from seedbed.sharing import merging
-from seedbed.study.evaluations import EvaluationSpec
+from seedbed.study.evaluation_spec import EvaluationSpec
 from stored_runs import RELEASED, seedbed, store, tree
 
 STUDY = "seeds: 2\nsteps: 640\nenvs: [CartPole-v1]\nalgorithms: [ppo]"

@@ -11,7 +11,6 @@ from seedbed.kernels.networks import Activation, Columns, Initialiser, Network, 
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.study.builtin import OnPolicySettings, SynchronousSettings, uses_action_masks
-from seedbed.study.renaming import share_override
 from seedbed.training.algorithm import Pack
 from seedbed.training.batches import estimate_advantages, minibatch_positions
 from seedbed.training.distributions import IMPOSSIBLE, Gaussian, distribution_for
@@ -125,12 +124,6 @@ class ActorCritic(PerSeed):
         if masks is not None:
             outputs = outputs.masked_fill(~masks, IMPOSSIBLE)
         return self.distribution.log_prob_and_entropy(outputs, actions)
-
-    judge = evaluate_actions  # its former name
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        share_override(cls, "evaluate_actions", "judge")
 
     def total_loss(self, policy_loss: Tensor, value_loss: Tensor, entropy: Tensor) -> Tensor:
         return policy_loss + self.settings.vf_coef * value_loss - self.settings.ent_coef * entropy

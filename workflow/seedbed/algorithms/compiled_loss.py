@@ -21,7 +21,6 @@ f32 = np.float32
 DEFINITION = (
     "batch_log_probs",
     "evaluate_actions",
-    "judge",
     "evaluate_outputs",
     "_log_prob_and_entropy",
     "total_loss",

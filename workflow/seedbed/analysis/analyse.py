@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from seedbed.analysis import evaluations, per_env
-from seedbed.analysis.across_envs import AcrossEnvs
+from seedbed.analysis import distributions, metric_frames, per_env
+from seedbed.analysis.aggregates import AcrossEnvs
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.comparisons import comparisons
 from seedbed.analysis.gathering import Gathered, RunResult, gather
@@ -15,7 +15,7 @@ from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
 from seedbed.analysis.scoring import apply_scores, refuse_out_of_bounds
 from seedbed.errors import counted, listed
-from seedbed.external.logs import PAST_BUDGET
+from seedbed.imports.logs import PAST_BUDGET
 from seedbed.runs import provenance
 from seedbed.runs.model import CURVE_COLUMNS
 from seedbed.study.grid import Grid
@@ -35,7 +35,7 @@ def scored_runs(grid: Grid) -> Gathered:
 def analyse(grid: Grid) -> Analysis:
     gathered = scored_runs(grid)
     cells = Cells(grid, gathered.runs)
-    losses, losses_left_out = evaluations.loss_bands(cells)
+    losses, losses_left_out = metric_frames.loss_bands(cells)
     across, performance = AcrossEnvs(cells), Performance(cells)
     runs = [r for label in cells.algorithms for env in cells.envs for r in cells.runs[label, env]]
     notices = [
@@ -60,15 +60,15 @@ def analyse(grid: Grid) -> Analysis:
         curves=_curves(runs),
         bands=per_env.bands(cells),
         summary=per_env.summary(cells),
-        evaluations=evaluations.evaluations(cells),
-        run_evaluations=evaluations.run_values(cells),
-        metric_curves=evaluations.metric_bands(cells),
+        evaluations=metric_frames.evaluations(cells),
+        run_evaluations=metric_frames.run_values(cells),
+        metric_curves=metric_frames.metric_bands(cells),
         losses=losses,
         losses_left_out=losses_left_out,
         aggregates=across.aggregates(),
         comparisons=comparisons(cells),
-        improvement=across.improvement(),
-        profiles=across.profiles(),
+        improvement=distributions.improvement(across),
+        profiles=distributions.profiles(across),
         efficiency=across.efficiency(),
         cost=performance.totals(),
         performance=performance.speeds(),

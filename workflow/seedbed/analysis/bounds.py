@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seedbed.analysis.intervals import UNBOUNDED, Bounds
 from seedbed.analysis.measured import Quantity
+from seedbed.statistics.intervals import UNBOUNDED, Bounds
 from seedbed.study.env import RETURN, Env, EnvVariant, Wrapper
 from seedbed.study.grid import Cell
 

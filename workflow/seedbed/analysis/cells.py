@@ -8,9 +8,9 @@ import numpy as np
 from seedbed.analysis.bounds import CellBounds
 from seedbed.analysis.curves import Curve, with_floor
 from seedbed.analysis.gathering import RESULT_STATUSES, RunResult
-from seedbed.analysis.intervals import Bounds, Floats, Interval, mean_intervals, takes_dirichlet
-from seedbed.analysis.looks import sample_of
-from seedbed.analysis.significance import Sample
+from seedbed.analysis.sequential import sample_of
+from seedbed.statistics.intervals import Bounds, Floats, Interval, mean_intervals, takes_dirichlet
+from seedbed.statistics.significance import Sample
 from seedbed.study.grid import Grid
 
 METHOD_NAMES = {"calibrated": "student_t", "guaranteed": "none", "percentile": "percentile"}

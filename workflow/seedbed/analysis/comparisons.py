@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seedbed.analysis import significance
 from seedbed.analysis.cells import Cells
-from seedbed.analysis.intervals import Floats, Interval, mean_intervals, takes_dirichlet
-from seedbed.analysis.looks import Comparison, Replay, adds_seeds, tested_pairs
-from seedbed.analysis.significance import ALPHA
+from seedbed.analysis.sequential import Comparison, Replay, adds_seeds, tested_pairs
+from seedbed.statistics import significance
+from seedbed.statistics.intervals import Floats, Interval, mean_intervals, takes_dirichlet
+from seedbed.statistics.significance import ALPHA
 
 COMPARISONS = ["env", "algorithm", "other", "n", "other_n", "difference", "p", "p_holm"]
 COMPARISONS += ["verdict", "seeds_needed", "test", "ruled_out", "look", "p_needed", "waiting"]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seedbed.analysis.intervals import Floats
 from seedbed.errors import check_name
 from seedbed.runs.model import EvalPoint, Training
+from seedbed.statistics.intervals import Floats
 
 TRAIN_POINTS = 50
 GRID_POINTS = 100

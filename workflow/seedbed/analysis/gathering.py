@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from seedbed.analysis import curves, measured
 from seedbed.analysis.curves import Curve
-from seedbed.analysis.jobs import Job, job_of
+from seedbed.analysis.job_costs import Job, job_of
 from seedbed.analysis.measured import RECENT, Measured, Quantity, Value
 from seedbed.errors import SeedbedError
-from seedbed.external.logs import PAST_BUDGET, Logs, lacks_measure
-from seedbed.external.metric_rows import read_metric_rows
+from seedbed.imports.logs import PAST_BUDGET, Logs, lacks_measure
+from seedbed.imports.metric_rows import read_metric_rows
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.model import Metrics, final_score
 from seedbed.runs.store import Run, why_diverged
@@ -20,7 +20,7 @@ from seedbed.study.grid import Cell, Grid, Import
 from seedbed.study.reads import Measure
 
 if TYPE_CHECKING:
-    from seedbed.external.scoring import ImportedRun
+    from seedbed.imports.outcomes import ImportedRun
 
 RESULT_STATUSES = ("completed", "diverged")
 NOT_TUNED = "its tuning is not finished"
@@ -89,7 +89,7 @@ def gather(grid: Grid) -> Gathered:
 
 def add_import(grid: Grid, label: str, source: Import, gathered: Gathered) -> str:
     """Returns the reason to give for an env on which it has no run."""
-    from seedbed.external.imports import import_runs  # loads pandas, which planning does without
+    from seedbed.imports.cache import import_runs  # loads pandas, which planning does without
 
     try:
         imported = import_runs(label, source, grid.study)

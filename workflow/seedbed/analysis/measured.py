@@ -8,9 +8,9 @@ import numpy as np
 
 from seedbed.analysis.curves import Curve
 from seedbed.errors import SeedbedError
-from seedbed.runs.evaluations import RunEvaluation
 from seedbed.runs.model import MetricPoint, Metrics
 from seedbed.runs.store import Run
+from seedbed.runs.stored_evaluations import RunEvaluation
 from seedbed.study.env import RETURN, Env
 from seedbed.study.grid import Cell
 

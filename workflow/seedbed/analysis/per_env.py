@@ -9,7 +9,7 @@ import pandas as pd
 
 from seedbed.analysis import curves
 from seedbed.analysis.cells import Cells
-from seedbed.analysis.intervals import Bounds, Floats
+from seedbed.statistics.intervals import Bounds, Floats
 
 CURVE_RESAMPLES = 2_000
 SUMMARY = ["algorithm", "env", "n", "mean", "low", "high", "measure", "method", "planned"]

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from seedbed.analysis.cells import Cells
-from seedbed.analysis.intervals import Floats, mean_intervals
-from seedbed.analysis.jobs import Job, distinct
+from seedbed.analysis.job_costs import Job, distinct
+from seedbed.statistics.intervals import Floats, mean_intervals
 from seedbed.telemetry.phases import PHASES, TimerRow
 
 KEYS = ["algorithm", "env", "pack_size", "threads", "hardware"]

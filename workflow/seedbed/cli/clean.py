@@ -18,8 +18,8 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list.")] = False,
 ) -> None:
     """List the stored runs that the given studies do not use, and remove them if you confirm."""
-    from seedbed.inventory import cleaning
     from seedbed.orchestration.shipped import STUDY
+    from seedbed.sharing import cleaning
 
     with explained():
         extra, default = [*(config or []), *context.args], (directory or Path()) / STUDY

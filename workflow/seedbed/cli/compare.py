@@ -47,8 +47,8 @@ def compare(
 ) -> None:
     """Time two algorithms, or two revisions of one, in interleaved pairs on the same seeds."""
     from seedbed.orchestration.shipped import default_study
+    from seedbed.perf.compare.command import compare_variants
     from seedbed.perf.compare.model import Settings
-    from seedbed.perf.compare.running import compare_variants
     from seedbed.study.loading import validated
 
     what = {"baseline": baseline, "candidate": candidate, "env": env, "steps": steps}

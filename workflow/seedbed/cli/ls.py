@@ -12,7 +12,7 @@ def ls(
     prefix: Prefix = None,
 ) -> None:
     """List the stored cells, with their seeds, their size and the studies that use them."""
-    from seedbed.inventory.listing import listing
+    from seedbed.sharing.listing import listing
 
     with explained():
         extra = [*(config or []), *context.args]

@@ -41,7 +41,7 @@ def profile(
     config: Overrides = None,
 ) -> None:
     """Run one algorithm on one env under a profiler, workers included. Results stay untouched."""
-    from seedbed.perf.profile.running import profile_cell
+    from seedbed.perf.profile.command import profile_cell
     from seedbed.study.loading import validated
     from seedbed.study.model import Profile
 

@@ -12,9 +12,9 @@ def report(
     prefix: Prefix = None,
 ) -> None:
     """Build the report from the runs that are finished so far, without training."""
+    from seedbed.monitor.progress import with_running_curves
     from seedbed.report.building import report_so_far
     from seedbed.report.outputs import ReportFiles
-    from seedbed.report.progress import with_running_curves
 
     with explained():
         grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)

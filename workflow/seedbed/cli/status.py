@@ -14,7 +14,7 @@ def status(
     watch: Annotated[bool, typer.Option("--watch", help="Refresh until all is done.")] = False,
 ) -> None:
     """Show which runs are finished, running, failed or missing."""
-    from seedbed.report.status import show
+    from seedbed.monitor.status import show
 
     with explained():
         show(open_study(configfile, directory, [*(config or []), *context.args], prefix), watch)

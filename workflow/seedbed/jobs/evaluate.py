@@ -8,9 +8,9 @@ from seedbed.errors import SeedbedError, listed
 from seedbed.jobs.supervising import supervise
 from seedbed.runs import provenance
 from seedbed.runs.accepted import with_code_on_disk
-from seedbed.runs.evaluations import RunEvaluation, StoredEvaluation
 from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Run
+from seedbed.runs.stored_evaluations import RunEvaluation, StoredEvaluation
 from seedbed.study.env import RETURN
 from seedbed.study.fingerprint import changed_code
 from seedbed.study.pack import PlannedPack
@@ -31,7 +31,7 @@ def evaluate_pack(pack: PlannedPack, log: Path | None) -> bool:
 
 def _evaluate(claimed: list[RunEvaluation], pack: PlannedPack, log: Path | None) -> None:
     from seedbed.training.evaluation import cut_off_notice
-    from seedbed.training.stored import evaluate_stored
+    from seedbed.training.stored_policy import evaluate_stored
 
     (evaluation,) = claimed
     run, spec, missing = evaluation.run, evaluation.planned.spec, evaluation.missing

@@ -40,7 +40,7 @@ def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = Non
 
 def _commands(pack: PlannedPack) -> Callable[[list[Run]], None]:
     def train(runs: list[Run]) -> None:
-        from seedbed.external.command import run_command
+        from seedbed.commands.attempt import run_command
 
         processes.limit_threads(pack.threads)
         for run in runs:

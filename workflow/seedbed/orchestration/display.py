@@ -122,7 +122,7 @@ class Display:
         pause = every = TERMINAL_EVERY_S if self._live else PIPE_EVERY_S
         if not self._live and self._stopped.wait(pause):
             return
-        from seedbed.report.board import Board
+        from seedbed.monitor.board import Board
 
         board, last = Board(), None
         while True:

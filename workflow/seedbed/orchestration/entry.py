@@ -102,7 +102,7 @@ def _report(job: str, source: Path, output: Path) -> None:
 
 def _side_run(job: str, source: Path, output: Path) -> None:
     if job == "profile":
-        from seedbed.perf.profile.running import run_frozen_request
+        from seedbed.perf.profile.command import run_frozen_request
 
         run_frozen_request(source, output.parent)
         return

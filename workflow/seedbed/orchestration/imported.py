@@ -9,7 +9,7 @@ from pathlib import Path
 from snakemake.io import local
 
 from seedbed.errors import SeedbedError
-from seedbed.external.paths import matches
+from seedbed.imports.paths import matches
 from seedbed.orchestration.internals import Workflow
 from seedbed.study.grid import Grid, Import
 
@@ -32,7 +32,7 @@ class ImportedFiles:
             if source := variant.imports:
                 own = [path for path in map(self._output, self._paths(source)) if path]
                 if not own:
-                    from seedbed.external.imports import check
+                    from seedbed.imports.cache import check
 
                     check(variant.label, source, self._grid.study, self._checked_mb)
                 made += own

@@ -14,7 +14,7 @@ from seedbed.errors import SeedbedError, listed
 from seedbed.files import write_atomically
 from seedbed.orchestration.sbatch_template import other_commands, resources_in
 from seedbed.orchestration.shipped import become_snakemake
-from seedbed.study.commands import split_command
+from seedbed.study.command_templates import split_command
 from seedbed.study.loading import read_text, validated
 from seedbed.study.model import UNKNOWN_STEPS, Study
 from seedbed.study.seeds import MAX_RUNS

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from seedbed.errors import SeedbedError
-from seedbed.external.paths import imported_files
 from seedbed.files import write_atomically
+from seedbed.imports.paths import imported_files
 from seedbed.runs.paths import EVALUATIONS_FOLDER, metrics_paths, run_folder
 from seedbed.runs.provenance import installed_version
 from seedbed.study.fingerprint import fingerprint_own

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from seedbed.runs import checkpoints
-from seedbed.runs.evaluations import RunEvaluation, evaluations_of
 from seedbed.runs.store import Failure, Run
+from seedbed.runs.stored_evaluations import RunEvaluation, evaluations_of
 from seedbed.runs.unfinished import failure_of, left_of_trial
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seedbed.planning.command_specs import CommandSpecs
-from seedbed.planning.evaluations import EvaluationPlanner
+from seedbed.planning.evaluation_specs import EvaluationPlanner
 from seedbed.planning.learner_specs import LearnerSpecs
 from seedbed.planning.parameters import CellRequest, at
 from seedbed.runs.accepted import AcceptedEdits

@@ -4,7 +4,7 @@ from typing import Any
 
 from seedbed.errors import SeedbedError, suggest
 from seedbed.planning.parameters import CellRequest
-from seedbed.study import commands
+from seedbed.study import command_templates
 from seedbed.study.fingerprint import (
     fingerprint_function,
 )
@@ -19,21 +19,23 @@ class CommandSpecs:
         self._fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
 
     def given(self, request: CellRequest) -> dict[str, Any]:
-        named = commands.placeholders(commands.split_command(request.entry.command or ""))
-        self.known_params |= (accepted := named - set(commands.GIVEN))
+        named = command_templates.placeholders(
+            command_templates.split_command(request.entry.command or "")
+        )
+        self.known_params |= (accepted := named - set(command_templates.GIVEN))
         return request.params(accepted)
 
     def spec(self, request: CellRequest, code: dict[str, str]) -> Spec:
         variant, entry, env = request.variant, request.entry, request.env
-        arguments = commands.split_command(entry.command or "")
-        named, params = commands.placeholders(arguments), self.given(request)
+        arguments = command_templates.split_command(entry.command or "")
+        named, params = command_templates.placeholders(arguments), self.given(request)
         for name in params:
-            if name in commands.GIVEN:
+            if name in command_templates.GIVEN:
                 raise SeedbedError(f"params: Seedbed fills in {{{name}}} itself")
             if name not in named:
                 raise SeedbedError(f"params: the command has no {{{name}}} to take '{name}'")
-        for name in sorted(named - {*commands.GIVEN, *params}):
-            hint = suggest(name, [*commands.GIVEN, *params])
+        for name in sorted(named - {*command_templates.GIVEN, *params}):
+            hint = suggest(name, [*command_templates.GIVEN, *params])
             raise SeedbedError(f"command: {{{name}}} has no value under params. {hint}")
         if self.study.envs[env].kwargs or self.study.envs[env].wrappers:
             raise SeedbedError(
@@ -56,9 +58,9 @@ class CommandSpecs:
                     f"The command of {variant.entry} has no {{{name}}}; unless it reads "
                     f"SEEDBED_{name.upper()}, its runs do not differ in {name}."
                 )
-        key = tuple(commands.fill(arguments, params | {"env": request.common["env"]}))
+        key = tuple(command_templates.fill(arguments, params | {"env": request.common["env"]}))
         if key not in self._fingerprints:
-            self._fingerprints[key] = commands.fingerprint_command(key)
+            self._fingerprints[key] = command_templates.fingerprint_command(key)
         return Spec(
             algorithm=COMMAND,
             params=params,

@@ -18,7 +18,7 @@ from seedbed.planning.revisions import (
     earlier_revisions,
 )
 from seedbed.runs.accepted import AcceptedEdits
-from seedbed.study import commands
+from seedbed.study import command_templates
 from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
 from seedbed.study.env import Wrapper
 from seedbed.study.fingerprint import (
@@ -170,7 +170,9 @@ class LearnerSpecs:
         for name, entry in self.study.algorithms.items():
             with at(f"algorithms.{name}"):
                 if entry.command is not None:
-                    names |= commands.placeholders(commands.split_command(entry.command))
+                    names |= command_templates.placeholders(
+                        command_templates.split_command(entry.command)
+                    )
                 elif not entry.imports:
                     models.append(inspect_learner(entry.uses or name).settings_class)
         return names.union(

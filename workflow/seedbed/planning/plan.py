@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from seedbed.errors import counted
 from seedbed.planning.packing import Capacity, make_packs, make_trial_packs
 from seedbed.planning.similar import explain
-from seedbed.runs.evaluations import evaluations_of
 from seedbed.runs.paths import missing_seeds
 from seedbed.runs.store import Run
+from seedbed.runs.stored_evaluations import evaluations_of
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec

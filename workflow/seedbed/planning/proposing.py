@@ -7,7 +7,7 @@ from typing import Any
 import optuna
 from optuna import distributions
 
-from seedbed.analysis.tuning import ranked
+from seedbed.analysis.trial_ranking import ranked
 from seedbed.study.grid import Trial
 from seedbed.study.tuning import Distribution, Space, is_number
 

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from seedbed.errors import counted
-from seedbed.runs.evaluations import evaluations_of
 from seedbed.runs.paths import missing_seeds
 from seedbed.runs.store import Run
+from seedbed.runs.stored_evaluations import evaluations_of
 from seedbed.study.grid import Grid, Search
 from seedbed.study.spec import folder_name
 
@@ -32,7 +32,7 @@ def advance(grid: Grid, envs: Collection[str] | None = None) -> Grid:
     if grid.searches:
         grid = _tuned(grid, envs)
     if grid.study.sequential:
-        from seedbed.analysis.looks import seeds_wanted
+        from seedbed.analysis.sequential import seeds_wanted
 
         tuning = {cell.env for cell in grid.cells if not cell.seeds}
         wanted = {env: seeds_wanted(grid, env) for env in envs if env not in tuning}
@@ -47,7 +47,7 @@ def advance(grid: Grid, envs: Collection[str] | None = None) -> Grid:
 
 
 def _tuned(grid: Grid, envs: Collection[str]) -> Grid:
-    from seedbed.planning.tuning import Tuner
+    from seedbed.planning.tuner import Tuner
 
     tuner = Tuner(grid)
     searches = [tuner.replay(x) if x.envs[0] in envs else x for x in grid.searches]

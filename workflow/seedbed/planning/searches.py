@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.cells import CellResolver
 from seedbed.planning.parameters import CellRequest, at
-from seedbed.study import commands
+from seedbed.study import command_templates
 from seedbed.study.grid import Cell, Grid, Search
 from seedbed.study.loading import validated
 from seedbed.study.settings import Settings
@@ -55,8 +55,10 @@ def _space_and_own_values(
     if is_command:
         with at(request.key):
             given = resolver.commands.given(request)
-        named = commands.placeholders(commands.split_command(request.entry.command or ""))
-        for name in sorted(space.keys() - (named := named - set(commands.GIVEN))):
+        named = command_templates.placeholders(
+            command_templates.split_command(request.entry.command or "")
+        )
+        for name in sorted(space.keys() - (named := named - set(command_templates.GIVEN))):
             hint = suggest(name, sorted(named))
             raise SeedbedError(f"{key}: the command has no {{{name}}} of its own to fill. {hint}")
     else:

@@ -44,8 +44,8 @@ def _remove_unwanted(files: ReportFiles) -> None:
 
 def _analyse(grid: Grid, folder: Path) -> Analysis:
     from seedbed.analysis.analyse import analyse
-    from seedbed.report.tables import write_tables
-    from seedbed.report.terminal import write_summary
+    from seedbed.report.summary_text import write_summary
+    from seedbed.report.tables.score_tables import write_tables
 
     analysis = analyse(grid)
     analysis.notices += unused_names(grid, [*analysis.envs, *analysis.evaluations.metric])
@@ -79,8 +79,8 @@ def aggregate(grid: Grid, folder: Path) -> None:
 
 
 def plot(analysis: Analysis, folder: Path) -> None:
-    from seedbed.report.page import write_page
-    from seedbed.report.plotting import write_figures
+    from seedbed.report.figures.layout import write_figures
+    from seedbed.report.page.rendering import write_page
 
     write_figures(analysis, folder / "figures")
     write_page(analysis, _files(analysis.grid, folder))
@@ -112,7 +112,7 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
     """
     import pandas as pd
 
-    from seedbed.report.tables import unevaluated
+    from seedbed.report.tables.score_tables import unevaluated
 
     check_report(grid)
     files = _files(grid, folder)

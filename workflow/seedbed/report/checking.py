@@ -33,7 +33,7 @@ def check_report(grid: Grid) -> list[str]:
     _check_names(grid)
     if not report.style:
         return []
-    from seedbed.report.theme import read_style
+    from seedbed.report.figures.theme import read_style
 
     if read_style(report.style).get("text.usetex"):
         return [f"{report.style} sets text.usetex, which is ignored: Matplotlib sets the maths."]

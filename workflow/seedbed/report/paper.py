@@ -7,12 +7,13 @@ import matplotlib
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, listed
 from seedbed.files import write_atomically
-from seedbed.report import hyperparameters, plotting, tables, theme
+from seedbed.report.figures import layout, theme
 from seedbed.report.figures.base import Plot, plot_of
 from seedbed.report.figures.registry import figures_of
 from seedbed.report.markup import GENERATED, Table, as_latex, as_markdown, latex_text
 from seedbed.report.names import Names, joined, separated
 from seedbed.report.selection import Selection
+from seedbed.report.tables import hyperparameters, score_tables
 from seedbed.study.report import NamedFigure, NamedTable
 
 PRINT_DPI = 300
@@ -35,10 +36,10 @@ def named_table(chosen: Analysis, request: NamedTable) -> list[Table]:
     if request.kind == "hyperparameters":
         return hyperparameters.tables(chosen, opening)
     if request.kind == "aggregates":
-        table = tables.aggregates_table(chosen, request.digits)
+        table = score_tables.aggregates_table(chosen, request.digits)
     else:
         chosen.mean_methods = sorted(set(chosen.summary.method))
-        table = tables.summary_table(chosen, request.digits, request.rows)
+        table = score_tables.summary_table(chosen, request.digits, request.rows)
     return [Table(table.rows, _with_names(chosen, f"{opening} {table.caption}".strip()))]
 
 
@@ -51,15 +52,15 @@ def named_plot(analysis: Analysis, key: str) -> Plot:
 def _write_figure(plot: Plot, request: NamedFigure, stem: Path) -> None:
     key, analysis = stem.name, plot.analysis
     if plot.has_data():
-        figure, note = plotting.make_paper_figure(plot, request, key), plot.caption()
+        figure, note = layout.make_paper_figure(plot, request, key), plot.caption()
     elif analysis.is_complete:
         raise SeedbedError(
             f"report.figures.{key}: there is no data for '{request.kind}' of "
             f"{listed(analysis.algorithms)} on {listed(analysis.envs)}"
         )
     else:
-        figure, note = plotting.placeholder(key, request.width), analysis.completeness
-    plotting.save(figure, stem, request.formats, PRINT_DPI)
+        figure, note = layout.placeholder(key, request.width), analysis.completeness
+    layout.save(figure, stem, request.formats, PRINT_DPI)
     opening = _sentence(request.caption or plot.title)
     caption = latex_text(_with_names(analysis, f"{opening} {note}"))
     lines = [

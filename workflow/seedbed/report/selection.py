@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from seedbed.analysis.across_envs import AcrossEnvs
+from seedbed.analysis import distributions
+from seedbed.analysis.aggregates import AcrossEnvs
 from seedbed.analysis.analyse import scored_runs
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.results import Analysis
@@ -14,7 +15,12 @@ from seedbed.errors import listed
 from seedbed.report.checking import chosen_algorithms, chosen_envs
 from seedbed.study.report import ForPaper
 
-ACROSS_ENVS = ("aggregates", "improvement", "profiles", "efficiency")
+ACROSS_ENVS = {
+    "aggregates": AcrossEnvs.aggregates,
+    "efficiency": AcrossEnvs.efficiency,
+    "improvement": distributions.improvement,
+    "profiles": distributions.profiles,
+}
 """Tables that pool envs, so that no choice of their rows would do."""
 _FIELDS = {field.name for field in fields(Analysis)}
 
@@ -34,7 +40,7 @@ class Selection(Analysis):
         if name not in _FIELDS:
             raise AttributeError(name)
         if name in ACROSS_ENVS:
-            value = getattr(self._across, name)()
+            value = ACROSS_ENVS[name](self._across)
         elif name == "shared_envs":
             value = self._across.envs
         elif name == "normalisation":

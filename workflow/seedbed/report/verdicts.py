@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from seedbed.analysis.looks import adds_seeds
 from seedbed.analysis.results import Analysis
-from seedbed.analysis.significance import ALPHA, MAX_SEEDS
+from seedbed.analysis.sequential import adds_seeds
 from seedbed.errors import counted, listed
 from seedbed.report import wording
+from seedbed.statistics.significance import ALPHA, MAX_SEEDS
 
 BY_RANKS = "by ranks, with diverged runs last"
 

@@ -82,7 +82,7 @@ def _filmed(wanted: Video, folder: Path) -> Video:
         old = Video.model_validate_json(record.read_bytes())
         if path.exists() and (old.run, old.weights_digest) == (wanted.run, wanted.weights_digest):
             return old.model_copy(update={"n": wanted.n})
-    from seedbed.jobs.video import film
+    from seedbed.report.filming import film
 
     def work() -> None:
         try:

@@ -135,3 +135,10 @@ def with_interval(
     if low == high and decimals < 12:
         return with_interval(estimate, row, decimals + 1)
     return f"{number(estimate, decimals)} [{low}, {high}]"
+
+
+def packing(row: Any, has_several_machines: bool) -> str:
+    """How the jobs of a row ran."""
+    parts = ["unpacked" if row.pack_size == 1 else f"packs of {row.pack_size}"]
+    parts += [f"{row.threads} CPUs"] if row.threads > 1 else []
+    return ", ".join([*parts, row.hardware] if has_several_machines else parts)

@@ -1,9 +1,9 @@
 """What is left to do of a run and its evaluations."""
 
 from seedbed.processes.crashes import is_shortage
-from seedbed.runs.evaluations import RunEvaluation, evaluations_of
 from seedbed.runs.store import Failure, Run
-from seedbed.study.evaluations import PlannedEvaluation
+from seedbed.runs.stored_evaluations import RunEvaluation, evaluations_of
+from seedbed.study.evaluation_spec import PlannedEvaluation
 
 
 def failure_of(result: Run | RunEvaluation) -> Failure | None:

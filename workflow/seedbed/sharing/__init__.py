@@ -1,1 +1,1 @@
-"""Handing runs over: `seedbed export` and `seedbed merge`."""
+"""Looking after stored runs: `seedbed export`, `merge`, `ls` and `clean`."""

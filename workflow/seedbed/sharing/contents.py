@@ -12,11 +12,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from seedbed.errors import SeedbedError
-from seedbed.external.paths import files_under, matches
+from seedbed.imports.paths import files_under, matches
 from seedbed.runs.provenance import installed_version
 from seedbed.sharing.anonymity import without_local_part
 from seedbed.sharing.relocating import texts_in
-from seedbed.study.commands import split_command
+from seedbed.study.command_templates import split_command
 from seedbed.study.fingerprint import MODULE, code_file, fingerprint_function, is_installed
 from seedbed.study.grid import Grid
 from seedbed.study.model import Study

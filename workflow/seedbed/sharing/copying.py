@@ -8,13 +8,13 @@ from typing import Any
 from seedbed.errors import SeedbedError
 from seedbed.runs.accepted import AcceptedEdits
 from seedbed.runs.damage import damage_of
-from seedbed.runs.evaluations import RunEvaluation
 from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Failure, Run
+from seedbed.runs.stored_evaluations import RunEvaluation
 from seedbed.sharing.anonymity import Anonymiser
 from seedbed.sharing.policies import holds_objects
 from seedbed.sharing.relocating import Relocation
-from seedbed.study.evaluations import PlannedEvaluation
+from seedbed.study.evaluation_spec import PlannedEvaluation
 from seedbed.study.grid import Grid
 
 

@@ -14,14 +14,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, counted
-from seedbed.external.readers import seedbed as stored_runs
 from seedbed.files import SCRATCH_PREFIX, writing_atomically
-from seedbed.inventory.stored import reported_studies, size_text
+from seedbed.imports.readers import seedbed as stored_runs
 from seedbed.runs.paths import METRICS_FILE
 from seedbed.sharing import contents
 from seedbed.sharing.anonymity import Anonymiser, without_site
 from seedbed.sharing.copying import RunCopier
 from seedbed.sharing.relocating import Relocation
+from seedbed.sharing.stored_cells import reported_studies, size_text
 from seedbed.study.fingerprint import MODULE
 from seedbed.study.grid import Grid
 from seedbed.study.spec import RESULTS

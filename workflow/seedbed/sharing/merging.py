@@ -11,10 +11,10 @@ from typing import Any, cast
 
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.files import writing_atomically
-from seedbed.runs.evaluations import StoredEvaluation
 from seedbed.runs.model import Metrics
 from seedbed.runs.paths import EVALUATIONS_FOLDER, METRICS_FILE, POLICY_FILE
 from seedbed.runs.store import Run, read_metrics
+from seedbed.runs.stored_evaluations import StoredEvaluation
 from seedbed.sharing.incoming import IncomingRun, Member, opened
 from seedbed.sharing.policies import holds_objects
 

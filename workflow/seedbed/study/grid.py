@@ -6,11 +6,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from seedbed.errors import listed
-from seedbed.study.evaluations import PlannedEvaluation
+from seedbed.study.evaluation_spec import PlannedEvaluation
 from seedbed.study.model import Study
 from seedbed.study.reads import Measure, Reads
 from seedbed.study.resources import Resources
-from seedbed.study.running import RunningCurve
 from seedbed.study.spec import RESULTS, Spec
 from seedbed.study.tuning import Space
 
@@ -102,6 +101,16 @@ class Search(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.label} on {listed(self.envs, 3)}"
+
+
+class RunningCurve(BaseModel):
+    """What a report may show of a run that is still training."""
+
+    label: str
+    env: str
+    seed: int
+    points: list[tuple[int, float]]
+    """Its steps and returns so far."""
 
 
 class Grid(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from seedbed.study.env import Metric
-from seedbed.study.evaluations import PlannedEvaluation
+from seedbed.study.evaluation_spec import PlannedEvaluation
 from seedbed.study.reads import Measure
 from seedbed.study.resources import Resources
 from seedbed.study.spec import RESULTS, Spec, folder_name

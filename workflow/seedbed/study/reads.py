@@ -15,7 +15,7 @@ from seedbed.study.values import (
 
 Measure = Literal["eval", "train"]
 Format = Literal["seedbed", "sb3", "tensorboard", "table"]
-"""The modules in external/readers/. The first that recognises one of a run's files reads them."""
+"""The modules in imports/readers/. The first that recognises one of a run's files reads them."""
 
 
 class Columns(Section):

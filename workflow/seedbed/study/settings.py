@@ -7,7 +7,6 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator
 
-from seedbed.study.renaming import share_override
 from seedbed.study.values import Count, Section, as_list
 
 Actions = Literal["discrete", "continuous", "multi_discrete", "multi_binary"]
@@ -100,12 +99,6 @@ class Settings(Section):
     def learning_warning(self, shape: EnvShape) -> str | None:
         """Why it may do worse on this env than it could."""
         return None
-
-    handicap = learning_warning  # its former name
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        share_override(cls, "learning_warning", "handicap")
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         """Roughly how many 32-bit numbers a seed keeps in memory; packs are sized from it."""

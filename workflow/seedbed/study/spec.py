@@ -73,5 +73,3 @@ class Spec(BaseModel):
     def replace(self, **changes: Any) -> "Spec":
         """A changed copy; `model_copy` would carry the cached digest over."""
         return Spec(**{name: getattr(self, name) for name in Spec.model_fields} | changes)
-
-    but = replace  # its former name, which plug-ins may use

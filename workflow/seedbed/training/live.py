@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 
 from seedbed.runs.events import EventFile, History
+from seedbed.runs.partial_curve import TrainingCurve
 from seedbed.runs.paths import events_folder
-from seedbed.runs.running import TrainingCurve
 from seedbed.runs.store import Progress, Run
 from seedbed.study.pack import PlannedPack
 from seedbed.study.tuning import TUNING_SEEDS

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seedbed.analysis.intervals import Floats
-from seedbed.analysis.significance import ALPHA, holm
 from seedbed.perf.compare.model import Estimate, Pair, TimerChange
 from seedbed.perf.compare.paired import (
     SMALLEST_OF_INTEREST,
@@ -14,6 +12,8 @@ from seedbed.perf.compare.paired import (
     paired_p,
     paired_ratio,
 )
+from seedbed.statistics.intervals import Floats
+from seedbed.statistics.significance import ALPHA, holm
 from seedbed.telemetry.phases import phase_of
 
 FEWEST_IN_STEP = 3

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from seedbed.perf.compare import wording
 from seedbed.perf.compare.model import Comparison, Estimate, Result
 from seedbed.perf.compare.verdict import timed, values
-from seedbed.report.styles import PALETTE, wrapped
-from seedbed.report.theme import STYLE
+from seedbed.report.figures.styles import PALETTE, wrapped
+from seedbed.report.figures.theme import STYLE
 
 GREY = "#888888"
 

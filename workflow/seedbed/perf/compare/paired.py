@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr
 
-from seedbed.analysis.intervals import Floats, mean_intervals
 from seedbed.perf.compare.model import Estimate
+from seedbed.statistics.intervals import Floats, mean_intervals
 
 SMALLEST_OF_INTEREST = 0.01
 

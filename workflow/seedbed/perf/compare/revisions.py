@@ -8,10 +8,10 @@ import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from seedbed.commands.mirror import Mirror
 from seedbed.errors import SeedbedError, listed
-from seedbed.external.mirror import Mirror
 from seedbed.perf.compare.injected import sitecustomize
-from seedbed.perf.side_runs.running import PACKAGE, Site
+from seedbed.perf.side_runs.site import PACKAGE, Site
 
 IN_A_CLONE = Path("workflow/seedbed")
 

@@ -10,7 +10,7 @@ from seedbed.errors import SeedbedError, check_name, listed
 from seedbed.perf.compare.model import Comparison, Pair, Timing
 from seedbed.perf.compare.revisions import Repository
 from seedbed.perf.side_runs.choosing import choose_cell, first_seeds, study_of
-from seedbed.perf.side_runs.running import Site
+from seedbed.perf.side_runs.site import Site
 from seedbed.runs.model import Metrics, final_score
 from seedbed.study.grid import Grid
 from seedbed.study.reads import Measure

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 from scipy.special import nctdtr, stdtrit
 
-from seedbed.analysis.intervals import Floats
-from seedbed.analysis.significance import ALPHA, POWER
 from seedbed.errors import SeedbedError, check_name, counted
 from seedbed.perf.compare.attribution import timer_changes
 from seedbed.perf.compare.model import Estimate, Gate, Learning, Metric, Pair, Result
 from seedbed.perf.compare.paired import SMALLEST_OF_INTEREST, paired_difference, paired_ratio
+from seedbed.statistics.intervals import Floats
+from seedbed.statistics.significance import ALPHA, POWER
 
 FIELDS: dict[Metric, str] = {"wall": "wall_s", "cpu": "cpu_s", "throughput": "throughput"}
 MAX_PAIRS = 10_000

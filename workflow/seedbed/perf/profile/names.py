@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.perf.profile.injected.sitecustomize import function_names, is_within
-from seedbed.perf.side_runs.running import PACKAGE
+from seedbed.perf.side_runs.site import PACKAGE
 from seedbed.study.fingerprint import MODULE, code_file, find_module, imported_by, local_roots
 from seedbed.study.spec import Spec
 

@@ -16,7 +16,7 @@ import psutil
 from seedbed.errors import SeedbedError
 from seedbed.perf.profile.injected import sitecustomize
 from seedbed.perf.profile.request import Request
-from seedbed.perf.side_runs.running import Site
+from seedbed.perf.side_runs.site import Site
 from seedbed.runs.model import Metrics
 
 SAMPLES_PER_SECOND = 100

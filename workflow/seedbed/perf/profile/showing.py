@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from seedbed.perf.side_runs.running import PACKAGE
+from seedbed.perf.side_runs.site import PACKAGE
 from seedbed.study.spec import folder_name
 
 MAX_SIDE_BY_SIDE = 8

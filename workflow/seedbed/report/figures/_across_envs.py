@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import band_caveats
+from seedbed.report.figures.styles import band_caveats
 
 
 class AcrossEnvsBands(Plot):

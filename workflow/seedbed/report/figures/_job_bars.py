@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 from matplotlib.axes import Axes
 
+from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, Section
+from seedbed.report.figures.styles import label_inches, label_rows, row_inches
 from seedbed.report.names import Name, joined
-from seedbed.report.performance import setting
-from seedbed.report.styles import label_inches, label_rows, row_inches
 
 AXIS_LENGTH = 1.3
 """In longest bars. With two jobs an interval is many times as long as its bar."""
@@ -49,7 +49,7 @@ class JobBars(Plot):
         names = [
             joined(
                 self.names(row.algorithm),
-                f", {setting(row, mixed)}",
+                f", {wording.packing(row, mixed)}",
                 ": a worker" if getattr(row, "process", "") == "worker" else "",
             )
             for row in table.itertuples()

@@ -10,7 +10,13 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import abbreviate_x_ticks, band_notes, drawn, label_axes, y_limits
+from seedbed.report.figures.styles import (
+    abbreviate_x_ticks,
+    band_notes,
+    drawn,
+    label_axes,
+    y_limits,
+)
 
 
 class NamedBands(Plot):

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import label_axes, label_inches, label_rows, row_inches
+from seedbed.report.figures.styles import label_axes, label_inches, label_rows, row_inches
 
 
 class Aggregates(Plot):

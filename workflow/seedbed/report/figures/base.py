@@ -17,9 +17,9 @@ from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, counted, suggest
 from seedbed.report.figures.registry import StudyFigure
+from seedbed.report.figures.styles import Styles, drawn
+from seedbed.report.figures.theme import scaled
 from seedbed.report.names import Names, joined
-from seedbed.report.styles import Styles, drawn
-from seedbed.report.theme import scaled
 
 TITLE_CHARACTER_INCHES = 0.085
 NARROW_INCHES = 1.8

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import drawn
-from seedbed.report.theme import scaled
+from seedbed.report.figures.styles import drawn
+from seedbed.report.figures.theme import scaled
 
 
 class Evaluations(Plot):

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot
-from seedbed.report.styles import label_axes, label_inches, label_rows, row_inches
-from seedbed.report.theme import scaled
+from seedbed.report.figures.styles import label_axes, label_inches, label_rows, row_inches
+from seedbed.report.figures.theme import scaled
 
 MAX_DOTS_PER_ROW = 12
 

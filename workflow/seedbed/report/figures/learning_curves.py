@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
+from seedbed.report.figures.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
 from seedbed.report.names import joined
-from seedbed.report.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
 
 Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
 

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot
+from seedbed.report.figures.styles import drawn, label_axes, label_inches, label_rows, row_inches
+from seedbed.report.figures.theme import scaled
 from seedbed.report.names import joined
-from seedbed.report.styles import drawn, label_axes, label_inches, label_rows, row_inches
-from seedbed.report.theme import scaled
 
 MAX_LISTED_PAIRS = 15
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from seedbed.report.figures._across_envs import AcrossEnvsBands
-from seedbed.report.styles import abbreviate_x_ticks, label_axes
+from seedbed.report.figures.styles import abbreviate_x_ticks, label_axes
 
 
 class SampleEfficiency(AcrossEnvsBands):

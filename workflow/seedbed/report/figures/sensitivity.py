@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.styles import label_axes
+from seedbed.report.figures.styles import label_axes
 from seedbed.study.grid import Variant
 from seedbed.study.values import as_text
 

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from seedbed.report.figures._job_bars import AXIS_LENGTH, JobBars
-from seedbed.report.styles import abbreviate_x_ticks, label_axes
-from seedbed.report.theme import scaled
+from seedbed.report.figures.styles import abbreviate_x_ticks, label_axes
+from seedbed.report.figures.theme import scaled
 
 
 class Throughput(JobBars):

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from seedbed.report.figures._job_bars import AXIS_LENGTH, JobBars
 from seedbed.report.figures.base import Panels, in_order
-from seedbed.report.styles import label_axes
+from seedbed.report.figures.styles import label_axes
 from seedbed.telemetry.phases import OTHER, PHASES
 
 # Paul Tol's muted colours, which stay apart from the algorithms' own.

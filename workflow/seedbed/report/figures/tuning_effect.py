@@ -6,10 +6,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
-from seedbed.analysis.tuning import env_score
+from seedbed.analysis.trial_ranking import env_score
 from seedbed.report.figures._trials import TrialsPlot
 from seedbed.report.figures.base import Panels
-from seedbed.report.styles import label_axes
+from seedbed.report.figures.styles import label_axes
 from seedbed.study.tuning import is_number
 from seedbed.study.values import as_text
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from seedbed.analysis.tuning import env_score, leaders
+from seedbed.analysis.trial_ranking import env_score, leaders
 from seedbed.report import wording
 from seedbed.report.figures._trials import TrialsPlot
 from seedbed.report.figures.base import Panels
-from seedbed.report.styles import label_axes
+from seedbed.report.figures.styles import label_axes
 
 
 class TuningProgress(TrialsPlot):

@@ -1,0 +1,1 @@
+"""Reading other people's files, with a reader per format. No torch."""

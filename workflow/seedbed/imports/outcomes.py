@@ -1,0 +1,119 @@
+"""What becomes of an imported run: which attempt counts, where it is cut, and its score."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from seedbed.errors import SeedbedError
+from seedbed.imports.attempts import Attempt, Attempts
+from seedbed.imports.logs import PAST_BUDGET, Failed, FinalScore, Logs, lacks_measure
+from seedbed.study.grid import Import
+from seedbed.study.model import Study
+
+REASONS_SHOWN = 3
+
+
+@dataclass
+class ImportedRun:
+    env: str
+    seed: int
+    path: Path
+    status: str = "completed"
+    score: float | None = None
+    logs: Logs | None = None
+    reason: str = ""
+
+
+@dataclass
+class Imported:
+    runs: list[ImportedRun] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """Why it has no result, if it has none."""
+
+
+class Scoring:
+    def __init__(self, label: str, source: Import, study: Study) -> None:
+        self._label, self._source, self._study = label, source, study
+        self._measure = study.score
+        self._notices: list[str] = []
+
+    def imported(self) -> Imported:
+        attempts = Attempts(self._source, self._study)
+        longest: dict[str, int] = defaultdict(int)
+        for (env, _), found in attempts.by_run.items():
+            ends = (run.result.last_step for _, run in found if isinstance(run.result, Logs))
+            longest[env] = max(longest[env], *ends, 0)
+        steps = self._source.steps
+        runs = [
+            self._best(env, seed, found, steps.get(env, steps[""]) or longest[env])
+            for (env, seed), found in attempts.by_run.items()
+        ]
+        notices = dict.fromkeys([*attempts.notices, *self._notices])
+        return Imported(runs, [f"{self._label}: {text}." for text in notices], self._faults(runs))
+
+    def _faults(self, runs: list[ImportedRun]) -> list[str]:
+        if any(run.status in ("completed", "diverged") for run in runs):
+            return []
+        lines = [f"algorithms.{self._label}.import: none of its runs has a result."]
+        lines += [f"  seed {x.seed} on {x.env}: {x.reason}" for x in runs[:REASONS_SHOWN]]
+        return ["\n".join(lines)]
+
+    def _best(self, env: str, seed: int, attempts: list[Attempt], budget: int) -> ImportedRun:
+        """The last attempt, by name, that is a result."""
+        runs = [
+            self._scored(ImportedRun(env, seed, path), x.result, budget) for path, x in attempts
+        ]
+        best = next((run for run in reversed(runs) if run.status != "failed"), runs[-1])
+        for run in runs:
+            if run is not best:
+                which = f"an attempt at seed {seed} on {env} in " * (run.path == best.path)
+                why = run.reason or "a later attempt counts"
+                self._notices.append(f"set aside {which}{run.path}: {why}")
+        return best
+
+    def _scored(
+        self, run: ImportedRun, found: Logs | FinalScore | Failed, budget: int
+    ) -> ImportedRun:
+        if isinstance(found, Logs):
+            found = self._within_budget(run, found, budget)
+        match found:
+            case Failed(reason):
+                run.status, run.reason = "failed", reason
+            case FinalScore(_, measure) if measure != self._measure:
+                raise SeedbedError(lacks_measure("it", self._measure))
+            case FinalScore(None):
+                run.status, run.reason = "missing", "its row has no score"
+            case FinalScore(float(value)) if math.isfinite(value):
+                run.score = value
+            case Logs(diverged_at=None):
+                run.logs, run.score = found, found.score(self._measure)
+                if run.score is None:
+                    raise SeedbedError(lacks_measure(str(run.path), self._measure))
+            case _:
+                run.status, run.logs = "diverged", found if isinstance(found, Logs) else None
+        return run
+
+    def _within_budget(self, run: ImportedRun, logs: Logs, budget: int) -> Logs | Failed:
+        if not logs.returns and logs.diverged_at is None:
+            return Failed("its logs hold no returns")
+        try:
+            logs.refuse_short(budget, self._source.reads.min_fraction)
+        except SeedbedError as error:
+            return Failed(str(error))
+        if logs.last_step <= PAST_BUDGET * budget:
+            return logs
+        if logs.may_count_frames and self._measure == "train":
+            end = f"its logs end at {logs.last_step:,}, past the study's {budget:,} steps"
+            return Failed("; ".join([end, *logs.notices]))
+        had_score = self._measure in logs.returns
+        logs.cut_at(budget)
+        self._notices.append(
+            f"its runs on {run.env} go on past the study's {budget:,} steps and are cut there; "
+            "give it `steps` of its own to use more, or `reads.step_size` if they are not env steps"
+        )
+        has_lost_score = self._measure not in logs.returns and (had_score or not logs.returns)
+        if has_lost_score and logs.diverged_at is None:
+            return Failed(f"it has no {self._measure} returns up to step {budget:,}")
+        return logs

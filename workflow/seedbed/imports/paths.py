@@ -1,0 +1,63 @@
+"""The files that an import names."""
+
+import glob
+import re
+from pathlib import Path
+
+from seedbed.errors import SeedbedError
+from seedbed.imports.placeholders import FIELDS, expression
+from seedbed.study.fingerprint import code_file, fingerprint_function
+from seedbed.study.grid import Import
+
+MAX_WHOLE = 2**53 - 1
+"""Larger whole numbers would be rounded, and two seeds could become one."""
+_WITH_NAMESPACE = re.compile(r"(?!.*-v\d.*/)[^/]+/[^/]+-v\d+")
+
+
+def files_under(path: Path) -> list[Path]:
+    return [path] if path.is_file() else sorted(p for p in path.rglob("*") if p.is_file())
+
+
+def stamp(file: Path) -> tuple[str, int, int, int]:
+    """Changes whenever the content does, also if a copy keeps an older file's time."""
+    stat = file.stat()
+    return str(file.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def imported_files(source: Import) -> list[Path]:
+    """All that it names, and those of the user's function that reads them."""
+    files = [file for path, _, _ in matches(source) for file in files_under(path)]
+    return [*files, *filter(None, map(code_file, fingerprint_function(source.reads.uses)))]
+
+
+def matches(source: Import) -> list[tuple[Path, str | None, int | None]]:
+    """Each path that the source names, with the env and seed in its name."""
+    path = Path(source.source).expanduser()
+    if path.exists():
+        return [(path, None, None)]
+    pattern = str(path)
+    # An id such as ALE/Pong-v5 makes a folder of its own.
+    envs = ["*", "*/*-v[0-9]*", *(glob.escape(env) for env in source.steps if "/" in env)]
+    hits = {hit for env in envs for hit in glob.glob(_wildcard(pattern, env))}  # noqa: PTH207
+    found = []
+    for match in filter(None, map(expression(pattern).fullmatch, sorted(hits, key=_natural_order))):
+        env = match.groupdict().get("env")
+        if env and "/" in env and env not in source.steps and not _WITH_NAMESPACE.fullmatch(env):
+            continue
+        seed = int(match["seed"]) if "{seed}" in pattern else None
+        if seed and seed > MAX_WHOLE:
+            raise SeedbedError(f"the seed of {match[0]} is above the limit of {MAX_WHOLE:,}")
+        found.append((Path(match[0]), env, seed))
+    if not found:
+        raise SeedbedError(f"nothing matches '{source.source}' in {Path.cwd()}")
+    holders = {parent for path, _, _ in found for parent in path.parents}
+    return [match for match in found if match[0] not in holders]
+
+
+def _wildcard(pattern: str, env: str) -> str:
+    fields = {"{env}": env, "{seed}": "*", "*": "*", "?": "?"}
+    return "".join(fields.get(part) or glob.escape(part) for part in FIELDS.split(pattern))
+
+
+def _natural_order(path: str) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path)]

@@ -1,1 +1,0 @@
-"""What `results/runs/` holds and which studies use it: `seedbed ls` and `seedbed clean`."""

@@ -1,0 +1,1 @@
+"""One model of progress, behind the terminal display and `seedbed status`."""
