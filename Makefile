@@ -30,6 +30,7 @@ extras: $(VENV)/.extras
 
 reference: $(VENV)/.run
 	$(VENV)/bin/python -m seedbed.study.reference config
+	$(VENV)/bin/python -m seedbed.study.own_code
 
 rule-graph: $(VENV)/.run
 	cd examples/own-rule && snakemake table rl_all --rulegraph | dot -Tpng -Grankdir=LR -Gdpi=80 > ../../docs/figures/rule_graph.png

@@ -34,7 +34,7 @@ envs:
 class Informing(Guessing):
     """Three steps that cost 2, 7 and 3 times `price`. It succeeds if the last guess is right.
 
-    While a file named after `flaw` exists, an env that is not the planner's has that flaw.
+    While the file `<flaw>.flaw` exists, an env that is not the planner's has that flaw.
     """
 
     def __init__(self, price=1, flaw="none", length=3):
@@ -46,7 +46,7 @@ class Informing(Guessing):
         info = {"cost": np.float32([self.price * [3, 2, 7][self.t % 3]]), "mark": self.mark}
         if result[2]:
             info["is_success"] = np.bool_(result[1])
-        if self.np_random_seed and Path(self.flaw).exists():
+        if self.np_random_seed and Path(f"{self.flaw}.flaw").exists():
             match self.flaw:
                 case "raise":
                     raise RuntimeError("the simulator broke")

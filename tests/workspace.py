@@ -45,6 +45,21 @@ class Project:
         self.write("study.yaml", text)
         return self
 
+    def case(self, name):
+        """Copies one of tests/cases here."""
+        shutil.copytree(CHECKOUT / "tests/cases" / name, self.folder, dirs_exist_ok=True)
+        return self
+
+    def edit(self, name, old, new):
+        text = (self.folder / name).read_text()
+        assert old in text
+        (self.folder / name).write_text(text.replace(old, new))
+
+    def scores(self, *arguments, **options):
+        """Runs the study. For each algorithm, its scores by env and seed."""
+        self.tables_only(*arguments, **options)
+        return self.table("runs").groupby("algorithm").score.agg(list).to_dict()
+
     def grid(self):
         """In this process, which must be in the folder."""
         return advance(resolve(load_study([self.study_file])))

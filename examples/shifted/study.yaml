@@ -1,6 +1,7 @@
 # Do policies that learnt on Pendulum still swing it up under more gravity?
 seeds: 5
 steps: 20_000
+params: {learning_starts: 1_000}
 algorithms: [sac, td3]
 envs:
   Pendulum-v1:

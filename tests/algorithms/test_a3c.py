@@ -12,7 +12,7 @@ import pytest
 
 from seedbed.errors import SeedbedError
 from seedbed.kernels.streams import training_env_seed
-from seedbed.processes.workers import Worker, WorkerDied, stop
+from seedbed.processes.children import Worker, WorkerDied, stop
 from seedbed.training.recorder import Stopwatch
 from small_tasks import finish, grid_for, outcome, trainer_for
 
@@ -114,7 +114,7 @@ def test_a_dead_worker_fails_the_run_even_while_another_is_awaited(asynchronous,
         first, _, last = worker_pids()
         (tmp_path / f"log.hang-{first}").touch()
         os.kill(last, signal.SIGKILL)
-        with pytest.raises(WorkerDied, match="worker_2 died: it was killed by signal 9"):
+        with pytest.raises(WorkerDied, match="worker_2 died: it was ended by signal 9"):
             advance(run, 39)
     assert not worker_pids()
 

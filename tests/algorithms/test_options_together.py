@@ -6,7 +6,6 @@ import pytest
 import seedbed
 from harder_runs import CASES, LSTM, NORMALISED, PARAMS, alone, checkpoint, masked, start, store
 from seedbed.algorithms.ppo import PPO
-from seedbed.errors import SeedbedError
 from seedbed.kernels.streams import evaluation_env_seed
 from seedbed.planning.resolving import resolve
 from seedbed.study.builtin import PPOSettings
@@ -29,7 +28,7 @@ def test_a_seed_is_the_same_alone_packed_resumed_and_loaded(case, tmp_path):
     resumed.restore(states)
     assert outcome(finish(resumed)[0]) == alone(case)
 
-    assert read_policy(tmp_path / "policy.pt").digest(0) == metrics.weights_digest
+    assert read_policy(tmp_path / "policy.pt", metrics.spec).digest(0) == metrics.weights_digest
     policy = seedbed.load_policy(tmp_path)
     for episode, expected in enumerate(metrics.eval[-1].returns):
         env, total, ended = policy.make_env(), 0.0, False
@@ -51,7 +50,7 @@ def test_a_diverging_seed_harms_no_other(case):
 
 
 class Borrowing(PPO):
-    """As a plug-in could be written before there were masks."""
+    """Its loss knows nothing of masks."""
 
     def _losses(self, observations, actions, old_log_probs, advantages, old_values):
         return super()._losses(observations, actions, old_log_probs, advantages, old_values)
@@ -66,23 +65,15 @@ class Naming(Borrowing):
     settings_class = OwnNames
 
 
-class DeclaringSettings(PPOSettings):
-    action_spaces = ("multi_discrete",)
-    uses_action_masks = True
-
-
-class Declaring(PPO):
-    settings_class = DeclaringSettings
-
-
-def test_a_plug_in_gets_new_actions_and_masks_only_if_it_declares_them():
-    env, multi = "harder_tasks:Menu-v0", masked(actions="multi")
-    with pytest.raises(SeedbedError, match="not applicable"):
-        grid_for(f"{__name__}:Borrowing", env, on_env=multi)
-    for name, on_env, notices in (("Naming", masked(strict=False), 1), ("Declaring", multi, 0)):
-        grid = grid_for(f"{__name__}:{name}", env, on_env=on_env, steps=512)
-        assert ["ignores the action mask" in notice for notice in grid.notices] == [True] * notices
-        assert finish(Trainer(grid.cells[0].spec, [1]))[0].status == "completed"
+@pytest.mark.parametrize("name", ["Borrowing", "Naming"])
+def test_a_subclass_keeps_the_masks_and_actions_of_its_built_in(name):
+    """Menu raises at an illegal action."""
+    on_env = masked(actions="multi")
+    grid = grid_for(f"{__name__}:{name}", "harder_tasks:Menu-v0", on_env=on_env, steps=512)
+    assert not grid.notices
+    built_in = grid_for("ppo", "harder_tasks:Menu-v0", on_env=on_env, steps=512)
+    ours, theirs = (finish(Trainer(x.specs[0], [1]))[0].train.losses for x in (grid, built_in))
+    assert ours["entropy"] == pytest.approx(theirs["entropy"], rel=1e-3)
 
 
 def test_general_params_mean_what_they_did_before_a_built_in_gained_the_name():

@@ -12,7 +12,7 @@ from seedbed.report.tables import score_tables
 from seedbed.statistics.aggregate_scores import aggregate
 from seedbed.statistics.intervals import UNBOUNDED, Bounds, mean_intervals
 from seedbed.statistics.run_distributions import performance_profile, probability_of_improvement
-from stored_scores import store, table
+from stored_scores import analysed, store, table
 
 ENV = "CartPole-v1"
 
@@ -137,3 +137,17 @@ def test_a_diverged_run_never_takes_a_good_score(project):
     store(grid, "ppo", scores["shaky"])
     known = analyse(grid)
     assert known.summary["mean"][0] == known.bands["mean"].iloc[-1] == 200
+
+
+@pytest.mark.parametrize("seeds", ["8", "{start: 8, add: 8, max: 16}"])
+@pytest.mark.parametrize("finished", [[-1450 - 20 * x for x in range(8)], [-1300, -100] * 4])
+def test_a_diverged_run_is_never_ahead_of_a_finished_one(project, seeds, finished):
+    envs = "{Pendulum-v1: {score_range: [-1200, -150]}}"
+    grid = project.study(f"{{seeds: {seeds}, envs: {envs}, algorithms: [ppo, sac]}}").grid()
+    store(grid, "ppo", [np.nan] * 16)
+    store(grid, "sac", finished * 2, start=-2000)
+    analysis = analysed(grid)
+    assert set(analysis.runs.query("algorithm == 'ppo'").score) == {min(finished)}
+    assert list(analysis.comparisons.algorithm) == ["sac"]
+    curves = analysis.bands.pivot(index="step", columns="algorithm", values="mean").dropna()
+    assert len(curves) and (curves.ppo <= curves.sac).all()

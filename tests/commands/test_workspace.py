@@ -55,7 +55,7 @@ def test_an_earlier_log_does_not_stand_in_for_a_missing_one(project, script):
 def test_a_large_earlier_log_is_neither_changed_nor_counted(
     project, monkeypatch, redirect, name, reads
 ):
-    monkeypatch.setattr(mirror, "MAX_COPIED_FILE", 1)
+    monkeypatch.setattr(mirror, "MAX_COPIED_MB", 0)
     earlier = project.write(name, EARLIER)
     run = run_of(project, f"{WRITE} {redirect} {name}", reads)
     assert (evaluations(run), run.read().notices) == ([1, 2], [])

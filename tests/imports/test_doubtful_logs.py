@@ -56,7 +56,8 @@ def test_the_cut_keeps_an_evaluation_just_past_the_budget(project):
 def test_a_cut_that_leaves_no_evaluation_fails_that_run(project):
     rows = [("A", 1, 50, 1, "train"), ("A", 1, 200, 2, "eval")]
     analysis = of_table(project, CURVE + ",measure", rows, rest="steps: 100")
-    assert analysis.runs.reason.tolist() == ["it has no eval returns up to step 100"]
+    (reason,) = analysis.runs.reason
+    assert "no eval return near the study's 100 steps. The nearest are at 200" in reason
 
 
 def test_running_means_are_not_silently_averaged_again(project):

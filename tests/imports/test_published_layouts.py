@@ -25,6 +25,11 @@ RIGHT = {
     "column-per-algorithm": [2269.0, 2382.5, 2365.5, 2680.1, 3825.4, 3937.9, 4152.9, 4157.4],
     "json-array-of-records": [13.0, 12.6, 10.4, 19.8, 18.6, 20.3],
     "json-gz-xs-ys": [574.5, 554.4, 568.6, 716.8, 735.3, 691.6],
+    "csv-without-header": [43, 44],
+    "env-name-spelling": [11, 12, 13, 21, 22, 23],
+    "json-key-per-evaluation": [40, 41, 40, 41],
+    "npz-transposed": [10, 1010, 2010] * 2,
+    "tab-aligned-blocks": [30, 60, 90, 120],
     "env-in-tag": [440.1, 463.9, 166.3, 198.5],
     "resumed-in-second-folder": [451.0, 473.9],
     "progress-txt-and-gzip": [1641.7, 1442.7, 1870.1, 1829.9],
@@ -162,7 +167,7 @@ def rllib(step, column):
 def wandb_chart(project):
     keys = ["_step", "eval/mean_reward", "eval/mean_reward__MIN", "eval/mean_reward__MAX"]
     header = ["global_step", *(f"{run} - {key}" for run in ("calm-1", "warm-2") for key in keys)]
-    rows = [[10, 1, 2, 0, 9, 1, 3, 0, 9], [20, 2, 5, 0, 9, *[""] * 4], [21, *[""] * 4, 2, 7, 0, 9]]
+    rows = [[10, 1, 2, 2, 2, 1, 3, 3, 3], [20, 2, 5, 5, 5, *[""] * 4], [21, *[""] * 4, 2, 7, 7, 7]]
     pd.DataFrame(rows, columns=header).to_csv("A-v1.csv", index=False, quoting=1)
     return [5, 7]
 

@@ -132,7 +132,7 @@ def test_more_episodes_train_nothing_and_score_as_new_runs_would(project, env):
 def test_a_failed_evaluation_is_no_score_and_is_tried_again(
     project, capfd, flaw, reason, spares_return
 ):
-    project.write(flaw, "")
+    project.write(f"{flaw}.flaw", "")
     variants = f"evaluate_on: {{bad: {{kwargs: {{flaw: '{flaw}'}}}}, good: {{episodes: 4}}}}"
     scored = "scored_by: {metric: cost, variant: bad}"
     grid = study(project, COST, variants, scored, text=STUDY.replace("seeds: 2", "seeds: 1"))
@@ -146,13 +146,13 @@ def test_a_failed_evaluation_is_no_score_and_is_tried_again(
     status.show(grid, watch=False)
     assert "To evaluate: 1 finished run, of which 1 failed" in capfd.readouterr().out
 
-    (project.folder / flaw).unlink()
+    (project.folder / f"{flaw}.flaw").unlink()
     assert finished(grid).runs.score.tolist() == [12]
     assert not project.files("evaluations/*.failure")
 
 
 def test_a_metric_that_training_cannot_record_costs_no_run_and_passes_for_nothing(project):
-    project.write("nan", "")
+    project.write("nan.flaw", "")
     grid = study(project, COST, "kwargs: {flaw: nan}")
     analysis = finished(grid)
     assert analysis.runs.status.tolist() == ["completed"] * 2
@@ -160,7 +160,7 @@ def test_a_metric_that_training_cannot_record_costs_no_run_and_passes_for_nothin
     assert any("sum(cost) was not recorded: info['cost'] is nan" in x for x in analysis.notices)
     with pytest.raises(SeedbedError, match="some runs lack a metric"):
         building.aggregate(grid, project.reports)
-    (project.folder / "nan").unlink()
+    (project.folder / "nan.flaw").unlink()
     assert finished(grid).is_complete
 
 

@@ -133,24 +133,23 @@ def test_ending_a_side_run_leaves_no_process_or_folder(project, tmp_path, call):
 def test_writing_a_checkpoint_does_not_copy_its_arrays(project):
     run, state = Run.of(project.study(GATED).grid().cells[0].spec, 1, RESULTS), np.arange(2e6)
     tracemalloc.start()
-    checkpoints.save(run, 120, {}, state)
+    checkpoints.save(run, 120, state)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < state.nbytes / 4
-    assert checkpoints.usable_step(run) == 120
+    assert not checkpoints.why_unusable(run, reads_all=True)
     assert np.array_equal(checkpoints.load(run), state)
 
 
 def test_a_stale_checkpoint_is_never_used(project):
     spec = project.study(GATED).grid().cells[0].spec
     run = Run.of(spec, 1, RESULTS)
-    checkpoints.save(run, 120, {"torch": "1"}, "state")
-    assert checkpoints.usable_step(run, {"torch": "1"}) == 120
-    assert checkpoints.usable_step(run, {"torch": "2"}) == 0
+    checkpoints.save(run, 120, "state")
+    assert (checkpoints.why_unusable(run, reads_all=True), checkpoints.load(run)) == ("", "state")
     changed = project.study(GATED + "params: {gamma: 0.5}").grid().cells[0].spec
     assert not Run.of(changed, 1, RESULTS).checkpoint_path.exists()
     for other in (Run(changed, 1, run.folder), Run(spec, 2, run.folder)):
-        assert checkpoints.usable_step(other, {"torch": "1"}) == 0
+        assert "another run's" in checkpoints.why_unusable(other)
 
 
 @pytest.mark.slow(forks=True)

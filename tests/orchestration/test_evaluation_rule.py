@@ -37,7 +37,7 @@ def test_a_finished_study_gains_a_shifted_pendulum_without_training(project):
 
 
 def test_a_module_with_a_prefix_evaluates_after_training_and_reports_a_failure(project):
-    project.study(STUDY + DEAR.replace("price: 2", "flaw: raise")).write("raise", "")
+    project.study(STUDY + DEAR.replace("price: 2", "flaw: raise")).write("raise.flaw", "")
     module = f"""
         module rl:
             snakefile: "{CHECKOUT}/workflow/Snakefile"
@@ -50,7 +50,7 @@ def test_a_module_with_a_prefix_evaluates_after_training_and_reports_a_failure(p
     project.write("Snakefile", module)
     command = [project.snakemake_command()[0], "rl_aggregate", "--cores", "1"]
     assert "No return on dear: its evaluation failed" in project.call(command, ok=False)
-    (project.folder / "raise").unlink()
+    (project.folder / "raise.flaw").unlink()
     assert "0 to train, 2 to evaluate" in project.call(command)
     assert len(list(project.folder.glob("sub/results/runs/*/*/*/*/evaluations/*.json"))) == 4
 

@@ -247,10 +247,11 @@ def test_a_checkpoint_of_edited_code_is_not_resumed_as_if_by_the_earlier(lab):
     before = Run.of(lab.project.grid().specs[0], 3, RESULTS)
     lab.edit(2).seedbed("accept")
     after = Run.of(lab.project.grid().specs[0], 3, RESULTS)
-    checkpoints.save(before, 10, {"made": 1}, None)
-    assert checkpoints.usable_step(after) == 10
-    checkpoints.save(after, 20, {"made": 1}, None)
-    assert (checkpoints.usable_step(after), checkpoints.usable_step(before)) == (20, 0)
+    checkpoints.save(before, 10, None)
+    assert not checkpoints.why_unusable(after)
+    checkpoints.save(after, 20, None)
+    assert not checkpoints.why_unusable(after)
+    assert "another edit" in checkpoints.why_unusable(before)
 
 
 @pytest.mark.parametrize("upgraded_first", [False, True])

@@ -230,3 +230,13 @@ def test_one_seed_still_draws_and_a_second_build_is_identical(project):
         builds.append({p: p.read_bytes() for p in project.reports.rglob("*") if p.is_file()})
     assert builds[0] == builds[1]
     assert (project.reports / "report.html").read_text().count("<img") >= 5
+
+
+@pytest.mark.slow(forks=True)
+@pytest.mark.parametrize("more", ["", "report: {tables: {t: {kind: hyperparameters}}}"])
+def test_a_report_while_every_algorithm_is_still_tuning(project, more):
+    entries = "{ppo: {tune: auto}, a2c: {tune: auto}}"
+    project.study(
+        f"seeds: {{start: 5, max: 30}}\nenvs: [CartPole-v1]\nalgorithms: {entries}\n{more}"
+    )
+    assert "No run has a score yet" in project.seedbed("report", "--configfile", "study.yaml")

@@ -106,6 +106,7 @@ class Touching:
 
 
 def test_nothing_is_unpickled_and_no_checkpoint_or_code_comes_along(project, spec, tmp_path):
+    spec = spec.replace(algorithm="theirs:Agent")
     run, payload = (
         store(spec, 1, tmp_path / "theirs/results"),
         pickle.dumps({"pickled": Touching()}),
@@ -116,7 +117,7 @@ def test_nothing_is_unpickled_and_no_checkpoint_or_code_comes_along(project, spe
     (run.folder / "conftest.py").write_text("")
     assert "1 of the added policies hold Python objects" in seedbed("merge", tmp_path / "theirs")
     names = sorted(Path(name).name for name in tree(project.folder))
-    assert names == ["metrics.json", "policy.pt", "study.yaml"]
+    assert names == ["metrics.json", "policy.pt", "study.yaml", "untrusted"]
 
 
 def test_a_source_without_runs_is_an_error(project, tmp_path):

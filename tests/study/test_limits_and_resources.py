@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from seedbed.errors import SeedbedError
-from seedbed.orchestration.shipped import refuse_runaway_config
+from seedbed.orchestration.shipped import refuse_bad_config
 from seedbed.study.loading import load_study, parse_yaml
 
 STUDY = "envs: [CartPole-v1]\nalgorithms: [ppo]\n"
@@ -29,8 +29,8 @@ def test_it_is_refused_before_snakemake_loads_it(project):
     project.study(STUDY + MERGES)
     assert "study.yaml: expands past" in project.seedbed("run", "--configfile=study.yaml", ok=False)
     with pytest.raises(SeedbedError, match="--config envs: is nested"):
-        refuse_runaway_config(["-c1", "--config", "seeds=1", "envs=" + "[" * 101 + "]" * 101])
-    refuse_runaway_config(["--config", "envs=" + "[" * 100 + "]" * 100, "--until", "study.yaml"])
+        refuse_bad_config(["-c1", "--config", "seeds=1", "envs=" + "[" * 101 + "]" * 101])
+    refuse_bad_config(["--config", "envs=" + "[" * 100 + "]" * 100, "--until", "study.yaml"])
 
 
 @pytest.mark.parametrize("name", ["étude", "प्रयोग"])

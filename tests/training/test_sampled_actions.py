@@ -9,6 +9,7 @@ import torch
 
 from seedbed.errors import SeedbedError
 from seedbed.kernels.streams import Streams
+from seedbed.runs.store import read_metrics
 from seedbed.training.acting import Situation
 from seedbed.training.loading import read_policy
 from seedbed.training.policy import PackPolicy
@@ -32,7 +33,7 @@ def untrained(algorithm, env):
 
 def saved(algorithm, folder):
     (folder / "policy.pt").write_bytes(algorithm.policy().serialise(1))
-    return read_policy(folder / "policy.pt")
+    return read_policy(folder / "policy.pt", algorithm.pack.spec)
 
 
 def test_discrete_actions_follow_the_softmax(tmp_path):
@@ -71,8 +72,13 @@ def test_a_policy_without_a_distribution_acts_the_same(algorithm, task, tmp_path
     assert (actions(policy, 3) == actions(policy, 3, deterministic=True)).all()
 
 
+def released_policy(algorithm):
+    (folder,) = RELEASED.glob(f"{algorithm}/*/*/seed-*")
+    return read_policy(folder / "policy.pt", read_metrics(folder / "metrics.json").spec)
+
+
 def test_a_released_policy_samples_if_its_file_holds_enough():
-    sac, ppo = (read_policy(next(RELEASED.glob(f"{x}/*/*/*/policy.pt"))) for x in ("sac", "ppo"))
+    sac, ppo = (released_policy(x) for x in ("sac", "ppo"))
     assert actions(sac, 3).std() > 0.1
     with pytest.raises(SeedbedError, match="stored without the distribution"):
         actions(ppo, 3)

@@ -99,7 +99,7 @@ def test_counted_steps_are_real_steps(algorithm):
     assert set(metrics.train.returns) == set(metrics.train.lengths) == {3}
     in_evaluation = sum(sum(point.lengths) for point in metrics.eval)
     assert metrics.counters["num_steps_sampled"] == metrics.steps
-    assert metrics.steps == Counting.steps_taken - in_evaluation - TWINS * TWIN_STEPS
+    assert metrics.steps == Counting.steps_taken - in_evaluation - (TWINS + 1) * TWIN_STEPS
 
 
 @pytest.mark.parametrize("backend", ["auto", "gymnasium"])

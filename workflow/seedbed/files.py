@@ -211,6 +211,12 @@ def _is_alive(pid: int) -> bool:
         return isinstance(error, psutil.AccessDenied)
 
 
+def stamp(file: Path) -> tuple[str, int, int, int]:
+    """Changes whenever the content does, also if a copy keeps an older file's time."""
+    stat = file.stat()
+    return str(file.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 def last_lines(path: Path | None, count: int = 15) -> str:
     if path is None or not path.exists():
         return ""

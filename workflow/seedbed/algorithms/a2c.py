@@ -17,6 +17,7 @@ from seedbed.training.sampler import Rollout
 
 class A2C(Algorithm[A2CSettings]):
     settings_class = A2CSettings
+    built_in = "a2c"
 
     def __init__(self, settings: A2CSettings, pack: Pack) -> None:
         super().__init__(settings, pack)

@@ -18,6 +18,7 @@ from seedbed.training.policy import PackPolicy
 
 class A3C(Algorithm[A3CSettings]):
     settings_class = A3CSettings
+    built_in = "a3c"
 
     def __init__(self, settings: A3CSettings, pack: Pack) -> None:
         super().__init__(settings, pack)

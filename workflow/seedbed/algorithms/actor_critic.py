@@ -10,7 +10,7 @@ from seedbed.kernels.encoders import whole_numbers
 from seedbed.kernels.networks import Activation, Columns, Initialiser, Network, orthogonal
 from seedbed.kernels.optimiser import Adam
 from seedbed.kernels.state import Array, PerSeed
-from seedbed.study.builtin import OnPolicySettings, SynchronousSettings, uses_action_masks
+from seedbed.study.builtin import OnPolicySettings, SynchronousSettings
 from seedbed.training.algorithm import Pack
 from seedbed.training.batches import estimate_advantages, minibatch_positions
 from seedbed.training.distributions import IMPOSSIBLE, Gaussian, distribution_for
@@ -27,6 +27,9 @@ class ActorCritic(PerSeed):
     actor: Network
     critic: Network
 
+    context: tuple[Tensor, ...] = ()
+    """The masks and memory of the minibatch in hand, for a loss that does not pass them on."""
+
     def __init__(self, settings: OnPolicySettings, pack: Pack) -> None:
         self.settings = settings
         self.pack = pack
@@ -41,7 +44,7 @@ class ActorCritic(PerSeed):
             self.critic = self.make_network(1, "tanh", orthogonal(1.0))
             self.networks = [self.actor, self.critic]
         self.distribution = distribution_for(pack.spaces, pack.size, pack.device)
-        if pack.spec.action_mask and uses_action_masks(pack.spec.algorithm, settings):
+        if pack.is_masked:
             pack.sampler.watch_masks()
         normalises = settings.added("normalize_observations")
         if isinstance(settings, SynchronousSettings):
@@ -109,7 +112,7 @@ class ActorCritic(PerSeed):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The actions' log-probabilities, the entropies and the values."""
         outputs = [network(observations) for network in self.networks]
-        return self.evaluate_outputs(outputs, actions, *context)
+        return self.evaluate_outputs(outputs, actions, *(context or self.context))
 
     def evaluate_outputs(
         self, outputs: list[Tensor], actions: Tensor, masks: Tensor | None = None

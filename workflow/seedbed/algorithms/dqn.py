@@ -1,7 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015), with Double DQN (van Hasselt et al., 2016) as an option.
 
 `_loss` defines it in plain torch. With a perceptron on the CPU, `td_gradient` computes the same
-gradient, unless a subclass overrides `_loss`. So change both together, or subclass.
+gradient, until you edit this file or override `_loss` in a subclass.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from seedbed.kernels.optimiser import Adam, takes_plain_gradients
 from seedbed.kernels.overrides import is_unchanged
 from seedbed.kernels.q_learning import td_gradient
 from seedbed.kernels.state import Array
-from seedbed.study.builtin import DQNSettings, uses_action_masks
+from seedbed.study.builtin import DQNSettings
 from seedbed.training.algorithm import Losses, Pack
 from seedbed.training.batches import MaskedTransitions, Transitions
 from seedbed.training.distributions import Act, NoisyActor
@@ -24,10 +24,11 @@ from seedbed.training.policy import PackPolicy
 
 class DQN(OffPolicy[DQNSettings]):
     settings_class = DQNSettings
+    built_in = "dqn"
 
     def __init__(self, settings: DQNSettings, pack: Pack) -> None:
         super().__init__(settings, pack)
-        if pack.spec.action_mask and uses_action_masks(pack.spec.algorithm, settings):
+        if pack.is_masked:
             pack.sampler.watch_masks()
         sizes = [*settings.hidden_sizes, pack.spaces.action_size]
         self.q = network_for(settings, pack, sizes, "relu")

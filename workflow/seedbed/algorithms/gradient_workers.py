@@ -19,8 +19,8 @@ from seedbed.envs.factory import EnvFactory
 from seedbed.kernels.normalisers import BorrowedMoments
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.kernels.streams import Streams
-from seedbed.processes import workers
-from seedbed.telemetry import Telemetry
+from seedbed.processes import children
+from seedbed.telemetry import Telemetry, clock
 from seedbed.training.algorithm import Pack
 from seedbed.training.roster import Roster
 from seedbed.training.sampler import Episode, Sampler
@@ -49,7 +49,7 @@ class _Report(NamedTuple):
     """The mean and the variance of its observations, if these are normalised."""
 
 
-class _Worker(workers.Worker):
+class _Worker(children.Worker):
     def __init__(self, number: int, parameters: Sequence[Tensor], work: Work, pack: Pack) -> None:
         self.exchange = [_shared_like(parameter) for parameter in parameters]
         """Weights on their way to the worker, then its gradients on their way back."""
@@ -100,8 +100,9 @@ class GradientWorkers(PerSeed):
         return Arrival(worker.exchange, losses, worker.version)
 
     def _receive(self, wanted: Sequence[_Worker]) -> _Worker:
-        worker = workers.first_to_answer(wanted, self._all)
-        worker.reports, timer = worker.receive()
+        worker = children.first_to_answer(wanted, self._all)
+        worker.reports, timer, compiling_s = worker.receive()
+        clock.stand_as_long_as(compiling_s)
         self._pack.telemetry.root.merge({worker.process.name: timer | {"is_parallel": True}})
         return worker
 
@@ -131,7 +132,7 @@ class GradientWorkers(PerSeed):
         self.idle = [worker for worker in self._all if not worker.reports]
 
     def close(self) -> None:
-        workers.stop(self._all)
+        children.stop(self._all)
 
 
 def serve_gradients(
@@ -146,13 +147,13 @@ def serve_gradients(
     pack = _own_pack(learners, number)
     sampler, parts = pack.sampler, (pack.sampler, pack.random)
     with closing(sampler.envs):
-        for request, argument in iter(connection.recv, workers.STOP):
+        for request, argument in iter(connection.recv, children.STOP):
             if request == "work":
                 active, moments = argument
                 sampler.roster.active &= active
                 if isinstance(sampler.moments, BorrowedMoments):
                     sampler.moments.borrow(moments)
-                connection.send(_compute(parameters, exchange, work, pack))
+                connection.send((*_compute(parameters, exchange, work, pack), clock.stood_s))
             elif request == "save":
                 connection.send([part.seed_state(argument, pack.size) for part in parts])
             else:
@@ -165,8 +166,8 @@ def serve_gradients(
 def _own_pack(learners: Pack, number: int) -> Pack:
     seeds, num_envs = learners.sampler.roster.seeds, learners.sampler.num_envs
     envs = EnvFactory(learners.spec, threads=1).make(len(seeds) * num_envs)
-    telemetry, clock = Telemetry(), learners.sampler.clock
-    sampler = Sampler(envs, num_envs, Roster(seeds), telemetry, clock, number * num_envs)
+    telemetry, share_s = Telemetry(), learners.sampler.clock
+    sampler = Sampler(envs, num_envs, Roster(seeds), telemetry, share_s, number * num_envs)
     if learners.sampler.masks is not None:
         sampler.watch_masks()
     if learners.sampler.moments:

@@ -1,11 +1,12 @@
 """Proximal policy optimisation (Schulman et al., 2017).
 
 `_batch` and `_losses` define it in plain torch. With perceptrons on the CPU, `CompiledLoss`
-computes the same gradients, unless a subclass overrides either. So change both, or subclass.
+computes the same gradients, until you edit this file or override either in a subclass.
 """
 
 import math
 from collections.abc import Sequence
+from inspect import getfullargspec
 
 import torch
 from torch import Tensor
@@ -25,6 +26,7 @@ from seedbed.training.sampler import Rollout
 
 class PPO(Algorithm[PPOSettings]):
     settings_class = PPOSettings
+    built_in = "ppo"
 
     def __init__(self, settings: PPOSettings, pack: Pack) -> None:
         super().__init__(settings, pack)
@@ -76,7 +78,12 @@ class PPO(Algorithm[PPOSettings]):
         return CompiledLoss(self.model, self.settings.norm_adv, clip, value_clip)
 
     def _gradients(self, *minibatch: Tensor) -> tuple[Sequence[Tensor], Tensor]:
-        losses = self._losses(*minibatch)
+        if getfullargspec(self._losses).varargs:
+            losses = self._losses(*minibatch)
+        else:
+            # A subclass need not know of masks or memory to keep them.
+            self.model.context = minibatch[5:]
+            losses, self.model.context = self._losses(*minibatch[:5]), ()
         gradients = self.optimiser.gradients(self.model.total_loss(*losses))
         return gradients, torch.stack(losses).detach()
 

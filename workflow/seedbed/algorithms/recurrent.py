@@ -80,7 +80,7 @@ class RecurrentActorCritic(ActorCritic):
         self, observations: Tensor, actions: Tensor, *context: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         sequences = observations.shape[1] // self.settings.sequence_length
-        return self._evaluate(sequences, observations, actions, *context)
+        return self._evaluate(sequences, observations, actions, *(context or self.context))
 
     def _evaluate(
         self, sequences: int, observations: Tensor, actions: Tensor, *context: Tensor

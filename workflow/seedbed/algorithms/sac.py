@@ -1,7 +1,7 @@
 """Soft actor-critic with a tuned temperature (Haarnoja et al., 2018).
 
 `_learn` defines it in torch. With perceptrons on the CPU, `_learn_in_kernels` does the same without
-autograd, unless a subclass overrides one of its parts. So change both, or subclass.
+autograd, until you edit this file or override one of its parts in a subclass.
 """
 
 import math

@@ -20,6 +20,7 @@ from seedbed.runs import provenance
 from seedbed.runs.model import CURVE_COLUMNS
 from seedbed.study.grid import Grid
 from seedbed.study.model import UNKNOWN_STEPS
+from seedbed.study.own_code import training_fingerprint
 
 RUNS = ["algorithm", "env", "seed", "status", "steps", "score", "wall_s", "path"]
 RUNS += ["pack_size", "share_s", "reason", "log", "detail"]
@@ -126,7 +127,7 @@ def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:
             continue
         is_code = fact == "code_fingerprint"
         name = "Seedbed's training code" if is_code else fact
-        now = provenance.code_fingerprint() if is_code else provenance.installed_version(fact)
+        now = training_fingerprint() if is_code else provenance.installed_version(fact)
         if len(values) > 1:
             spread = listed(f"{value} ({counted(n, 'run')})" for value, n in values.items())
             yield f"The runs differ in their version of {name}: {spread}."
@@ -137,15 +138,6 @@ def _version_notices(facts: dict[str, Counter[str]]) -> Iterator[str]:
 def _bounds_notices(cells: Cells) -> Iterator[str]:
     unbounded: dict[str, None] = {}
     for env in cells.envs:
-        lowest = min(
-            (
-                x.score
-                for label in cells.algorithms
-                for x in cells.completed(label, env)
-                if x.score is not None
-            ),
-            default=np.inf,
-        )
         for label in cells.algorithms:
             bounds = cells.bounds(label, env)
             diverged = sum(run.status == "diverged" for run in cells.runs[label, env])
@@ -155,11 +147,6 @@ def _bounds_notices(cells: Cells) -> Iterator[str]:
                     f"{counted(diverged, 'diverged run')}, which the tests rank below every "
                     f"finished run. To give a diverged run a score, set `score_range` or `bounds` "
                     f"under envs.{env}."
-                )
-            elif diverged and bounds.floor is not None and lowest < bounds.floor:
-                yield (
-                    f"A diverged run of {label} scores {bounds.floor:g} on {env}, which is more "
-                    f"than a finished run's {lowest:g}. A lower `score_range` would rank it last."
                 )
             if cells.results(label, env) and not bounds.score.are_finite:
                 unbounded[env] = None

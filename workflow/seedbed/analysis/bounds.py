@@ -36,7 +36,7 @@ class CellBounds(NamedTuple):
 
     @property
     def floor(self) -> float | None:
-        """The score of a diverged run."""
+        """The score of a diverged run, unless a finished one is lower."""
         low = self.score.low
         if self.env.score_range:
             return float(np.clip(self.env.score_range[0], *self.score))

@@ -42,7 +42,7 @@ class Cells:
         runs = [run for label in self.algorithms for run in self.runs[label, env]]
         for run in runs:
             if run.status == "diverged":
-                run.score = self.bounds(run.algorithm, env).floor
+                run.score = self.floor(run.algorithm, env)
         seen = [run.score for run in runs if run.score is not None]
         if env in self.given_ranges or seen:
             self.ranges[env] = self.given_ranges.get(env) or (min(seen), max(seen))
@@ -50,8 +50,17 @@ class Cells:
     def bounds(self, label: str, env: str) -> CellBounds:
         return CellBounds(self.grid.study.env(env), self._cells.get((label, env)))
 
+    def _finished_on(self, env: str) -> list[RunResult]:
+        return [run for label in self.algorithms for run in self.completed(label, env)]
+
+    def floor(self, label: str, env: str) -> float | None:
+        """The score of a diverged run, which is never above that of a finished one."""
+        floor = self.bounds(label, env).floor
+        scores = (run.score for run in self._finished_on(env) if run.score is not None)
+        return None if floor is None else min([floor, *scores])
+
     def sample(self, label: str, env: str) -> Sample:
-        return sample_of(self.runs[label, env], self.bounds(label, env))
+        return sample_of(self.runs[label, env], self.floor(label, env))
 
     def lacks_floor(self, label: str, env: str) -> bool:
         """Whether it has a diverged run that cannot be given a score."""
@@ -83,7 +92,9 @@ class Cells:
         for run in runs:
             curve = run.score_curve
             if run.diverged_at is not None and run.score is not None:
-                curve = with_floor(curve, run.diverged_at, max(ends, default=0), run.score)
+                finished = [x.score_curve for x in self._finished_on(env) if x.score_curve]
+                until = max(ends, default=0)
+                curve = with_floor(curve, run.diverged_at, until, run.score, finished)
             found += [curve] if curve else []
         return found
 

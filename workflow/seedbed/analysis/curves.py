@@ -46,14 +46,22 @@ def of_losses(train: Training) -> dict[str, Curve]:
     return found
 
 
-def with_floor(curve: Curve | None, diverged_at: int, until: float, floor: float) -> Curve:
-    """A diverged run goes on at the floor, so that a mean curve cannot gain by losing it."""
+def with_floor(
+    curve: Curve | None, diverged_at: int, until: float, floor: float, finished: Sequence[Curve]
+) -> Curve:
+    """A diverged run goes on at the floor, so that a mean curve cannot gain by losing it.
+
+    Where one of the `finished` runs is lower, so is it.
+    """
     steps, returns, seconds = curve or np.empty((3, 0))
     kept = steps < diverged_at
-    tail = np.unique([diverged_at, max(diverged_at, until)])
+    below = [other for other in finished if other.returns.min() < floor]
+    tail = np.unique([diverged_at, until, *(common_steps(below) if below else [])])
+    tail = tail[(tail >= diverged_at) & (tail <= max(diverged_at, until))]
+    lowest = np.nanmin([np.full(len(tail), floor), *at_steps(below, tail)], axis=0)
     return Curve(
         np.concatenate([steps[kept], tail]),
-        np.concatenate([returns[kept], np.full(len(tail), floor)]),
+        np.concatenate([returns[kept], lowest]),
         np.concatenate([seconds[kept], np.full(len(tail), np.nan)]),
     )
 

@@ -10,6 +10,7 @@ from seedbed.analysis.curves import Curve
 from seedbed.analysis.job_costs import Job, job_of
 from seedbed.analysis.measured import RECENT, Measured, Quantity, Value
 from seedbed.errors import SeedbedError
+from seedbed.imports.env_names import loosely
 from seedbed.imports.logs import PAST_BUDGET, Logs, lacks_measure
 from seedbed.imports.metric_rows import read_metric_rows
 from seedbed.runs.accepted import trained_after_edit
@@ -76,6 +77,8 @@ def gather(grid: Grid) -> Gathered:
         for variant in grid.variants
         if variant.imports
     }
+    if not grid.study.envs:
+        _join_spellings(gathered.runs)
     held = {(run.algorithm, run.env) for run in gathered.runs}
     gathered.runs += [
         RunResult(label, env, None, "missing", reason=reason)
@@ -85,6 +88,17 @@ def gather(grid: Grid) -> Gathered:
     ]
     gathered.faults = list(dict.fromkeys(gathered.faults))
     return gathered
+
+
+def _join_spellings(runs: list[RunResult]) -> None:
+    """Names that differ only in `-` and `_` are one env, unless that would give a seed twice."""
+    alike = defaultdict(list)
+    for run in runs:
+        alike[loosely(run.env)].append(run)
+    for own in alike.values():
+        if len({(run.algorithm, run.seed) for run in own}) == len(own):
+            for run in own:
+                run.env = own[0].env
 
 
 def add_import(grid: Grid, label: str, source: Import, gathered: Gathered) -> str:

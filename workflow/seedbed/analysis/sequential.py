@@ -94,10 +94,10 @@ def tested_pairs(grid: Grid, labels: Sequence[str]) -> list[tuple[str, str]]:
     return [(a, b) for a, b in combinations(labels, 2) if not focus or (a in ours) != (b in ours)]
 
 
-def sample_of(runs: Sequence[RunResult], bounds: CellBounds) -> Sample:
+def sample_of(runs: Sequence[RunResult], floor: float | None) -> Sample:
     results = [run for run in runs if run.status in RESULT_STATUSES]
     scores = [run.score if run.status == "completed" else math.nan for run in results]
-    return Sample(np.array(scores, float), bounds.floor)
+    return Sample(np.array(scores, float), floor)
 
 
 class Replay:
@@ -146,7 +146,7 @@ class Replay:
                     self.seeds[label] = n
             samples = {
                 label: sample_of(
-                    self._first(label, look), CellBounds(self._env, self._cells.get(label))
+                    self._first(label, look), CellBounds(self._env, self._cells.get(label)).floor
                 )
                 for label in labels
             }

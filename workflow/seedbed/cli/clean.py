@@ -18,6 +18,7 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list.")] = False,
 ) -> None:
     """List the stored runs that the given studies do not use, and remove them if you confirm."""
+    from seedbed.orchestration.frozen import running_grids
     from seedbed.orchestration.shipped import STUDY
     from seedbed.sharing import cleaning
 
@@ -29,11 +30,13 @@ def clean(
                 raise SeedbedError("name the studies to keep, as in --configfile a.yaml b.yaml")
             configfile = [default]
         results, grids = open_studies(configfile or [], extra, directory, prefix)
-        unused, kept = cleaning.find_unused(results, grids)
+        unused, kept = cleaning.find_unused(results, grids, running_grids(results))
         lines = cleaning.described(results, unused, grids) if unused else ["Nothing to remove."]
         print(*kept, *lines, sep="\n")
         if unused and not dry_run and (yes or _is_confirmed()):
-            print(*cleaning.remove(results, unused), sep="\n")
+            # A study may have started while the question was waiting.
+            still, _ = cleaning.find_unused(results, grids, running_grids(results))
+            print(*cleaning.remove(results, [x for x in unused if x in still]), sep="\n")
         elif unused:
             print("Nothing was removed.")
 

@@ -14,13 +14,16 @@ def merge(
     ],
     directory: Directory = None,
     prefix: Prefix = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let their agents' policies be loaded, which runs code.")
+    ] = False,
 ) -> None:
     """Add someone else's runs to results/. Nothing is overwritten, executed or unpickled."""
     from seedbed.sharing.merging import Merge
 
     with explained():
         sources = [source.absolute() for source in sources]
-        merged = Merge(enter(directory, prefix))
+        merged = Merge(enter(directory, prefix), trust)
         try:
             for source in sources:
                 merged.add(source)

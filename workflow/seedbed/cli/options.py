@@ -58,4 +58,5 @@ def open_study(
             raise SeedbedError(f"there is no folder {directory}")
         os.chdir(directory)
     study = load_study([configfile or default_study()], parse_overrides(settings))
-    return advance(resolve(study, (prefix or Path()) / RESULTS))
+    grid = advance(resolve(study, (prefix or Path()) / RESULTS))
+    return grid.model_copy(update={"has_overrides": bool(settings)})

@@ -10,11 +10,14 @@ from itertools import takewhile
 from pathlib import Path
 
 from seedbed import log
-from seedbed.commands.mirror import MAX_ENTRIES, Mirror
-from seedbed.errors import SeedbedError
+from seedbed.commands.mirror import MAX_COPIED_MB, MAX_ENTRIES, Mirror
+from seedbed.errors import SeedbedError, listed
 from seedbed.imports.readers import is_chosen, sb3, table, tensorboard
 from seedbed.imports.tables.kinds import MAX_MB
 from seedbed.study.reads import Reads
+
+MAX_MB_BESIDE = 20
+"""Of the files in the parent folder, which mostly have nothing to do with the study."""
 
 
 class Workspace:
@@ -26,6 +29,7 @@ class Workspace:
         self.notices: list[str] = []
         self._reads = reads
         self._mirror = Mirror(self.source, self.cwd, self._may_be_written, results)
+        self._beside = Mirror(self.source.parent, root)
 
     def _may_be_written(self, file: Path) -> bool:
         """Through a link, parallel runs would log into one file, and that the user's own."""
@@ -37,12 +41,30 @@ class Workspace:
     def build(self) -> None:
         self.cwd.mkdir(parents=True)
         with contextlib.suppress(PermissionError):
-            for sibling in list(self.source.parent.iterdir())[:MAX_ENTRIES]:
-                if sibling.name != self.cwd.name:
-                    (self.root / sibling.name).symlink_to(sibling)
+            siblings = list(self.source.parent.iterdir())[:MAX_ENTRIES]
+            for folder in siblings:
+                if folder.name != self.cwd.name and not folder.is_file():
+                    (self.root / folder.name).symlink_to(folder)
+            self._beside.place(filter(Path.is_file, siblings), MAX_MB_BESIDE)
         self._mirror.place(self.source.iterdir())
 
+    def refuse_shared_changes(self, since: float) -> None:
+        """Through a link, what one run writes reaches the others."""
+        changed = []
+        for file in self._mirror.linked:
+            is_log = tensorboard.recognises(file) or "__pycache__" in file.parts
+            if not is_log and (not file.exists() or file.stat().st_mtime > since):
+                changed.append(file.relative_to(self.source))
+        if changed:
+            raise SeedbedError(
+                f"{listed(changed, 3)} was written to while this run could read it. It is too "
+                f"large for each run to get a copy ({MAX_COPIED_MB} MB in all, {MAX_ENTRIES:,} "
+                "files to a folder), so all share it. Check the original, and have the command "
+                "write into {out} instead"
+            )
+
     def keep_only_new(self) -> None:
+        copies = self._mirror.copies | self._beside.copies
         for folder, folders, files in os.walk(self.root, topdown=False):
             for path in (Path(folder, name) for name in [*files, *folders]):
                 if path.is_symlink() or path.parent.name == "__pycache__":
@@ -50,7 +72,7 @@ class Workspace:
                 elif path.is_dir():
                     with contextlib.suppress(OSError):
                         path.rmdir()
-                elif self._mirror.copies.get(path) == path.stat().st_mtime_ns:
+                elif copies.get(path) == path.stat().st_mtime_ns:
                     path.unlink()
                 elif path in self._mirror.copies and (
                     table.recognises(path) or self._may_be_written(path)
@@ -60,7 +82,7 @@ class Workspace:
     def is_users(self, file: Path) -> bool:
         """Whether the command only moved it here or backed it up, which keeps its time."""
         stat = file.stat()
-        return (stat.st_size, stat.st_mtime_ns) in self._mirror.stamps
+        return (stat.st_size, stat.st_mtime_ns) in self._mirror.stamps | self._beside.stamps
 
     def _drop_earlier_rows(self, file: Path) -> None:
         """A script that appends to its table must not be credited with an earlier run's rows."""

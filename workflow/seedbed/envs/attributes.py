@@ -21,6 +21,7 @@ from seedbed.envs.making import GymEnv, layers_of
 
 _NOT_STATE = (gymnasium.Env, EnvSpec, type, ModuleType, logging.Logger, logging.Handler)
 _IMMUTABLE = (int, float, str, bytes, tuple, frozenset, type(None), np.generic, np.dtype)
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _RECORDERS = {
     "gymnasium.wrappers.common.RecordEpisodeStatistics",
     "stable_baselines3.common.monitor.Monitor",
@@ -43,6 +44,17 @@ def attributes_of(env: GymEnv) -> list[Held] | None:
         return _held_by(layers_of(env))
     except Exception:
         return None
+
+
+def generator_states(env: GymEnv) -> set[bytes]:
+    """Of those that the env and its wrappers hold, apart from their spaces'."""
+    held = (x for layer in layers_of(env) for x in vars(layer).values())
+    found = (
+        x for value in held if not isinstance(value, gymnasium.Space) for x in _reachable(value)
+    )
+    with suppress(Exception):
+        return {_numbers(x) for x in found if isinstance(x, _GENERATORS)}
+    return set()
 
 
 def _held_by(layers: list[GymEnv]) -> list[Held]:

@@ -124,6 +124,8 @@ class Outcome(NamedTuple):
 class Envs(ABC):
     spaces: Spaces
     time_limit: int | None
+    has_lives = False
+    """Whether a wrapper may end an episode for the learner, while the game goes on."""
 
     def __init__(self) -> None:
         self.errors: dict[int, str] = {}
@@ -135,12 +137,16 @@ class Envs(ABC):
     @abstractmethod
     def step(self, actions: Array, running: Array) -> Outcome: ...
 
+    def goes_on(self, copy: int) -> bool:
+        """Whether the copy has just lost a life, so that a reset continues its game."""
+        return False
+
     @abstractmethod
     def infos(self) -> list[dict[str, Any]]:
         """Each copy's, from its latest step or reset. A restore does not bring them back."""
 
     @abstractmethod
-    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+    def call(self, copy: int, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
         """The env's attribute or, if that is a method, its result."""
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -70,7 +71,7 @@ class ClassicEnvs(Envs):
     def infos(self) -> list[dict[str, Any]]:
         return [{} for _ in self._states]
 
-    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+    def call(self, copy: int, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
         raise AttributeError(f"a batched env has no '{name}'; set `backend: gymnasium`")
 
     def save(self, copy: int) -> Any:

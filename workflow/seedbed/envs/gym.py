@@ -4,17 +4,18 @@ import inspect
 import io
 import pickle
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, SupportsFloat
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from seedbed.envs.attributes import attributes_of, put_back, put_back_records
+from seedbed.envs.attributes import attributes_of, generator_states, put_back, put_back_records
 from seedbed.envs.base import Envs, NativeSpaces, Outcome, Spaces
+from seedbed.envs.lives import Game, scalar
 from seedbed.envs.making import GymEnv, make_env
 from seedbed.kernels.state import Array
 from seedbed.study.spec import Spec
@@ -33,19 +34,6 @@ def _keeping_global_stream() -> Iterator[None]:
         _use_global_stream(outer)
 
 
-class _OwnReward(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Adds up the env's rewards before a wrapper can change them."""
-
-    def __init__(self, env: GymEnv) -> None:
-        super().__init__(env)
-        self.total = 0.0
-
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        result = self.env.step(action)
-        self.total += _scalar(result[1])
-        return result
-
-
 def content_of(value: Any) -> bytes:
     """Equal for equal observations, whatever their space."""
     if isinstance(value, dict):
@@ -55,10 +43,6 @@ def content_of(value: Any) -> bytes:
     if isinstance(value, list | tuple | np.ndarray):
         return b"".join(map(content_of, value))
     return repr(value).encode()
-
-
-def _scalar(reward: Any) -> float:
-    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
 
 
 def _state_of(generator: Any) -> Any:
@@ -115,6 +99,9 @@ class _Copy:
         self.actions: list[Any] = []
         self.score = 0.0
         self.keeps_world = False
+        self.has_lives = "lives" in spec.mended
+        self.next_life: Any = None
+        """After a lost life, its first observation and info."""
         self.observation = np.empty(0, np.float32)
         self.info: dict[str, Any] = {}
 
@@ -123,10 +110,14 @@ class _Copy:
 
     def _tap(self, env: GymEnv) -> GymEnv:
         self.own_spaces = _own_spaces(env.unwrapped)
-        self.own_reward = _OwnReward(env)
-        return self.own_reward
+        self.game = Game(env)
+        return self.game
 
     def reset(self, seed: int | None) -> Array:
+        next_life, self.next_life = self.next_life, None
+        if next_life and seed is None:
+            observation, self.info = next_life
+            return self._seen(observation)
         if seed is not None:
             self.seed, self.start = seed, None
             self.global_stream = np.random.MT19937(seed)
@@ -137,8 +128,12 @@ class _Copy:
             self.start = _state_of(self.env.np_random), self.global_stream.state
         _use_global_stream(self.global_stream)
         self.actions, self.score = [], 0.0
-        world = self._box2d_world()
+        world, self.game.was_reset = self._box2d_world(), False
         observation, self.info = self.env.reset(seed=seed)
+        if self.has_lives and not self.game.was_reset:
+            # The last game was cut off, which the wrapper takes for a lost life.
+            self.game.reset(seed=seed)
+            observation, self.info = self.env.reset(seed=seed)
         # The order of a world's contacts depends on every body that it ever held.
         self.keeps_world = world is not None and world is self._box2d_world()
         return self._seen(observation)
@@ -157,10 +152,19 @@ class _Copy:
         _use_global_stream(self.global_stream)
         result = self.env.step(self.spaces.to_env(action))
         observation, reward, terminated, truncated, self.info = result
-        score, self.own_reward.total = self.own_reward.total, 0.0
+        observation = self._seen(observation)
+        if self.has_lives and terminated and not (truncated or self.game.is_over):
+            self._begin_next_life()
+        score, self.game.total, self.game.latest = self.game.total, 0.0, None
         self.score += score
-        reward = np.sign(_scalar(reward)) if self.clips else _scalar(reward)
-        return self._seen(observation), reward, score, terminated, truncated
+        reward = np.sign(scalar(reward)) if self.clips else scalar(reward)
+        return observation, reward, score, terminated, truncated
+
+    def _begin_next_life(self) -> None:
+        """At once, since the game may end in the steps that a wrapper's reset takes."""
+        self.game.was_reset, self.game.is_protected = False, True
+        first, self.game.is_protected = self.env.reset(), False
+        self.next_life = None if self.game.was_reset else first
 
     def _seen(self, observation: Any) -> Array:
         self.observation = np.array(self.spaces.flatten(observation), self.spaces.observation_type)
@@ -173,7 +177,10 @@ class _Copy:
             self.global_stream.state = start[1]
             self.reset(None)
         for action in actions:
-            if any(self.step(action)[3:]):
+            has_ended = any(self.step(action)[3:])
+            if self.next_life:
+                self.reset(None)
+            elif has_ended:
                 break
 
 
@@ -183,6 +190,7 @@ class GymEnvs(Envs):
         super().__init__()
         self._copies = [_Copy(spec) for _ in range(copies)]
         self.spaces = self._copies[0].spaces
+        self.has_lives = self._copies[0].has_lives
         self._width = self.spaces.observation_size
         env_spec = self._copies[0].env.spec
         self.time_limit = env_spec.max_episode_steps if env_spec else None
@@ -207,14 +215,21 @@ class GymEnvs(Envs):
                 self.errors[i] = traceback.format_exc()
         return outcome
 
+    def generator_states(self, copy: int) -> frozenset[bytes]:
+        own = self._copies[copy]
+        return frozenset({*generator_states(own.env), pickle.dumps(own.global_stream.state)})
+
+    def goes_on(self, copy: int) -> bool:
+        return self._copies[copy].next_life is not None
+
     def infos(self) -> list[dict[str, Any]]:
         return [own.info for own in self._copies]
 
     @_keeping_global_stream()
-    def call(self, copy: int, name: str, *arguments: Any) -> Any:
+    def call(self, copy: int, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
         _use_global_stream(self._copies[copy].global_stream)
         found = self._copies[copy].env.get_wrapper_attr(name)
-        return found(*arguments) if callable(found) else found
+        return found(*arguments, **options) if callable(found) else found
 
     def save(self, copy: int) -> Any:
         own, buffer = self._copies[copy], io.BytesIO()

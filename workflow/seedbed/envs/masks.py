@@ -25,6 +25,12 @@ def choices_of(space: spaces.Space[Any]) -> list[int] | None:
     return None
 
 
+def is_shifted(space: spaces.Space[Any]) -> bool:
+    if isinstance(space, spaces.Box):
+        return space.dtype.kind != "f"
+    return bool(np.any(getattr(space, "start", 0)))
+
+
 def random_action(space: spaces.Space[Any], mask: NDArray[np.bool_] | None) -> Any:
     """Uniform among the legal ones, from the space's own generator."""
     if mask is None:

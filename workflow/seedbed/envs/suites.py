@@ -75,3 +75,11 @@ def built_in_limit(env: Any) -> tuple[float, str]:
     if "popgym" in packages:
         return getattr(env, "max_episode_length", math.inf), "Choose a longer variant of the task."
     return math.inf, ""
+
+
+def frames_per_second(env: Any) -> float | None:
+    """Of an unwrapped env. Shimmy's `render_fps` for dm_control is milliseconds per step."""
+    if type(env).__name__ == "DmControlCompatibilityV0":
+        return float(1 / env.control_timestep())
+    fps: float | None = env.metadata.get("render_fps")
+    return fps

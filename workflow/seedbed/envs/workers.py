@@ -1,6 +1,7 @@
 """Gymnasium envs spread over worker processes, for envs that are slow enough to repay it."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import pairwise
 from multiprocessing.connection import Connection
@@ -11,7 +12,7 @@ import numpy as np
 from seedbed.envs.base import Envs, Outcome
 from seedbed.envs.gym import GymEnvs
 from seedbed.kernels.state import Array
-from seedbed.processes.workers import STOP, Worker, stop
+from seedbed.processes.children import STOP, Worker, stop
 from seedbed.study.spec import Spec
 
 
@@ -32,7 +33,7 @@ class WorkerEnvs(Envs):
         self._workers = [Worker("envs", serve, spec, end - start) for start, end in shares]
         self._own = GymEnvs(spec, self._edges[1])
         self.spaces, self.time_limit = self._own.spaces, self._own.time_limit
-        self._own.errors = self.errors
+        self._own.errors, self.has_lives = self.errors, self._own.has_lives
 
     def _answer(self, share: int) -> Any:
         result, errors = self._workers[share - 1].receive()
@@ -57,14 +58,17 @@ class WorkerEnvs(Envs):
         outcomes = [self._own.step(*shares[0]), *map(self._answer, range(1, len(shares)))]
         return Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
 
+    def goes_on(self, copy: int) -> bool:
+        return self.has_lives and bool(self._call(copy, "goes_on"))
+
     def infos(self) -> list[dict[str, Any]]:
         for worker in self._workers:
             worker.send(("infos", ()))
         shares = [self._own.infos(), *map(self._answer, range(1, len(self._workers) + 1))]
         return [info for share in shares for info in share]
 
-    def call(self, copy: int, name: str, *arguments: Any) -> Any:
-        return self._call(copy, "call", name, *arguments)
+    def call(self, copy: int, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
+        return self._call(copy, "call", name, arguments, options)
 
     def save(self, copy: int) -> Any:
         return self._call(copy, "save")

@@ -31,6 +31,7 @@ class Attempts:
         self.by_run: dict[tuple[str, int], list[Attempt]] = {}
         """In the order of their paths."""
         found = list(self._read_all())
+        self._envs.prefer_exact(run.env for _, run in found)
         self._sort(found if self._is_one_table else self._on_the_only_env(found))
         if strangers := self._envs.strangers:
             if not self.by_run:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seedbed.errors import SeedbedError
-from seedbed.files import writing_atomically
+from seedbed.files import stamp, writing_atomically
 from seedbed.imports.attempts import is_table
 from seedbed.imports.outcomes import Imported, Scoring
-from seedbed.imports.paths import imported_files, matches, stamp
+from seedbed.imports.paths import imported_files, matches
 from seedbed.runs.provenance import installed_version
-from seedbed.study.fingerprint import fingerprint_own
 from seedbed.study.grid import Import
 from seedbed.study.model import Study
+from seedbed.study.own_code import text_fingerprint
 from seedbed.study.spec import digest_of
 
 CACHE = Path(".snakemake/seedbed/imports")
@@ -51,7 +51,7 @@ def check(label: str, source: Import, study: Study, up_to_mb: float) -> None:
 def _cache_file(label: str, source: Import, study: Study) -> Path:
     """Its stem is the entry's, and its suffix is of all that the result depends on."""
     settings = source.model_dump_json(), study.model_dump_json(include={"envs", "score"})
-    code = fingerprint_own("imports", "runs"), *map(installed_version, ("numpy", "pandas"))
+    code = text_fingerprint("imports", "runs"), *map(installed_version, ("numpy", "pandas"))
     state = digest_of([settings, code, list(map(stamp, imported_files(source)))])
     return CACHE / f"{digest_of([study.name, label])}.{state}"
 

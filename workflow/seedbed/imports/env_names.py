@@ -1,6 +1,8 @@
 """From the env names in imported files to the study's."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
 from seedbed.errors import SeedbedError
 from seedbed.imports.tables.names import SUMMARIES
@@ -19,6 +21,15 @@ class EnvNames:
         for name, key in [*zip(study.envs, study.envs, strict=True), *ids]:
             for written in (name, folder_name(name)):
                 self._spellings.setdefault(_spelling(written), key)
+        alike = Counter(loosely(key) for key in set(self._spellings.values()))
+        self._loose = {
+            loosely(x): key for x, key in self._spellings.items() if alike[loosely(key)] == 1
+        }
+
+    def prefer_exact(self, names: Iterable[str | None]) -> None:
+        """Where files have the study's spelling of an env, another one is another env."""
+        for spelling in {_spelling(name) for name in names if name} & self._spellings.keys():
+            self._loose.pop(loosely(spelling), None)
 
     def of(self, name: str | None) -> str | None:
         """The study's name for it, or None if the study does not have it."""
@@ -36,9 +47,13 @@ class EnvNames:
             if spelling in SUMMARIES or not name.isprintable():
                 raise SeedbedError(f"{name!r} does not look like an env; list the envs under envs")
             return self._spellings.setdefault(spelling, unicodedata.normalize("NFC", name))
-        if spelling not in self._spellings:
+        if not (key := self._spellings.get(spelling) or self._loose.get(loosely(spelling))):
             self.strangers[name] = None
-        return self._spellings.get(spelling)
+        return key
+
+
+def loosely(name: str) -> str:
+    return _spelling(name).replace("_", "-")
 
 
 def _spelling(name: str) -> str:

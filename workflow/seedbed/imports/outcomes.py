@@ -5,7 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from seedbed.errors import SeedbedError
+import numpy as np
+
+from seedbed.errors import SeedbedError, listed
 from seedbed.imports.attempts import Attempt, Attempts
 from seedbed.imports.logs import PAST_BUDGET, Failed, FinalScore, Logs, lacks_measure
 from seedbed.study.grid import Import
@@ -107,13 +109,20 @@ class Scoring:
         if logs.may_count_frames and self._measure == "train":
             end = f"its logs end at {logs.last_step:,}, past the study's {budget:,} steps"
             return Failed("; ".join([end, *logs.notices]))
-        had_score = self._measure in logs.returns
+        had, least = logs.returns.get(self._measure), self._source.reads.min_fraction * budget
         logs.cut_at(budget)
+        kept = logs.returns.get(self._measure)
+        if had and logs.diverged_at is None and not (kept and kept.steps[-1] >= least):
+            steps = np.unique(had.steps)
+            near = steps[max(0, int(np.searchsorted(steps, budget)) - 4) :][:8]
+            return Failed(
+                f"it has no {self._measure} return near the study's {budget:,} steps. The nearest "
+                f"are at {listed(f'{step:,}' for step in near)}: set `steps` to one of those"
+            )
+        if not (logs.returns or logs.diverged_at is not None):
+            return Failed(f"it has no {self._measure} returns up to step {budget:,}")
         self._notices.append(
             f"its runs on {run.env} go on past the study's {budget:,} steps and are cut there; "
             "give it `steps` of its own to use more, or `reads.step_size` if they are not env steps"
         )
-        has_lost_score = self._measure not in logs.returns and (had_score or not logs.returns)
-        if has_lost_score and logs.diverged_at is None:
-            return Failed(f"it has no {self._measure} returns up to step {budget:,}")
         return logs

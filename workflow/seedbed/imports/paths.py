@@ -15,13 +15,9 @@ _WITH_NAMESPACE = re.compile(r"(?!.*-v\d.*/)[^/]+/[^/]+-v\d+")
 
 
 def files_under(path: Path) -> list[Path]:
-    return [path] if path.is_file() else sorted(p for p in path.rglob("*") if p.is_file())
-
-
-def stamp(file: Path) -> tuple[str, int, int, int]:
-    """Changes whenever the content does, also if a copy keeps an older file's time."""
-    stat = file.stat()
-    return str(file.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    """Without what is hidden in it, such as .git, an editor's backups or macOS's ._ files."""
+    shown = (x for x in path.rglob("*") if not any(p[0] == "." for p in x.relative_to(path).parts))
+    return [path] if path.is_file() else sorted(filter(Path.is_file, shown))
 
 
 def imported_files(source: Import) -> list[Path]:

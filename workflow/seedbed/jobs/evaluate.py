@@ -4,7 +4,7 @@ import functools
 import math
 from pathlib import Path
 
-from seedbed.errors import SeedbedError, listed
+from seedbed.errors import SeedbedError
 from seedbed.jobs.supervising import supervise
 from seedbed.runs import provenance
 from seedbed.runs.accepted import with_code_on_disk
@@ -12,7 +12,7 @@ from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Run
 from seedbed.runs.stored_evaluations import RunEvaluation, StoredEvaluation
 from seedbed.study.env import RETURN
-from seedbed.study.fingerprint import changed_code
+from seedbed.study.fingerprint import refuse_changed_code
 from seedbed.study.pack import PlannedPack
 
 
@@ -20,7 +20,7 @@ def evaluate_pack(pack: PlannedPack, log: Path | None) -> bool:
     """True if all its evaluations are stored afterwards."""
     spec, evaluations = with_code_on_disk(pack.spec, pack.results), []
     for seed in pack.seeds:
-        run = Run.of(spec, seed, pack.results)
+        run = Run.of(spec, seed, pack.results.absolute())
         trained = run.read()
         evaluations += [RunEvaluation(run, trained, planned) for planned in pack.evaluations]
     work = functools.partial(_evaluate, pack=pack, log=log)
@@ -35,17 +35,14 @@ def _evaluate(claimed: list[RunEvaluation], pack: PlannedPack, log: Path | None)
 
     (evaluation,) = claimed
     run, spec, missing = evaluation.run, evaluation.planned.spec, evaluation.missing
-    if changed := changed_code(run.spec.code_in_use | spec.code):
-        raise SeedbedError(
-            f"{listed(changed)} changed after this job was planned. Start the workflow again."
-        )
+    refuse_changed_code(run.spec.code_in_use | spec.code)
     if not (run.folder / POLICY_FILE).exists():
         raise SeedbedError(
             f"{run.folder} has lost its {POLICY_FILE}. Restore it from a backup, or delete the "
             "folder to train the run again."
         )
     result = evaluate_stored(run, evaluation.weights_digest, evaluation.planned, pack.threads)
-    facts = provenance.of_job(pack.threads) | provenance.of_libraries(spec.env)
+    facts = provenance.of_job(pack.threads) | provenance.of_libraries(spec)
     notices = [cut_off_notice(spec.protocol)] if result.was_cut_off else []
     then, now = evaluation.recorded.get(RETURN), result.values[RETURN]
     if then and not math.isclose(sum(filter(None, then)), sum(now), rel_tol=1e-3):

@@ -2,36 +2,32 @@
 
 import contextlib
 import errno
-import faulthandler
 import math
 import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
 from itertools import islice
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from seedbed import files, processes
 from seedbed.errors import SeedbedError, listed
 from seedbed.jobs.gpus import take_gpus
-from seedbed.processes import allocation
+from seedbed.processes import STOP_SIGNALS, allocation
+from seedbed.processes.children import Worker
 from seedbed.processes.crashes import reason_in
 from seedbed.study.importing import allow_local_imports
 from seedbed.study.pack import PlannedPack
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 STOPPED = 128 + signal.SIGTERM
 GRACE_S = 20
 """For a worker that was told to stop, and is not writing. SLURM's own is 30 s by default."""
 SUBMITTED_PATIENCE_S = 10
 """How long a cluster job waits for a lock. Longer waits are left to the call that submits it."""
-SHOW_STACK = signal.SIGUSR2
 
 
 class Result(Protocol):
@@ -88,7 +84,7 @@ class _Supervisor(Generic[R]):
     ) -> None:
         self.work, self.log, self.activity, self.together = work, log, activity, together
         self.timeout_s = timeout_s
-        self.worker: int | None = None
+        self.worker: Worker | None = None
         self.is_impatient = False
         processes.adopt_orphans()
         for number in (*STOP_SIGNALS, signal.SIGUSR1):
@@ -102,22 +98,18 @@ class _Supervisor(Generic[R]):
             if number == signal.SIGINT and time.monotonic() - _Supervisor.stopped_at > 0.2:
                 self.is_impatient = True
         if self.worker:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.worker, signal.SIGTERM if self.stopped_at else number)
+            self.worker.signal(signal.SIGTERM if self.stopped_at else number)
 
     def run(self, results: list[R]) -> None:
         if self.stopped_at or not results:
             return
-        context = multiprocessing.get_context("fork")
         # When the worker took up each result that it is working on, and 0 for the others.
-        began = context.RawArray("d", len(results))
-        worker = context.Process(target=self._work, args=(results, began, os.getpid()))
-        worker.start()
-        self.worker = worker.pid
+        began = multiprocessing.RawArray("d", len(results))
+        self.worker = worker = Worker(self.activity, lambda _: self._work(results, began))
         if self.stopped_at:
             self._forward(signal.SIGTERM, None)
         is_overdue = self._await(worker, results, began)
-        self.worker, code = None, worker.exitcode or 0
+        self.worker, code = None, worker.exit_code or 0
         processes.end_descendants()
         if code:
             for result in results:
@@ -126,29 +118,27 @@ class _Supervisor(Generic[R]):
             self._forward(signal.SIGTERM, None)
         elif code == -signal.SIGKILL and not (is_overdue or self.stopped_at):
             time.sleep(processes.SIGNAL_LAG_S)
-        if self.stopped_at or not code:
-            return
-        how = processes.describe_exit(code)
-        how = f"ran past its timeout of {self.timeout_s:g} s" if is_overdue else how
         at_work = [result for result, since in zip(results, began, strict=True) if since]
+        if self.stopped_at or not (code or at_work):
+            return
+        how = processes.describe_exit(code) if code else "exited half-way, as by sys.exit()"
+        how = f"ran past its timeout of {self.timeout_s:g} s" if is_overdue else how
         self._after_crash(results, at_work or results, f"the {self.activity} process {how}")
 
-    def _await(self, worker: BaseProcess, results: list[R], began: Any) -> bool:
+    def _await(self, worker: Worker, results: list[R], began: Any) -> bool:
         """Until it has ended, by force if need be. True if that was for its timeout."""
         wrote_at = 0.0
-        # `join` alone would wait for a pipe that the worker's own children may hold.
-        while worker.exitcode is None:
+        while worker.wait(0.2) is None:
             now, since = time.monotonic(), max(began)
             if self.stopped_at:
                 if any(files.drafts(result.lock_path.parent) for result in results):
                     wrote_at = now
                 if self.is_impatient or now > max(self.stopped_at, wrote_at) + GRACE_S:
                     print(f"the {self.activity} process has not stopped, so it is killed")
-                    _kill_showing_stack(worker)
+                    worker.kill(showing_stack=True)
             elif since and now > since + self.timeout_s:
-                _kill_showing_stack(worker)
+                worker.kill(showing_stack=True)
                 return True
-            worker.join(0.2)
         return False
 
     def _after_crash(self, results: list[R], suspects: list[R], reason: str) -> None:
@@ -164,13 +154,10 @@ class _Supervisor(Generic[R]):
         later = results[results.index(suspects[0]) :]
         self.run([x for x in later if x not in suspects and not x.is_finished])
 
-    def _work(self, results: list[R], began: Any, supervisor: int) -> None:
+    def _work(self, results: list[R], began: Any) -> None:
         # In a group of its own it outlives a kill of the job's group just long enough to clean up.
         os.setpgid(0, 0)
         processes.adopt_orphans()
-        _end_with(supervisor)
-        faulthandler.enable()
-        faulthandler.register(SHOW_STACK, all_threads=False)
         allow_local_imports()
         left = dict(enumerate(results))
         while left:
@@ -206,7 +193,9 @@ class _Supervisor(Generic[R]):
 
     def _attempt(self, results: list[R]) -> None:
         try:
-            self.work(results)
+            # A user's code may change the working directory.
+            with contextlib.chdir(Path.cwd()):
+                self.work(results)
         except Exception as error:
             is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
             is_explained = is_full or isinstance(error, SeedbedError)
@@ -222,15 +211,6 @@ class _Supervisor(Generic[R]):
                 print(detail or f"Error: {reason}")
 
 
-def _kill_showing_stack(worker: BaseProcess) -> None:
-    """So that the log says where it was stuck."""
-    assert worker.pid
-    os.kill(worker.pid, SHOW_STACK)
-    worker.join(0.5)
-    worker.kill()
-    worker.join()
-
-
 def _stop_on_signals() -> None:
     def stop(*_: Any) -> None:
         # Cleaning up should not be cut short by the same signal from another sender.
@@ -241,23 +221,3 @@ def _stop_on_signals() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, stop)
     signal.signal(signal.SIGUSR1, lambda *_: None)
-
-
-def _end_with(supervisor: int) -> None:
-    orphaned, main_thread = threading.Event(), threading.get_ident()
-
-    def watch() -> None:
-        while os.getppid() == supervisor:
-            time.sleep(0.2)
-        orphaned.set()
-        signal.pthread_kill(main_thread, signal.SIGURG)
-        processes.end_descendants()
-        os._exit(1)
-
-    def stand_still(*_: Any) -> None:
-        # Or the main thread would record the end of its children as the run's failure.
-        while orphaned.is_set():
-            time.sleep(1)
-
-    signal.signal(signal.SIGURG, stand_still)
-    threading.Thread(target=watch, daemon=True).start()

@@ -1,10 +1,12 @@
 """A training job."""
 
+import contextlib
 import functools
 import gc
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from seedbed import processes
@@ -25,8 +27,14 @@ def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = Non
     train = _commands(pack) if is_command else _built_in(pack, log)
 
     def work(claimed: list[Run]) -> None:
-        refuse_changed_code(claimed[0].spec.code_in_use)
-        train(claimed)
+        # A command's files are checked once its private copies are made.
+        refuse_changed_code(code := {} if is_command else claimed[0].spec.code_in_use)
+        try:
+            with contextlib.chdir(Path.cwd()):
+                train(claimed)
+        except Exception:
+            refuse_changed_code(code)  # A file that was half edited may be the cause.
+            raise
 
     # A command is timed apart from its worker, which then has its folder to tidy.
     timeout = None if is_command else pack.timeout
@@ -55,8 +63,11 @@ def _built_in(pack: PlannedPack, log: Path | None) -> Callable[[list[Run]], None
         import_training()
         from seedbed.training.session import Session
 
-        session = Session(pack, log, started)
-        session.train(runs)
+        # A user's code may change the working directory.
+        session = Session(
+            pack.model_copy(update={"results": pack.results.absolute()}), log, started
+        )
+        session.train([replace(run, folder=run.folder.absolute()) for run in runs])
         if session.stopped:
             sys.exit(STOPPED)
 

@@ -21,7 +21,6 @@ def train_trials(pack: PlannedPack, log: Path | None) -> bool:
     for number, spec in pack.trials.items():
         print(f"Trial {number}")
         spec = with_code_on_disk(spec, pack.results)
-        # Here, since inside the trial it would be recorded as the fault of its settings.
         refuse_changed_code(spec.code_in_use)
         trial = pack.model_copy(update={"spec": spec, "trials": {}})
         runs = [Run.of(spec, seed, pack.results) for seed in pack.seeds]

@@ -9,6 +9,7 @@ from typing import Any
 from seedbed.errors import SeedbedError
 from seedbed.jobs.train import train_pack
 from seedbed.processes import limit_threads
+from seedbed.runs.migrations import RECORDED_LATER
 from seedbed.runs.model import Metrics
 from seedbed.runs.store import Run, read_metrics
 from seedbed.study.fingerprint import MODULE, changed_code, find_module
@@ -17,8 +18,6 @@ from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import RESULTS
 
 ALWAYS_DIFFERENT = {"started", "slurm_job_id", "attempt", "command"}
-RECORDED_LATER = {"cpu_model", "cpu_features", "cpu_overrides", "kernels", "portable"}
-"""The first release left these out, which is no sign that they differ."""
 
 
 def verify_run(path: Path) -> bool:

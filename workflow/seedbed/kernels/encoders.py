@@ -136,7 +136,7 @@ class Encoded(Network):
     def restore(cls, layout: dict[str, Any], weights: Tensor) -> Self:
         name, saved = layout["encoder"], layout["constants"]
         try:
-            encoder = SeedEncoder(name, pickle.loads(layout["space"]), layout["seed"])
+            encoder = SeedEncoder(name, layout["space"], layout["seed"])
         except SeedbedError as error:
             raise SeedbedError(
                 f"the policy needs its encoder {name}: {error}. "

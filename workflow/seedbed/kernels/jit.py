@@ -15,6 +15,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.runtime.nrt import rtsys
 
 from seedbed import files
+from seedbed.telemetry import clock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -75,7 +76,7 @@ class _Kernel(CPUDispatcher):
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
     def compile(self, sig: Any) -> Any:
-        with self._turn_to_compile():
+        with clock.standing_still(), self._turn_to_compile():
             try:
                 return super().compile(sig)
             except OSError:

@@ -16,6 +16,8 @@ from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.similar import explain
+from seedbed.runs import checkpoints
+from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.store import Failure, Run
 from seedbed.runs.stored_evaluations import evaluations_of
 from seedbed.study.grid import Grid
@@ -74,9 +76,10 @@ def _remark(state: CellState, grid: Grid) -> str:
         return "after tuning"
     if why := next(filter(None, (run.why_unfinished() for run in state.runs["missing"])), ""):
         return why
-    if any(run.checkpoint_path.exists() for run in state.runs["missing"]):
-        return "will resume"
-    return "edit accepted" if state.cell.spec and state.cell.spec.edited_code is not None else ""
+    if stopped := [run for run in state.runs["missing"] if run.checkpoint_path.exists()]:
+        why = checkpoints.why_unusable(stopped[0])
+        return f"will start over, as {why}" if why else "will resume"
+    return "edit accepted" if state.cell.spec and trained_after_edit(state.cell.spec) else ""
 
 
 def _first(lines: list[str]) -> list[str]:

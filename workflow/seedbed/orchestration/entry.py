@@ -66,7 +66,7 @@ def _pack_job(arguments: argparse.Namespace) -> bool:
     from seedbed.orchestration import frozen
 
     pack = frozen.read_pack(arguments.source, arguments.job, arguments.pack)
-    pack.threads = arguments.threads
+    pack.threads, pack.planned_at = arguments.threads, arguments.source.stat().st_mtime
     if pack.trials:
         from seedbed.jobs.trials import train_trials
 

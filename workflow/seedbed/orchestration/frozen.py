@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from seedbed.files import write_atomically
+from seedbed.files import is_locked, write_atomically
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan
 from seedbed.study.grid import Grid
@@ -90,3 +90,13 @@ def latest_grid(grid: Grid, call: str, chain: str = "*") -> Grid:
     notices = dict.fromkeys(notice for part in [grid, *parts] for notice in part.notices)
     changes = {"cells": [*cells.values()], "searches": [*searches.values()], "notices": [*notices]}
     return grid.model_copy(update=changes)
+
+
+def lock_path(results: Path, call: str) -> Path:
+    """A call holds it for as long as it runs."""
+    return results / ".jobs" / call / ".lock"
+
+
+def running_grids(results: Path) -> list[Grid]:
+    calls = (x.stem for x in PLANS.glob("*.json") if is_locked(lock_path(results, x.stem)))
+    return [latest_grid(read_grid(plan_path(call)), call) for call in calls]

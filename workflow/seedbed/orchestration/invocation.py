@@ -11,8 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import psutil
-
+from seedbed import files
 from seedbed.errors import SeedbedError
 from seedbed.orchestration import frozen, stamps
 from seedbed.orchestration.configuration import read_study
@@ -30,7 +29,7 @@ from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
-from seedbed.processes import collect_garbage_rarely
+from seedbed.processes import collect_garbage_rarely, usable_memory_mb
 from seedbed.report.checking import check_report
 from seedbed.report.outputs import ReportFiles
 from seedbed.study.spec import RESULTS
@@ -77,6 +76,7 @@ def _planned(
             rounds.forget_failures(grid, search)
         grid = rounds.advance(resolved)
     grid.notices += check_report(grid)
+    grid.has_overrides = bool(workflow.config_arguments)
     plan = make_plan(grid, _capacity(workflow))
     call = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
     study = Invocation(workflow, call, plan)
@@ -90,6 +90,8 @@ def _planned(
     if workflow.cluster_jobs is None:
         _check_cuda(plan)
     frozen.write_plan(plan, call)
+    if not workflow.is_dry_run:
+        study.lock = files.lock(frozen.lock_path(grid.results, call), wait=True)
     lines = [*grid.notices, *plan.reasons, *other_seeds(grid), plan.headline]
     print(*lines, *rounds.describe(grid), *rounds.outlook(grid), sep="\n", file=sys.stderr)
     return study
@@ -98,7 +100,7 @@ def _planned(
 def _capacity(workflow: Workflow) -> Capacity:
     if workflow.cluster_jobs is not None:
         return Capacity(workflow.cluster_jobs)
-    available_mb = int(MEMORY_SHARE * psutil.virtual_memory().available / 10**6)
+    available_mb = int(MEMORY_SHARE * usable_memory_mb())
     return Capacity(workflow.cores, workflow.limit_memory(available_mb))
 
 
@@ -114,6 +116,7 @@ class Invocation:
 
     def __init__(self, workflow: Workflow, call: str, plan: Plan) -> None:
         self._workflow = workflow
+        self.lock: files.Lock | None = None
         self.grid = grid = plan.grid
         self.name = grid.study.name
         self.call = call
@@ -143,6 +146,8 @@ class Invocation:
 
     def _clean_up(self) -> None:
         self.display.stop()
+        if self.lock:
+            self.lock.close()
         shutil.rmtree(self._workflow.locate(self.training.folder), ignore_errors=True)
 
     def on_success(self) -> None:

@@ -37,17 +37,19 @@ def _profile(name: str) -> str:
     return next((str(path) for path in candidates if (path / "config.yaml").exists()), name)
 
 
-def refuse_runaway_config(arguments: Sequence[str]) -> None:
-    """Snakemake loads the study before the Snakefile can, and has no limits of its own."""
+def refuse_bad_config(arguments: Sequence[str]) -> None:
+    """Snakemake loads the study first, with no limits, and fails with a traceback."""
+    from seedbed.study.loading import parse_study_file
+
     option = ""
     for argument in arguments:
         if argument.startswith("-"):
             option, _, argument = argument.partition("=")
-        # Any other fault is reported later, with more to go on.
-        with suppress(OSError, ValueError, YAMLError):
-            if option in ("--configfile", "--configfiles") and Path(argument).is_file():
-                refuse_runaway(Path(argument).read_text(encoding="utf-8-sig"), argument)
-            elif option in ("--config", "-C"):
+        if option in ("--configfile", "--configfiles") and argument:
+            parse_study_file(Path(argument))
+        elif option in ("--config", "-C"):
+            # Any other fault is reported later, with more to go on.
+            with suppress(ValueError, YAMLError):
                 key, _, value = argument.partition("=")
                 refuse_runaway(value, f"--config {key}")
 

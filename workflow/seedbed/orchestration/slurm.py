@@ -8,10 +8,12 @@ import subprocess
 from typing import NamedTuple
 
 NEVER_STARTS = re.compile(
-    r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid(Account|QOS)|MaxMemPerLimit"
-    r"|DependencyNeverSatisfied|(Account|QOS)NotAllowed|(QOS|Assoc)(Max\w*Per(Job|Node)|Min)"
+    r"PartitionTimeLimit|MaxMemPerLimit|DependencyNeverSatisfied|(Account|QOS)NotAllowed"
+    r"|(QOS|Assoc)(Max\w*Per(Job|Node)|Min)"
 )
-"""Reasons for waiting that only another request or an administrator can remove."""
+"""The request exceeds a fixed limit. Other reasons may pass, even those that sound final:
+PartitionNodeLimit, PartitionConfig and BadConstraints also show while nodes are down, and
+InvalidAccount or InvalidQOS while the accounting is out of reach."""
 ORDINARY_WAIT = re.compile(
     r"None|Priority|Resources|BeginTime|Prolog|Cleaning|Nodes required|\w*MaxJobs"
 )

@@ -12,8 +12,8 @@ from seedbed.files import write_atomically
 from seedbed.imports.paths import imported_files
 from seedbed.runs.paths import EVALUATIONS_FOLDER, metrics_paths, run_folder
 from seedbed.runs.provenance import installed_version
-from seedbed.study.fingerprint import fingerprint_own
 from seedbed.study.grid import Grid
+from seedbed.study.own_code import text_fingerprint
 
 _NOT_IN_REPORTS = {"seeds_per_job", "checkpoint_every", "resources", "profile"}
 _IMPORTS_STAMP = ".imports"
@@ -48,7 +48,7 @@ def _inputs_digest(grid: Grid) -> str:
     versions = [installed_version(name) for name in ("torch", "numpy", "gymnasium", "matplotlib")]
     runs = (metrics_paths(grid.results, x.spec, x.seeds) for x in grid.cells if x.spec)
     stored = _files_digest(path for paths in runs for path in paths.values())
-    content = [settings, cells, fingerprint_own("."), versions, stored, _evaluations_digest(grid)]
+    content = [settings, cells, text_fingerprint("."), versions, stored, _evaluations_digest(grid)]
     return hashlib.sha256(repr(content).encode()).hexdigest()
 
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from seedbed.errors import SeedbedError, counted, listed
@@ -12,9 +12,9 @@ from seedbed.planning.plan import missing_runs
 from seedbed.planning.resolving import resolve
 from seedbed.planning.rounds import advance
 from seedbed.planning.similar import StoredCell, explain, finished_runs, with_neighbours
-from seedbed.runs.accepted import AcceptedEdits, Edit, edited_files
+from seedbed.runs.accepted import AcceptedEdits, Edit, edited_files, trained_after_edit
 from seedbed.runs.model import Metrics
-from seedbed.runs.paths import POLICY_FILE, cell_folder
+from seedbed.runs.paths import POLICY_FILE, UNTRUSTED_FILE, cell_folder
 from seedbed.runs.store import Run, read_spec
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.spec import Spec, digest_of
@@ -81,12 +81,11 @@ def _record(
     by_edit = defaultdict(list)
     for item, stored in chosen:
         by_edit[_version(stored.spec), _version(item.spec)].append((item, stored))
-    now = datetime.now(UTC).isoformat(timespec="seconds")
     with AcceptedEdits.changing(grid.results) as edits:
         for pairs in by_edit.values():
             before, after = pairs[0][1].spec.code, pairs[0][0].spec.code
             covered = {stored.spec.digest for _, stored in pairs}
-            edits.all.append(Edit(before=before, after=after, accepted=now, cells=covered))
+            edits.all.append(Edit(before=before, after=after, cells=covered))
         return [(item, stored, _join(item, stored, grid)) for item, stored in chosen]
 
 
@@ -177,8 +176,9 @@ def _join(item: _Edited, stored: StoredCell, grid: Grid) -> str:
         metrics = source.read()
         if lock := target.claim(wait=False):
             with lock:
-                if (policy := source.folder / POLICY_FILE).exists():
-                    write_atomically(target.folder / POLICY_FILE, policy.read_bytes())
+                for name in (UNTRUSTED_FILE, POLICY_FILE):
+                    if (source.folder / name).exists():
+                        write_atomically(target.folder / name, (source.folder / name).read_bytes())
                 spec = filed.replace(edited_code=metrics.spec.code_in_use)
                 target.publish(metrics.model_copy(update={"spec": spec}))
             copied.append(seed)
@@ -192,12 +192,13 @@ def undo(grid: Grid, cells: list[Cell]) -> list[str]:
     names = {(cell.label, cell.env) for cell in cells}
     cells = [cell for cell in grid.trained_cells if (cell.label, cell.env) in names]
     by_digest = {cell.spec.digest: (cell, cell.spec) for cell in cells if cell.spec}
-    if not any(by_digest.keys() & edit.cells for edit in AcceptedEdits(grid.results).all):
+    accepted = (edit for edit in AcceptedEdits(grid.results).all if not edit.is_automatic)
+    if not any(by_digest.keys() & edit.cells for edit in accepted):
         return ["Nothing to undo: no edit has been accepted for these runs."]
     lines, later, affected = [], [], set()
     with AcceptedEdits.changing(grid.results) as edits:
         for edit in edits.all:
-            if undone := sorted(by_digest.keys() & edit.cells):
+            if not edit.is_automatic and (undone := sorted(by_digest.keys() & edit.cells)):
                 edit.cells.difference_update(undone)
                 affected.update(undone)
                 which = listed(f"{by_digest[x][0].label} on {by_digest[x][0].env}" for x in undone)
@@ -205,7 +206,7 @@ def undo(grid: Grid, cells: list[Cell]) -> list[str]:
                 lines.append(f"The edit to {what} is no longer accepted for {which}.")
     for digest in sorted(affected):
         runs = finished_runs(cell_folder(grid.results, by_digest[digest][1])).values()
-        later += [f"  {path.parent}" for path in runs if read_spec(path).edited_code is not None]
+        later += [f"  {path.parent}" for path in runs if trained_after_edit(read_spec(path))]
     if later:
         lines.append(
             "These runs were trained with edited code, but lie among those of the earlier code. "

@@ -64,4 +64,5 @@ class CellResolver:
     def _fingerprint(self, sources: list[str]) -> dict[str, str]:
         if (key := tuple(sources)) not in self._sources:
             self._sources[key] = fingerprint_scripts(source_files(sources, self.results))
+            self._edits.sources.update(self._sources[key])
         return self._sources[key]

@@ -16,7 +16,7 @@ class CommandSpecs:
     def __init__(self, study: Study, notices: list[str]) -> None:
         self.study, self.notices = study, notices
         self.known_params: set[str] = set()
-        self._fingerprints: dict[tuple[str, ...], dict[str, str]] = {}
+        self._fingerprints: dict[tuple[Any, ...], dict[str, str]] = {}
 
     def given(self, request: CellRequest) -> dict[str, Any]:
         named = command_templates.placeholders(
@@ -58,9 +58,9 @@ class CommandSpecs:
                     f"The command of {variant.entry} has no {{{name}}}; unless it reads "
                     f"SEEDBED_{name.upper()}, its runs do not differ in {name}."
                 )
-        key = tuple(command_templates.fill(arguments, params | {"env": request.common["env"]}))
-        if key not in self._fingerprints:
-            self._fingerprints[key] = command_templates.fingerprint_command(key)
+        filled = tuple(command_templates.fill(arguments, request.common | params))
+        if (key := (filled, entry.conda)) not in self._fingerprints:
+            self._fingerprints[key] = command_templates.fingerprint_command(*key)
         return Spec(
             algorithm=COMMAND,
             params=params,

@@ -1,10 +1,12 @@
 """Finding out what an env looks like before a job starts."""
 
+import contextlib
 import json
 import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -12,6 +14,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import parse_env_id
 
+from seedbed.envs.lives import ends_at_lost_lives
 from seedbed.envs.making import (
     ATARI,
     GymEnv,
@@ -22,12 +25,12 @@ from seedbed.envs.making import (
     register,
     wrapper_path,
 )
-from seedbed.envs.masks import choices_of
+from seedbed.envs.masks import choices_of, is_shifted
 from seedbed.envs.suites import EXTRAS
 from seedbed.errors import SeedbedError, described, listed, suggest
 from seedbed.planning.episodes import unreached_limit, with_last_limit
 from seedbed.study.env import Wrapper
-from seedbed.study.fingerprint import fingerprint_module, is_installed
+from seedbed.study.fingerprint import fingerprint_module, fingerprint_settings, is_installed
 from seedbed.study.settings import Actions, EnvShape
 
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
@@ -127,6 +130,12 @@ class EnvFacts:
     with_shorter_limits: dict[str, Any] | None
     """The `kwargs` and `wrappers` of earlier releases, if their last `TimeLimit` had no effect."""
     notice: str | None
+    has_lives: bool
+    """Whether a wrapper ends an episode at a lost life, while the game goes on."""
+    mask_method: str | None
+    """sb3-contrib's `action_masks`, if the env has it."""
+    has_shifted_actions: bool
+    """Whether they are whole numbers, but not choices that are counted from 0."""
 
 
 def inspect_env(
@@ -136,7 +145,7 @@ def inspect_env(
     action_mask: str | None = None,
 ) -> EnvFacts:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), contextlib.chdir(Path.cwd()):
             name = register(env_id)
             _refuse_unknown(name)
             written = _with_preprocessing(name, kwargs, wrappers)
@@ -145,6 +154,7 @@ def inspect_env(
                 if action_mask:
                     env.reset(seed=0)
                 shape, layers, notice = shape_of(env), layers_of(env), unreached_limit(env)
+            has_lives = ends_at_lost_lives(env_id, kwargs, wrappers)
     except SeedbedError:
         raise
     except Exception as error:
@@ -162,6 +172,7 @@ def inspect_env(
         if not is_installed(module)
         for name, fingerprint in fingerprint_module(module).items()
     }
+    code |= fingerprint_settings([kwargs, *(wrapper.kwargs for wrapper in wrappers)])
     can_batch = env_id in BATCHED and not (kwargs or wrappers or own or action_mask)
     rescaled = (x.env for x in layers if isinstance(x, gymnasium.wrappers.RescaleAction))
     rescales_stand_ins = any(_has_stand_in_bounds(inner.action_space) for inner in rescaled)
@@ -179,6 +190,9 @@ def inspect_env(
         has_stand_in_bounds=rescales_stand_ins or _has_stand_in_bounds(env.action_space),
         with_shorter_limits=None if written == (kwargs, wrappers) else former,
         notice=notice,
+        has_lives=has_lives,
+        mask_method="action_masks" if env.has_wrapper_attr("action_masks") else None,
+        has_shifted_actions=is_shifted(env.action_space),
     )
 
 

@@ -1,7 +1,9 @@
 """What is to be measured of each cell's policies, refusing what cannot be."""
 
+import contextlib
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from gymnasium import spaces
@@ -13,6 +15,7 @@ from seedbed.errors import SeedbedError, described, suggest
 from seedbed.planning.env_facts import inspect_env
 from seedbed.study.env import RETURN, Env, EnvVariant, Metric, Wrapper
 from seedbed.study.evaluation_spec import ENV_FIELDS, EvaluationSpec, PlannedEvaluation
+from seedbed.study.fingerprint import MODULE
 from seedbed.study.model import Study
 from seedbed.study.spec import Spec
 
@@ -49,6 +52,7 @@ class EvaluationPlanner:
                 if not name or variant.changes_env:
                     with (
                         warnings.catch_warnings(action="ignore"),
+                        contextlib.chdir(Path.cwd()),
                         make_env(
                             spec.env, spec.kwargs, spec.wrappers, action_mask=entry.action_mask
                         ) as made,
@@ -73,12 +77,18 @@ class EvaluationPlanner:
         elif facts.notice:
             self.notices.append(f"{env}, variant {name}: {facts.notice}")
         protocol = self.study.evaluation
+        # The files that training named are in the run's own identity.
         return EvaluationSpec(
             **dict(zip(ENV_FIELDS, made_from, strict=True)),
             episodes=variant.episodes or protocol.episodes,
             max_episode_steps=protocol.max_episode_steps,
             deterministic=variant.deterministic,
-            code=dict(sorted(facts.code.items())),
+            has_lives=facts.has_lives and variant.changes_env,
+            code={
+                k: x
+                for k, x in sorted(facts.code.items())
+                if k.startswith(MODULE) or k not in trained.code_in_use
+            },
         )
 
 

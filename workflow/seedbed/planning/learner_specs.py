@@ -7,26 +7,23 @@ from typing import Any
 from seedbed.errors import SeedbedError, listed
 from seedbed.planning.env_facts import EnvFacts, inspect_env
 from seedbed.planning.episodes import keeps_episodes
-from seedbed.planning.learner_facts import inspect_learner
+from seedbed.planning.learner_facts import LearnerFacts, inspect_learner
 from seedbed.planning.parameters import CellRequest, at, most_particular
 from seedbed.planning.protocols import StoredProtocols
-from seedbed.planning.revisions import (
-    FALSE_BOUNDS,
-    SHORT_EPISODES,
-    Outdated,
-    choose_revision,
-    earlier_revisions,
-)
+from seedbed.planning.revisions import choose_revision
 from seedbed.runs.accepted import AcceptedEdits
+from seedbed.runs.migrations import outdated_versions
 from seedbed.study import command_templates
-from seedbed.study.builtin import BUILTIN, action_spaces_of, uses_action_masks
+from seedbed.study.builtin import BUILTIN, MASKED
 from seedbed.study.env import Wrapper
 from seedbed.study.fingerprint import (
     fingerprint_module,
+    fingerprint_settings,
 )
 from seedbed.study.grid import Variant
 from seedbed.study.loading import validated
 from seedbed.study.model import Study
+from seedbed.study.named_files import texts_in
 from seedbed.study.settings import Settings
 from seedbed.study.spec import Spec
 
@@ -43,7 +40,7 @@ class LearnerSpecs:
         self.protocols = StoredProtocols(study, self.results, edits)
         self.known_params: set[str] = set()
         self.encoders: dict[tuple[str, str], tuple[int, str | None]] = {}
-        self._fingerprints: dict[str, dict[str, str]] = {}
+        self._fingerprints: dict[object, dict[str, str]] = {}
 
     def given(self, request: CellRequest) -> tuple[type[Settings], dict[str, Any]]:
         """The algorithm's settings class, and the values that replace its defaults."""
@@ -62,10 +59,7 @@ class LearnerSpecs:
         learner, model = inspect_learner(uses), type(settings)
         facts = self._facts(env, variant.entry, entry.wrappers)
         need = facts.need or settings.unmet_need(facts.shape)
-        kinds = action_spaces_of(uses, settings)
-        # An agent takes any action space, unless its settings name some.
-        takes_any = learner.native_spaces and kinds is Settings.action_spaces
-        if not takes_any and facts.shape.actions not in kinds:
+        if (kinds := learner.action_spaces) and facts.shape.actions not in kinds:
             need = f"{' or '.join(kinds)} actions, and the env's are {facts.action_space}"
         if need:
             if facts.has_stand_in_bounds and "bounds" in need:
@@ -73,26 +67,23 @@ class LearnerSpecs:
             self.notices.append(f"{variant.entry} is not applicable to {env}: it needs {need}.")
             if not facts.has_stand_in_bounds:
                 return None, 0, 0
-        if facts.not_flat and not learner.native_spaces:
+        if facts.not_flat and (learner.is_library or not learner.native_spaces):
             raise SeedbedError(f"envs.{env}: {variant.entry} cannot run on it, as {facts.not_flat}")
         if common["device"] not in model.devices:
             raise SeedbedError(
                 f"algorithms.{variant.entry}: {uses} cannot use device {common['device']}. "
                 f"Give this algorithm `device: {model.devices[0]}`."
             )
-        if learner.own_module:
-            if uses not in self._fingerprints:
-                self._fingerprints[uses] = fingerprint_module(learner.own_module)
-            code = code | self._fingerprints[uses]
+        if uses not in self._fingerprints:
+            self._fingerprints[uses] = learner.fingerprints()
+        if (texts := tuple(texts_in(params := settings.identity()))) not in self._fingerprints:
+            self._fingerprints[texts] = fingerprint_settings(texts)
+        code = code | self._fingerprints[uses] | self._fingerprints[texts]
         floats = settings.floats_per_seed(facts.shape, common["steps"])
         if encoder := settings.added("encoder"):
             floats += self._encoder(variant, encoder, env, facts)
             code = code | self._fingerprints[encoder]
-        # An agent of the user's own finds the mask in its infos.
-        reads_mask = uses_action_masks(uses, settings) or (
-            learner.native_spaces and learner.own_module
-        )
-        if on_env.action_mask and not reads_mask:
+        if on_env.action_mask and not learner.reads_mask:
             self.notices.append(
                 f"{variant.entry} ignores the action mask of {env}, and may take illegal actions: "
                 "its settings do not declare `uses_action_masks`."
@@ -102,12 +93,12 @@ class LearnerSpecs:
         spec = Spec(
             algorithm=uses,
             revision=model.revision,
-            params=settings.identity(),
+            params=params,
             kwargs=facts.kwargs,
             wrappers=facts.wrappers,
             backend="batched" if batched else "gymnasium",
             native_spaces=learner.native_spaces,
-            action_mask=on_env.action_mask,
+            **_mended(learner, facts, on_env.action_mask),
             evaluation=self.study.evaluation,
             code=dict(sorted((code | facts.code).items())),
             **common,
@@ -120,7 +111,9 @@ class LearnerSpecs:
         if not batched:
             envs = settings.num_envs * (settings.worker_processes + 1) + 10
             seed_mb += envs * (IMAGE_ENV_MB if facts.shape.image else GYMNASIUM_ENV_MB)
-        chosen = self._stored_or_new(spec, facts, not need, f"{variant.label} on {env}")
+        chosen = self._stored_or_new(
+            spec, facts, not need, on_env.action_mask, f"{variant.label} on {env}"
+        )
         return chosen, seed_mb, settings.worker_processes
 
     def _facts(self, env: str, algorithm: str, outer: Sequence[Wrapper] = ()) -> EnvFacts:
@@ -144,16 +137,17 @@ class LearnerSpecs:
         self.facts[key] = facts
         return facts
 
-    def _stored_or_new(self, spec: Spec, facts: EnvFacts, applies: bool, cell: str) -> Spec | None:
-        before_fixes = [] if applies else [Outdated(spec, FALSE_BOUNDS)]
-        if facts.with_shorter_limits:
-            before_fixes.append(Outdated(spec.replace(**facts.with_shorter_limits), SHORT_EPISODES))
-        outdated = earlier_revisions(spec, before_fixes)
+    def _stored_or_new(
+        self, spec: Spec, facts: EnvFacts, applies: bool, mask: str | None, cell: str
+    ) -> Spec | None:
+        outdated = outdated_versions(spec, mask, facts.with_shorter_limits, not applies)
         versions = [spec, *(old.spec for old in outdated)]
         protocols = self.protocols.others(versions)
         if (protocol := self.protocols.choose(versions, protocols)) != spec.evaluation:
             self.notices.append(self.protocols.notice(protocol, cell))
-            return self._stored_or_new(spec.replace(evaluation=protocol), facts, applies, cell)
+            return self._stored_or_new(
+                spec.replace(evaluation=protocol), facts, applies, mask, cell
+            )
         others = [x.replace(evaluation=protocol) for protocol in protocols for x in versions]
         if (outdated or others) and not self.study.retrain_outdated:
             self.outdated[spec.digest] = [*versions[1:], *others]
@@ -206,3 +200,17 @@ class LearnerSpecs:
         if caveat:
             self.notices.append(f"{variant.entry} {caveat}.")
         return floats
+
+
+def _mended(learner: LearnerFacts, facts: EnvFacts, mask: str | None) -> dict[str, Any]:
+    """A spec's `mended` and `action_mask`."""
+    declares_masks = learner.settings_class.uses_action_masks
+    is_derived = learner.built_in in MASKED and learner.uses not in BUILTIN and not declares_masks
+    # As sb3-contrib does by itself.
+    own_mask = facts.mask_method if learner.is_library and declares_masks and not mask else None
+    applies = {
+        "lives": facts.has_lives,
+        "masks": own_mask or (mask and is_derived),
+        "actions": learner.is_library and facts.has_shifted_actions,
+    }
+    return {"mended": [name for name in applies if applies[name]], "action_mask": mask or own_mask}

@@ -1,12 +1,14 @@
 """Which of a grid's runs exist, and the jobs that will train the others and evaluate them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seedbed.errors import counted
+from seedbed.errors import counted, listed
 from seedbed.planning.packing import Capacity, make_packs, make_trial_packs
-from seedbed.planning.similar import explain
-from seedbed.runs.paths import missing_seeds
+from seedbed.planning.similar import Missing, explain
+from seedbed.runs import checkpoints
+from seedbed.runs.paths import cell_folder, missing_seeds
 from seedbed.runs.store import Run
 from seedbed.runs.stored_evaluations import evaluations_of
 from seedbed.study.grid import Cell, Grid
@@ -21,7 +23,7 @@ class Plan:
     packs: list[PlannedPack]
     evaluation_packs: Sequence[PlannedPack] = ()
     reasons: Sequence[str] = ()
-    """Why cells are trained although similar runs are stored."""
+    """Why cells are trained although similar runs, or checkpoints, are stored."""
 
     @property
     def headline(self) -> str:
@@ -74,7 +76,18 @@ def make_plan(grid: Grid, capacity: Capacity) -> Plan:
     evaluating = [*make_packs(unevaluated, grid, capacity), *after_training]
     # Other trials than the first are meant to differ from the stored ones.
     reasons = explain(grid, [x for x in missing if not x[0].trial])
-    return Plan(grid, capacity, [*packs, *trials], evaluating, reasons)
+    return Plan(
+        grid, capacity, [*packs, *trials], evaluating, [*reasons, *_restarts(grid, missing)]
+    )
+
+
+def _restarts(grid: Grid, missing: Missing) -> list[str]:
+    cells: dict[str, dict[str, None]] = defaultdict(dict)
+    for cell, spec, seeds in missing:
+        for seed in seeds if cell_folder(grid.results, spec).exists() else []:
+            if why := checkpoints.why_unusable(Run.of(spec, seed, grid.results)):
+                cells[why][f"seed {seed} of {cell.label} on {cell.env}"] = None
+    return [f"Starting over, as {why}: {listed(runs, 3)}." for why, runs in cells.items()]
 
 
 def _distinct(cells: Sequence[Cell]) -> list[tuple[Cell, Spec]]:

@@ -2,43 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from seedbed.errors import SeedbedError
 from seedbed.runs.accepted import AcceptedEdits
+from seedbed.runs.migrations import Outdated
 from seedbed.runs.paths import missing_seeds
 from seedbed.study.model import Study
 from seedbed.study.spec import Spec
 
 ASK = "`--config retrain_outdated=true`"
-SHORT_EPISODES = (
-    "in which its TimeLimit had no effect, as a shorter limit ended the episodes. Their scores "
-    "cannot be compared with those of newer runs"
-)
-FALSE_BOUNDS = "that scaled their actions to bounds which only stand for infinity"
-
-
-class Outdated(NamedTuple):
-    """What an earlier release made of the same study."""
-
-    spec: Spec
-    why: str
-    """It follows the word "runs"."""
-
-
-def earlier_revisions(current: Spec, before_fixes: Sequence[Outdated] = ()) -> list[Outdated]:
-    """The newest first."""
-    outdated = list(before_fixes)
-    for revision in range(current.revision - 1, 0, -1):
-        why = (
-            f"of revision {revision}, while the installed algorithm is revision {current.revision}"
-        )
-        outdated.append(Outdated(current.replace(revision=revision), why))
-        outdated += [
-            Outdated(old.spec.replace(revision=revision), f"{why}, and {old.why}")
-            for old in before_fixes
-        ]
-    return outdated
 
 
 def choose_revision(

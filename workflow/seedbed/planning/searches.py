@@ -77,7 +77,9 @@ def _fitted(values: Distribution, model: type[Settings], name: str, key: str) ->
     """With `integer` set where the parameter needs it. Values are tried one at a time."""
     if name not in model.model_fields:
         raise SeedbedError(f"{key}: unknown key '{name}'. {suggest(name, model.model_fields)}")
-    if values.ends and "int_from_float" in _problems(model, name, values.ends[1] // 1 + 0.5):
+    if values.ends and "int_from_float" in _problems(
+        model, name, min(values.ends[1], 2**40) // 1 + 0.5
+    ):
         values = validated(Distribution, values.model_dump() | {"integer": True}, f"{key}.{name}")
     for value in values.extremes:
         for problem in _problems(model, name, value).values():

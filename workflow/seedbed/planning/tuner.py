@@ -97,6 +97,8 @@ class Tuner:
                 mean_height=curve.returns.mean() if curve and result.score is not None else None,
                 reason=result.reason if result.status != "completed" else "",
                 path=str(run.folder),
+                steps=result.steps or 0,
+                core_s=job.share_s * job.threads if (job := result.job) else 0,
             )
 
 

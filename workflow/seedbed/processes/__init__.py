@@ -1,4 +1,4 @@
-"""Keeping a job's processes within its threads, and ending them with it."""
+"""Keeping a job's processes within its threads and memory, and ending them with it."""
 
 import atexit
 import contextlib
@@ -8,11 +8,14 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
 SIGNAL_LAG_S = 1
 """A cluster signals a job's processes one by one, so a child's death may come before the news."""
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -58,8 +61,39 @@ def _signal_descendants(number: int, wait_s: float) -> None:
     psutil.wait_procs(descendants, timeout=wait_s)
 
 
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A signal to stop takes effect only afterwards."""
+    received: list[int] = []
+    handlers = {
+        x: signal.signal(x, lambda number, _: received.append(number)) for x in STOP_SIGNALS
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
+
+
+def usable_memory_mb(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
+    """What is free, within the limit that Docker or a cluster has set for this process's cgroup."""
+    limits, listing = [psutil.virtual_memory().available], Path("/proc/self/cgroup")
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        # The first version of cgroups has a tree for each controller, and other names.
+        tree, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        if not controllers or tree in controllers.split(","):
+            for folder in (own := Path(group.lstrip("/")), *own.parents):
+                with contextlib.suppress(OSError, ValueError):
+                    limits.append(int((cgroups / tree / folder / name).read_text()))
+    return min(limits) // 10**6
+
+
 def describe_exit(code: int) -> str:
+    # A shell reports its child's signal as 128 more.
+    hint = " (out of memory?)" if code in (-signal.SIGKILL, 128 + signal.SIGKILL) else ""
     if code >= 0:
-        return f"exited with code {code}"
-    hint = " (out of memory?)" if code == -signal.SIGKILL else ""
+        return f"exited with code {code}{hint}"
     return f"was ended by signal {-code}, {signal.strsignal(-code)}{hint}"

@@ -6,15 +6,18 @@ import re
 from itertools import dropwhile
 
 MAX_REASON = 500
+TRACEBACK = "Traceback (most recent call last):"
 OUT_OF_MEMORY = re.compile(
     r"MemoryError|out of memory|(can't|cannot) allocate memory|bad_alloc", re.IGNORECASE
 )
 """Python, CUDA, torch on the CPU, the C library and C++ each have their own words."""
+LAST_WORDS = 3
+"""Lines at the end of a program's output, in which it says what it died of."""
 
 
 def reason_in(traceback: str) -> str:
     """The last error with the whole of its message, on one line."""
-    lines = traceback.rpartition("Traceback (most recent call last):")[2].splitlines()
+    lines = traceback.rpartition(TRACEBACK)[2].splitlines()
     # Frames are indented. A group of errors is indented throughout, and drawn in boxes.
     message = list(dropwhile(lambda line: not line[:1].strip(), lines))
     message = message or [line.lstrip(" |") for line in lines[-2:-1]]
@@ -31,3 +34,10 @@ def is_shortage(reason: str) -> bool:
     """Of memory or disk, which another attempt may not meet."""
     is_full = any(os.strerror(code) in reason for code in (errno.ENOSPC, errno.EDQUOT))
     return is_full or lacked_memory(reason)
+
+
+def shortage_in(output: str) -> str:
+    """The line with which a program ended for want of memory or disk, if it did."""
+    lines = [*filter(str.strip, output.splitlines())][-LAST_WORDS:]
+    lines += [reason_in(output)] if TRACEBACK in output else []
+    return next(filter(is_shortage, lines), "").strip()[:MAX_REASON]

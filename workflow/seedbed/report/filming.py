@@ -6,12 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import gymnasium
 import imageio_ffmpeg
 import numpy as np
 import torch
 
+from seedbed.envs.lives import Game
 from seedbed.envs.making import GymEnv, make_env, register
+from seedbed.envs.suites import frames_per_second
 from seedbed.errors import SeedbedError
 from seedbed.kernels.streams import evaluation_env_seed
 from seedbed.training.loading import Policy
@@ -30,25 +31,24 @@ class Episode(NamedTuple):
     is_cut: bool
 
 
-class _Camera(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Beneath the study's wrappers, where it sees every frame and the env's own rewards."""
+class _Camera(Game):
+    """Beneath the study's wrappers, it sees every frame."""
 
     def __init__(self, env: GymEnv, path: Path) -> None:
         super().__init__(env)
-        self.path, self.total, self.frames = path, 0.0, 0
-        self.fps = env.metadata.get("render_fps") or USUAL_FPS
+        self.path, self.frames = path, 0
+        self.fps = frames_per_second(env.unwrapped) or USUAL_FPS
         self._shape: tuple[int, ...] = ()
         self._writer: Any = None
 
     def reset(self, **options: Any) -> Any:
-        result = self.env.reset(**options)
-        self.total = 0.0
+        self.total = self.total if self.is_protected else 0.0
+        result = super().reset(**options)
         self._film()
         return result
 
     def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self.total += np.asarray(result[1]).item()
+        result = super().step(action)
         self._film()
         return result
 
@@ -103,6 +103,9 @@ def film(run: Path, seed: int, path: Path) -> Episode:
         while not ended and camera.frames <= MAX_SECONDS * camera.fps:
             observation, _, terminated, truncated, info = env.step(policy(observation, info))
             ended = terminated or truncated
+            if "lives" in spec.mended and not (truncated or camera.is_over) and ended:
+                camera.is_protected, ended = True, False
+                observation, info = env.reset()
     if not (path.exists() and path.stat().st_size):
         raise SeedbedError("ffmpeg wrote no video")
     return Episode(camera.total, not ended)

@@ -123,7 +123,7 @@ def _tabular(table: Table) -> list[str]:
     count = len(header) - 1
     columns, cell = "@{}l" + "r" * count + "@{}", _number
     if table.has_text:
-        widths = [0.28, *[0.72 / count] * count]
+        widths = [0.28, *(0.72 / count for _ in range(count))]
         columns = "".join(rf"p{{\dimexpr{x:.3f}\linewidth-2\tabcolsep}}" for x in widths)
         cell = _paragraph
     first = _paragraph if table.has_text else latex_text

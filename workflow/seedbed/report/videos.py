@@ -1,8 +1,8 @@
 """A video of each cell's median seed, or a notice that says why it has none."""
 
-import multiprocessing
 import traceback
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, described
 from seedbed.files import write_atomically
 from seedbed.processes import describe_exit
+from seedbed.processes.children import Worker
 from seedbed.report.outputs import ReportFiles
 from seedbed.runs.store import read_metrics
 from seedbed.study.spec import folder_name
@@ -82,32 +83,30 @@ def _filmed(wanted: Video, folder: Path) -> Video:
         old = Video.model_validate_json(record.read_bytes())
         if path.exists() and (old.run, old.weights_digest) == (wanted.run, wanted.weights_digest):
             return old.model_copy(update={"n": wanted.n})
+    path.parent.mkdir(parents=True, exist_ok=True)
     from seedbed.report.filming import film
 
-    def work() -> None:
+    def work(connection: Connection) -> None:
         try:
             total, is_cut = film(Path(wanted.run), wanted.seed or 0, path)
-            outcome = {"file": file, "episode_return": total, "is_cut": is_cut}
+            connection.send({"file": file, "episode_return": total, "is_cut": is_cut})
         except SeedbedError as error:
-            outcome = {"notice": str(error)}
+            connection.send({"notice": str(error)})
         except Exception as error:
             traceback.print_exc()
-            outcome = {"notice": f"rendering failed with {described(error).splitlines()[0][:300]}"}
-        write_atomically(record, wanted.model_copy(update=outcome).model_dump_json())
+            why = described(error).splitlines()[0][:300]
+            connection.send({"notice": f"rendering failed with {why}"})
 
     record.unlink(missing_ok=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    worker = multiprocessing.get_context("fork").Process(target=work)
-    worker.start()
-    worker.join(TIMEOUT_S)
-    code = worker.exitcode
-    worker.kill()
-    if record.exists():
-        video = Video.model_validate_json(record.read_bytes())
+    worker = Worker("video", work)
+    if (code := worker.wait(TIMEOUT_S)) == 0:
+        video = wanted.model_copy(update=worker.receive())
     else:
+        worker.kill()
         how = f"took over {TIMEOUT_S // 60} minutes" if code is None else describe_exit(code)
         video = wanted.model_copy(update={"notice": f"the rendering process {how}"})
     if video.notice:
         path.unlink(missing_ok=True)
-        record.unlink(missing_ok=True)
+    else:
+        write_atomically(record, video.model_dump_json())
     return video

@@ -80,7 +80,8 @@ def diverged_note(summary: pd.DataFrame) -> str:
     """How the diverged runs in these rows count, if there are any."""
     rows = summary[summary.diverged > 0]
     sentences = {
-        "A diverged run scores the low end of its env's range.": rows.n > 0,
+        "A diverged run scores the low end of its env's range, or the lowest score if less.": rows.n
+        > 0,
         "Without a score_range or bounds, a diverged run leaves its algorithm no mean.": rows.n
         == 0,
     }

@@ -5,17 +5,19 @@ import json
 import pickle
 from typing import Any
 
+from seedbed.errors import listed
 from seedbed.files import writing_atomically
+from seedbed.runs import provenance
 from seedbed.runs.store import Run
 
 
-def save(run: Run, step: int, made_with: dict[str, Any], state: Any) -> None:
+def save(run: Run, step: int, state: Any) -> None:
     """Straight into the file, since a replay buffer may not fit into memory twice."""
+    fields = {"digest": run.spec.digest, "seed": run.seed, "step": step}
+    fields |= {"made_with": provenance.of_libraries(run.spec), "edited_code": run.spec.edited_code}
 
     def header(sha256: str) -> bytes:
-        fields = _identity(run, made_with) | {"step": step, "sha256": sha256}
-        fields["edited_code"] = run.spec.edited_code
-        return json.dumps(fields).encode() + b"\n"
+        return json.dumps(fields | {"sha256": sha256}).encode() + b"\n"
 
     with writing_atomically(run.checkpoint_path) as file:
         start = file.write(header(hashlib.sha256().hexdigest()))
@@ -26,25 +28,25 @@ def save(run: Run, step: int, made_with: dict[str, Any], state: Any) -> None:
         file.write(final)
 
 
-def _identity(run: Run, made_with: dict[str, Any]) -> dict[str, Any]:
-    return {"digest": run.spec.digest, "seed": run.seed, "made_with": made_with}
-
-
-def usable_step(run: Run, made_with: dict[str, Any] | None = None) -> int:
-    """The step to resume from: 0 unless the file is whole and this run's, from this code."""
+def why_unusable(run: Run, reads_all: bool = False) -> str:
+    """Why the run would start over though it has a checkpoint. Only `reads_all` sees a torn one."""
     try:
         with run.checkpoint_path.open("rb") as file:
             header = json.loads(file.readline())
-            expected = _identity(run, made_with or header["made_with"])
-            if any(header[key] != value for key, value in expected.items()):
-                return 0
+            if (header["digest"], header["seed"]) != (run.spec.digest, run.seed):
+                return "its checkpoint is another run's"
+            if changed := provenance.changed_since(header["made_with"]):
+                return f"{listed(changed)} changed since its checkpoint"
             # Or a run would not say that edited code had trained a part of it.
             if header.get("edited_code") not in (None, run.spec.edited_code):
-                return 0
-            is_whole = hashlib.file_digest(file, "sha256").hexdigest() == header["sha256"]
-            return int(header["step"]) if is_whole else 0
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return 0
+                return "its checkpoint is from another edit of its code"
+            if not reads_all or hashlib.file_digest(file, "sha256").hexdigest() == header["sha256"]:
+                return ""
+    except FileNotFoundError:
+        return ""
+    except (ValueError, KeyError, TypeError):
+        pass
+    return "its checkpoint is torn"
 
 
 def saved_step(run: Run) -> int:

@@ -7,6 +7,8 @@ from seedbed.study.spec import Spec, folder_name
 
 METRICS_FILE = "metrics.json"
 POLICY_FILE = "policy.pt"
+UNTRUSTED_FILE = "untrusted"
+"""Beside a policy that was merged from elsewhere."""
 EVALUATIONS_FOLDER = "evaluations"
 OWN_FOLDERS = (
     *("runs", "accepted", "studies", "reports", "logs"),

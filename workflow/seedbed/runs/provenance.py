@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -11,18 +12,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from seedbed.study.fingerprint import fingerprint_own
+from seedbed.study.evaluation_spec import EvaluationSpec
+from seedbed.study.own_code import training_fingerprint
+from seedbed.study.spec import Spec
 from seedbed.version import __version__
 
-TRAINING_CODE = (
-    "algorithms",
-    "training",
-    "kernels",
-    "envs",
-    "study/builtin.py",
-    "study/settings.py",
-)
-"""All of Seedbed that can change a run's numbers while its spec stays the same."""
 ALWAYS = ("torch", "numpy", "scipy", "numba", "gymnasium")
 IF_USED = {"mujoco": "mujoco", "Box2D": "box2d", "ale_py": "ale-py"}
 IF_USED |= {"stable_baselines3": "stable-baselines3", "sb3_contrib": "sb3-contrib"}
@@ -46,10 +40,7 @@ CPU_OVERRIDES = (
 """Variables that make a library use other routines than it would choose for the CPU."""
 
 
-def code_fingerprint() -> str:
-    return fingerprint_own(*TRAINING_CODE)
-
-
+@cache
 def installed_version(package: str) -> str | None:
     try:
         return metadata.version(package)
@@ -105,13 +96,23 @@ def of_job(threads: int) -> dict[str, Any]:
     }
 
 
-def of_libraries(env_id: str) -> dict[str, Any]:
+def of_libraries(spec: Spec | EvaluationSpec) -> dict[str, Any]:
     """For runs that Seedbed trains itself; a command brings its own libraries."""
     used = [*ALWAYS, *(package for module, package in IF_USED.items() if module in sys.modules)]
-    used.append(env_id.rpartition(":")[0].partition(".")[0])
-    versions = {package: installed_version(package) for package in used if package}
+    named = [spec.env, getattr(spec, "algorithm", ""), *(x.uses for x in spec.wrappers)]
+    used += (re.split("[.:]", name)[0] for name in named if ":" in name)
+    versions = {package: installed_version(package) for package in used if package != "seedbed"}
     return {
-        "code_fingerprint": code_fingerprint(),
+        "code_fingerprint": training_fingerprint(),
         "python": platform.python_version(),
         "packages": {package: version for package, version in versions.items() if version},
     }
+
+
+def changed_since(made_with: dict[str, Any]) -> list[str]:
+    """What is installed otherwise than `of_libraries` once found it."""
+    then = {"Python": made_with["python"], **made_with["packages"]}
+    now = {name: installed_version(name) for name in then} | {"Python": platform.python_version()}
+    changed = [f"{name} ({x} to {now[name]})" for name, x in then.items() if x != now[name]]
+    is_same_code = made_with["code_fingerprint"] == training_fingerprint()
+    return changed if is_same_code else [*changed, "Seedbed's training code"]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from seedbed import files
 from seedbed.errors import SeedbedError
 from seedbed.runs.model import SCHEMA_VERSION, Metrics
-from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, run_folder
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE, run_folder
 from seedbed.study.spec import Spec
 
 SPEC_WITHIN = 16_384
@@ -146,6 +146,7 @@ class Run:
             files.refuse_existing(self.metrics_path)
             if policy is not None:
                 files.write_atomically(self.folder / POLICY_FILE, policy)
+                self._remove(UNTRUSTED_FILE)
             files.write_atomically(self.metrics_path, metrics.model_dump_json(), overwrite=False)
         self._remove(self.checkpoint_path.name, "progress.json", "failure.json")
 

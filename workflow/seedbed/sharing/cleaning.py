@@ -29,6 +29,8 @@ from seedbed.study.grid import Grid
 from seedbed.study.spec import Spec
 
 TRASH = ".removed-"
+_Uses = dict[tuple[str, int], str]
+"""By a run's digest and seed, why it stays."""
 
 
 @dataclass
@@ -45,7 +47,7 @@ class _Needs:
         self._reasons: dict[str, str] = {}
         self._read_otherwise: set[str] = set()
         self._awaited: set[str] = set()
-        self._being_tuned: set[Path] = set()
+        self.being_tuned: set[Path] = set()
         self._imported: set[Path] = set()
         self._text = " ".join(grid.study.model_dump_json() for grid in grids)
         for grid in grids:
@@ -64,9 +66,7 @@ class _Needs:
                 self._reasons[edited.digest] = "it would count if the accepted edit were undone"
         for cell, spec, _ in missing_runs(grid):
             self._awaited.update(map(_settings_alone, [spec, *cell.outdated]))
-        for cell in grid.cells:
-            if cell.spec and not cell.seeds:
-                self._being_tuned.add(cell_folder(grid.results, cell.spec).parent)
+        self.being_tuned |= _being_tuned(grid)
         for variant in grid.variants:
             with suppress(SeedbedError):
                 paths = matches(variant.imports) if variant.imports else []
@@ -79,7 +79,7 @@ class _Needs:
             return "a study imports from it"
         if digest in self._text:
             return "a study names its folder"
-        if cell.path.parent in self._being_tuned:
+        if cell.path.parent in self.being_tuned:
             return "tuning is unfinished and may yet come to it"
         if digest in self.seeds:
             return None
@@ -92,6 +92,10 @@ class _Needs:
         if cell.spec and _settings_alone(cell.spec) in self._awaited:
             return "a cell with missing seeds differs from it only in code, revision or evaluation"
         return self._reasons.get(digest)
+
+
+def _being_tuned(grid: Grid) -> set[Path]:
+    return {cell_folder(grid.results, x.spec).parent for x in grid.cells if x.spec and not x.seeds}
 
 
 def _without_reads(spec: Spec) -> Spec:
@@ -108,12 +112,31 @@ def _is_busy(run: Path) -> bool:
     return any(map(files.is_locked, locks))
 
 
-def find_unused(results: Path, grids: Sequence[Grid]) -> tuple[list[Unused], list[str]]:
+def _in_other_use(results: Path, grids: Sequence[Grid], running: Sequence[Grid]) -> _Uses:
+    """What the study files do not show."""
+    given = {grid.study.name for grid in grids}
+    reported = (x for name, x in reported_studies(results) if name in given or x.has_overrides)
+    users = [(x, f"the last report of {x.study.name} used it") for x in reported]
+    users += [(x, f"{x.study.name} is running and uses it") for x in running]
+    uses: _Uses = {}
+    for grid, why in users:
+        uses |= {(digest, x): why for digest, seeds in own_seeds(grid).items() for x in seeds}
+    return uses
+
+
+def find_unused(
+    results: Path, grids: Sequence[Grid], running: Sequence[Grid] = ()
+) -> tuple[list[Unused], list[str]]:
     """And a line for each cell that no study uses now, but that stays."""
     needs, unused, kept = _Needs(grids), [], []
-    inside = (results / "runs").resolve()
+    inside, uses = (results / "runs").resolve(), _in_other_use(results, grids, running)
+    needs.being_tuned.update(*map(_being_tuned, running))
     for cell in stored_cells(results):
         if not (seeds := sorted(cell.runs.keys() - needs.seeds.get(cell.path.name, set()))):
+            continue
+        used = {seed: uses[key] for seed in seeds if (key := (cell.path.name, seed)) in uses}
+        kept += [f"Kept, as {x}: {cell.words} ({cell.path})" for x in set(used.values())]
+        if not (seeds := [seed for seed in seeds if seed not in used]):
             continue
         why = needs.why_whole(cell)
         if any(_is_busy(cell.runs[seed]) for seed in seeds):

@@ -17,9 +17,17 @@ from seedbed.runs.provenance import installed_version
 from seedbed.sharing.anonymity import without_local_part
 from seedbed.sharing.relocating import texts_in
 from seedbed.study.command_templates import split_command
-from seedbed.study.fingerprint import MODULE, code_file, fingerprint_function, is_installed
+from seedbed.study.fingerprint import (
+    MODULE,
+    code_file,
+    fingerprint_function,
+    is_installed,
+    matching_files,
+)
 from seedbed.study.grid import Grid
 from seedbed.study.model import Study
+from seedbed.study.named_files import is_file
+from seedbed.study.spec import OWN_MODULE
 from seedbed.version import __version__
 
 
@@ -57,7 +65,7 @@ def modules(names: Iterable[str]) -> dict[Path, Path]:
     found = {}
     for name in (name for name in names if name.startswith(MODULE)):
         module, file = name.removeprefix(MODULE), code_file(name)
-        if file and not is_installed(module):
+        if file and not is_installed(module) and not name.startswith(OWN_MODULE):
             parts = module.split(".")
             found[Path(*(parts if file.stem == "__init__" else parts[:-1]), file.name)] = file
     return found
@@ -70,23 +78,15 @@ def data_files(grid: Grid) -> list[Path]:
     study = grid.study.model_dump(mode="json")
     wrappers = [entry["wrappers"] for entry in study["algorithms"].values()]
     named = map(os.path.expanduser, texts_in([study["envs"], study["report"], wrappers]))
-    # Unlike Path's, this test takes text that is too long for a name.
-    return files + [Path(text) for text in named if os.path.isfile(text)]  # noqa: PTH113
+    return files + list(filter(is_file, map(Path, named)))
 
 
 def included(patterns: Iterable[str]) -> list[Path]:
     files = []
     for pattern in patterns:
-        path = Path(pattern).expanduser()
-        anchor = Path(path.anchor)
-        found = [path] if path.exists() else list(anchor.glob(str(path.relative_to(anchor))))
-        if not found:
+        if not (found := matching_files(pattern)):
             raise SeedbedError(f"--include: no file matches '{pattern}' in {Path.cwd()}")
-        for match in found:
-            for file in files_under(match):
-                inner = file.relative_to(match).parts
-                if not any(part.startswith(".") or part == "__pycache__" for part in inner):
-                    files.append(file)
+        files += found
     return files
 
 

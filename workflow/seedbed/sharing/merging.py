@@ -12,11 +12,12 @@ from typing import Any, cast
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.files import writing_atomically
 from seedbed.runs.model import Metrics
-from seedbed.runs.paths import EVALUATIONS_FOLDER, METRICS_FILE, POLICY_FILE
+from seedbed.runs.paths import EVALUATIONS_FOLDER, METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE
 from seedbed.runs.store import Run, read_metrics
 from seedbed.runs.stored_evaluations import StoredEvaluation
 from seedbed.sharing.incoming import IncomingRun, Member, opened
-from seedbed.sharing.policies import holds_objects
+from seedbed.sharing.policies import holds_objects, refuse_other_weights
+from seedbed.study.builtin import RANDOM
 
 MAX_JSON_MB = 500
 MAX_POLICY_MB = 4_000
@@ -24,8 +25,8 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueErro
 
 
 class Merge:
-    def __init__(self, results: Path) -> None:
-        self._results = results
+    def __init__(self, results: Path, is_trusted: bool = False) -> None:
+        self._results, self._is_trusted = results, is_trusted
         self._added: dict[tuple[str, Path], list[int]] = defaultdict(list)
         self._same = self._evaluations = self._pickles = 0
         self._differing: list[str] = []
@@ -65,7 +66,10 @@ class Merge:
         is_pickle = False
         if policy := files.get(POLICY_FILE):
             with policy.path.open("rb") as file:
-                is_pickle = holds_objects(file)
+                is_pickle = holds_objects(file) and theirs.algorithm != RANDOM
+                file.seek(0)
+                refuse_other_weights(file, theirs)
+            is_pickle &= not theirs.spec.is_built_in
         name = f"{theirs.algorithm} on {theirs.env}"
         name = name if name.isprintable() else ascii(name)
         if lock := run.claim(wait=False):
@@ -73,11 +77,10 @@ class Merge:
                 # One that is here belongs to no finished run.
                 (run.folder / POLICY_FILE).unlink(missing_ok=True)
                 if policy:
-                    _copy(policy, run.folder / POLICY_FILE)
+                    self._add_policy(policy, run, is_pickle)
                 _copy(files[METRICS_FILE], run.metrics_path)
                 run.checkpoint_path.unlink(missing_ok=True)
             self._added[name, run.folder.parent].append(run.seed)
-            self._pickles += is_pickle
         elif not run.is_finished:
             raise SeedbedError("it is training here; merge again when that has ended")
         elif what := _difference(run.read(), theirs):
@@ -85,8 +88,8 @@ class Merge:
             return
         else:
             self._same += 1
-            if policy and _copy(policy, run.folder / POLICY_FILE):
-                self._pickles += is_pickle
+            if policy:
+                self._add_policy(policy, run, is_pickle)
         for file_name, evaluation in evaluations.items():
             if evaluation.weights_digest != theirs.weights_digest:
                 continue
@@ -97,6 +100,17 @@ class Merge:
             ):
                 self._differing.append(f"seed {run.seed} of {name} has another evaluation ({path})")
 
+    def _add_policy(self, policy: Member, run: Run, is_pickle: bool) -> None:
+        path, mark = run.folder / POLICY_FILE, run.folder / UNTRUSTED_FILE
+        if not path.exists():
+            if not run.spec.is_built_in:
+                mark.touch()
+            _copy(policy, path)
+            self._pickles += is_pickle and not self._is_trusted
+        # Trust in this source says nothing of a file that came from another.
+        if self._is_trusted and path.read_bytes() == policy.path.read_bytes():
+            mark.unlink(missing_ok=True)
+
     def lines(self) -> Iterator[str]:
         for (name, cell), seeds in self._added.items():
             yield f"Added: seed {listed(sorted(seeds), 20)} of {name} ({cell})"
@@ -104,13 +118,14 @@ class Merge:
         yield from (f"Not merged: {text}." for text in self.refused)
         if self._pickles:
             yield (
-                f"{self._pickles:,} of the added policies hold Python objects. Loading or "
-                "evaluating one can run its author's code; merging has run none."
+                f"{self._pickles:,} of the added policies hold Python objects. Loading one "
+                "can run its author's code, so none is loaded or evaluated until you merge again "
+                "with --trust."
             )
         if self._has_accepted_edits:
             yield (
-                "Its author has accepted edits to their code. That was not merged: if you agree, "
-                "run `seedbed accept`."
+                "Its author may have accepted edits to their code. That was not merged: if you "
+                "agree, run `seedbed accept`."
             )
         added = sum(map(len, self._added.values()))
         if added or self._same or self._differing or self.refused:

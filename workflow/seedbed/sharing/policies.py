@@ -1,9 +1,12 @@
 """What can be told about a `policy.pt` without loading it."""
 
+import io
 import zipfile
-from typing import IO
+from contextlib import suppress
+from typing import IO, Any
 
 from seedbed.errors import SeedbedError
+from seedbed.runs.model import Metrics
 
 MAX_LAYOUT_BYTES = 2**24
 _KEYS_OF_OBJECTS = (b"pickled", b"encoder", b"unloadable")
@@ -22,3 +25,18 @@ def holds_objects(policy: IO[bytes]) -> bool:
     except zipfile.BadZipFile:
         pass
     raise SeedbedError("its policy.pt is empty, cut off or no policy")
+
+
+def refuse_other_weights(policy: IO[bytes], run: Metrics) -> None:
+    """As far as that can be seen without unpickling Python objects."""
+    import torch
+
+    from seedbed.training.policy import digest_of_tensors
+
+    saved: dict[str, Any] = {}
+    with suppress(Exception):
+        saved = dict(torch.load(io.BytesIO(policy.read()), weights_only=True))
+    # A plug-in may save its policy, and take its digest, in a way of its own.
+    can_tell = run.spec.is_built_in or {"head", "weights"} <= saved.keys()
+    if can_tell and ("pickled" in saved or digest_of_tensors(saved) != run.weights_digest):
+        raise SeedbedError("its policy.pt does not hold the weights that the run ended with")

@@ -11,6 +11,7 @@ from typing import Any
 
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.report.outputs import ReportFiles
+from seedbed.runs.migrations import reported_grid
 from seedbed.runs.paths import METRICS_FILE, seed_folders
 from seedbed.runs.store import read_spec
 from seedbed.study.builtin import BUILTIN
@@ -109,12 +110,9 @@ def reported_studies(results: Path) -> Iterator[tuple[str, Grid]]:
         report = ReportFiles(folder)
         for path in (report.stamp, report.analysis):
             try:
-                grid = Grid.model_validate(json.loads(path.read_bytes())["grid"])
+                grid = reported_grid(json.loads(path.read_bytes())["grid"])
             except (OSError, ValueError, KeyError):
                 continue
-            for cell in grid.cells if not grid.searches else []:
-                # Earlier releases gave all cells the study's.
-                cell.seeds = cell.seeds or grid.study.seeds
             yield folder.name, grid
             break
 

@@ -34,7 +34,8 @@ class Sample(NamedTuple):
 def comparable(x: Sample, y: Sample) -> tuple[Floats, Floats]:
     """Their scores; or, where a diverged run has none, ranks with all diverged runs last."""
     if x.has_mean and y.has_mean:
-        return x.filled, y.filled
+        lowest = np.concatenate([x.filled, y.filled]).min()
+        return x._replace(floor=lowest).filled, y._replace(floor=lowest).filled
     pooled = np.concatenate([x.scores, y.scores])
     pooled = np.where(np.isfinite(pooled), pooled, -np.inf)
     _, which, counts = np.unique(pooled, return_inverse=True, return_counts=True)

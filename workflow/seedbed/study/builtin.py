@@ -32,6 +32,10 @@ EncoderName = Annotated[str | None, AfterValidator(_class_name), AddedLater, Yie
 IMAGES_STAY_RAW = "`normalize_observations: false` on images"
 
 
+def learns_nothing(steps: int, learning_starts: int) -> str:
+    return f"learns nothing in {steps:,} steps, as learning_starts is {learning_starts:,}"
+
+
 class OnPolicySettings(Settings):
     """What PPO, A2C and A3C share."""
 
@@ -229,9 +233,7 @@ class ReplaySettings(Settings):
     """`module:Class` of your own `nn.Module`, which turns observations into features."""
 
     def caveat(self, steps: int) -> str | None:
-        if steps > self.learning_starts:
-            return None
-        return f"learns nothing in {steps:,} steps, as learning_starts is {self.learning_starts:,}"
+        return None if steps > self.learning_starts else learns_nothing(steps, self.learning_starts)
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         # An image's frames are bytes, and each is kept once. A checkpoint lists them all.
@@ -356,15 +358,5 @@ BUILTIN: dict[str, type[Settings]] = {
 RANDOM = "random"
 """Built in too, but it learns nothing."""
 ON_POLICY = ("ppo", "a2c", "a3c")
-
-
-# These go by the algorithm's name, and not by its settings. A plug-in that borrows those may have
-# been written before there were such actions or masks, so it has to declare them itself.
-def action_spaces_of(uses: str, settings: Settings) -> tuple[Actions, ...]:
-    if uses in ON_POLICY:
-        return (*settings.action_spaces, "multi_discrete", "multi_binary")
-    return settings.action_spaces
-
-
-def uses_action_masks(uses: str, settings: Settings) -> bool:
-    return uses in (*ON_POLICY, "dqn") or settings.uses_action_masks
+MASKED = (*ON_POLICY, "dqn")
+"""They keep to the legal actions. A plug-in that only borrows their settings has to declare it."""

@@ -1,20 +1,28 @@
 """Command templates. They are split into arguments before values go in, so no shell runs."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from seedbed.errors import SeedbedError
-from seedbed.study.fingerprint import fingerprint_scripts
+from seedbed.study.fingerprint import editable_roots, fingerprint_scripts
+from seedbed.study.named_files import (
+    SCRIPT_SUFFIXES,
+    files_of_seeds,
+    is_environment,
+    is_file,
+    modules_run,
+    named_files,
+    paths_in,
+)
 from seedbed.study.values import as_text
 
 GIVEN = ("env", "seed", "steps", "out")
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z_][\w.-]*)\}")
 SHELL_OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1", "&>"}
-SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".jl", ".r", ".js", ".lua"}
 
 
 def split_command(command: str | Sequence[str]) -> list[str]:
@@ -56,28 +64,18 @@ def fill(arguments: Sequence[str], values: Mapping[str, Any]) -> list[str]:
     return filled
 
 
-def fingerprint_command(arguments: Sequence[str]) -> dict[str, str]:
-    """The scripts that a command names and the local modules that they import."""
-    scripts = []
-    for position, argument in enumerate(arguments):
-        is_option = argument.startswith("-")
-        name = argument.partition("=")[2] if is_option else argument
-        if len(name.encode()) > 255 or PLACEHOLDER.search(name):
-            continue
-        path = Path(name).expanduser()
-        is_script = path.suffix.lower() in SCRIPT_SUFFIXES
-        if path.is_file() and (is_script or _is_local_program(path)):
-            scripts.append(path)
-        elif is_script and position <= 1 and not is_option and (position or "/" in name):
+def fingerprint_command(arguments: Sequence[str], conda: str | None = None) -> dict[str, str]:
+    """The files that a command names, and the user's modules that they import."""
+    for position, name in enumerate(arguments[:2]):
+        is_script = Path(name).suffix.lower() in SCRIPT_SUFFIXES and (position or "/" in name)
+        is_plain = not (name.startswith("-") or PLACEHOLDER.search(name))
+        if is_script and is_plain and not is_file(paths_in(name)[0]):
             raise SeedbedError(f"command: there is no file '{name}' in {Path.cwd()}")
-    modules = [name for flag, name in pairwise(arguments) if flag == "-m"]
-    return fingerprint_scripts(scripts, [f"{name}.__main__" for name in modules])
-
-
-def _is_local_program(path: Path) -> bool:
-    """A script without a suffix, as opposed to an interpreter or a launcher in an environment."""
-    environment = path.absolute().parent.parent
-    if path.is_absolute() or any((environment / x).exists() for x in ("pyvenv.cfg", "conda-meta")):
-        return False
-    with path.open("rb") as file:
-        return file.read(2) == b"#!"
+    files = [*named_files(arguments), *files_of_seeds(arguments)]
+    modules = [f"{name}.__main__" for name in modules_run(arguments, files)]
+    environments = [path.absolute().parent.parent for x in arguments for path in paths_in(x)]
+    if conda:
+        named = Path(os.environ.get("CONDA_EXE", "")).parent.parent / "envs" / conda
+        environments.append(Path(conda).expanduser() if "/" in conda else named)
+    roots = [root for x in set(environments) if is_environment(x) for root in editable_roots(x)]
+    return fingerprint_scripts(files, modules, sorted(roots))

@@ -23,6 +23,8 @@ class EvaluationSpec(BaseModel):
     episodes: int
     max_episode_steps: int
     deterministic: bool = True
+    has_lives: bool = False
+    """Whether a variant's wrapper ends an episode at a lost life."""
     code: dict[str, str] = {}
     """A fingerprint for each of the user's modules that the env is made from."""
 
@@ -32,7 +34,8 @@ class EvaluationSpec(BaseModel):
 
     def applied_to(self, trained: Spec) -> Spec:
         """What its envs are made from."""
-        return trained.replace(**{name: getattr(self, name) for name in ENV_FIELDS})
+        spec = trained.replace(**{name: getattr(self, name) for name in ENV_FIELDS})
+        return spec.replace(mended=[*spec.mended, "lives"]) if self.has_lives else spec
 
     def is_task_of(self, trained: Spec) -> bool:
         """Whether it measures what the run's own evaluations did, if with other episodes."""

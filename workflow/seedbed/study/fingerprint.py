@@ -1,67 +1,49 @@
-"""Fingerprints of a user's own code, blind to comments and formatting."""
+"""Fingerprints of a user's own files, and of all the user's modules that they import."""
 
 import ast
 import hashlib
 import importlib.util
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+import json
+import re
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib import metadata
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlparse
 
 from seedbed.errors import SeedbedError, listed
+from seedbed.files import stamp, write_atomically
+from seedbed.study import own_code
 from seedbed.study.importing import allow_local_imports
-from seedbed.study.spec import RESULTS
+from seedbed.study.named_files import named_files, texts_in
+from seedbed.study.spec import RESULTS, digest_of
+from seedbed.study.syntax import digest_of_syntax, parse
 
 MODULE = "module:"
+_OBJECT = re.compile(r"[A-Za-z_]\w*(\.\w+)*:\w+")
 MAX_SOURCE_FILES = 5_000
+CHANGED = "changed after this run was planned"
+REMEMBERED = Path(".snakemake/seedbed/fingerprints")
+REMEMBERED_FROM_BYTES = 10**7
+"""A data set is too slow to read in every call and every job."""
 
 
 def fingerprint_file(path: Path) -> str:
-    tree = _parse(path)
-    if tree is not None:
-        reads_docstrings = "__doc__" in ast.dump(tree)
-        return hashlib.sha256(ascii(_outline(tree, reads_docstrings)).encode()).hexdigest()[:16]
+    if (tree := parse(path)) is not None:
+        return digest_of_syntax(tree)
+    if path.stat().st_size < REMEMBERED_FROM_BYTES:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    remembered = REMEMBERED / digest_of(stamp(path))
+    if remembered.exists():
+        return remembered.read_text()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def _parse(path: Path) -> ast.Module | None:
-    """None for other files, and for Python that only the script's own interpreter can parse."""
-    if path.suffix != ".py":
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):
-        return None
-
-
-def _outline(node: Any, keep_docstrings: bool) -> Any:
-    """The syntax tree without what varies between Python versions: empty fields and strings."""
-    if isinstance(node, list):
-        items = [item for item in node if keep_docstrings or not _is_bare_string(item)]
-        return [_outline(item, keep_docstrings) for item in items]
-    if isinstance(node, ast.Constant):
-        return ascii(node.value)
-    if not isinstance(node, ast.AST):
-        return node
-    fields = dict(ast.iter_fields(node))
-    if isinstance(node, ast.JoinedStr):
-        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
-    return [type(node).__name__] + [
-        [name, _outline(value, keep_docstrings)]
-        for name, value in sorted(fields.items())
-        if value is not None and value != []
-    ]
-
-
-def _is_bare_string(node: Any) -> bool:
-    return (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
-    )
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    with suppress(OSError):
+        write_atomically(remembered, digest)
+    return digest
 
 
 def find_module(name: str, roots: Iterable[str | Path]) -> Path | None:
@@ -80,8 +62,9 @@ def _with_parents(name: str) -> Iterator[str]:
     return (".".join(parts[:length]) for length in range(1, len(parts) + 1))
 
 
-def _imported_names(path: Path, package: str) -> Iterator[str]:
-    for node in ast.walk(_parse(path) or ast.Module([], [])):
+def _imported_names(path: Path, module: str = "") -> Iterator[str]:
+    package = module if path.stem == "__init__" else module.rpartition(".")[0]
+    for node in ast.walk(parse(path) or ast.Module([], [])):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -92,36 +75,53 @@ def _imported_names(path: Path, package: str) -> Iterator[str]:
 
 
 def _reachable(names: Iterable[str], roots: list[Path], only: str = "") -> dict[str, Path]:
-    """The named modules and all they import, as far as these lie under `roots`."""
+    """The named modules and all they import, as far as these lie under `roots` or are editable."""
     found: dict[str, Path] = {}
     pending, tried = list(names), set()
     while pending:
         for name in _with_parents(pending.pop()):
             top = name.partition(".")[0]
-            if name in tried or top == "seedbed" or (only and top != only):
+            if name in tried or (top != only if only else top == "seedbed"):
                 continue
             tried.add(name)
-            if path := find_module(name, roots):
+            if path := find_module(name, roots) or (not is_installed(name) and _module_file(name)):
                 found[name] = path
-                package = name if path.stem == "__init__" else name.rpartition(".")[0]
-                pending.extend(_imported_names(path, package))
+                pending.extend(_imported_names(path, name))
     return found
 
 
 def _module_file(name: str) -> Path | None:
     """Wherever Python would import it from, which for an editable install is not on `sys.path`."""
-    top = importlib.util.find_spec(name.partition(".")[0])
+    try:
+        top = importlib.util.find_spec(name.partition(".")[0])
+    except ValueError:
+        return None
     places = [] if top is None else list(top.submodule_search_locations or [top.origin or ""])
     return find_module(name, [Path(place).parent for place in places])
 
 
 def is_installed(module: str) -> bool:
+    """As a library or with Python, and not as editable."""
     path = _module_file(module)
-    return path is None or bool({"site-packages", "dist-packages"} & set(path.parts))
+    return path is None or is_library(path) or path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def is_library(path: Path) -> bool:
+    return bool({"site-packages", "dist-packages"} & set(path.parts))
+
+
+def editable_roots(environment: Path) -> Iterator[Path]:
+    """Where another interpreter's editable installs lie."""
+    for site in environment.glob("lib/python*/site-packages"):
+        for package in metadata.distributions(path=[str(site)]):
+            origin = json.loads(package.read_text("direct_url.json") or "{}")
+            if origin.get("dir_info", {}).get("editable"):
+                project = Path(unquote(urlparse(origin["url"]).path))
+                yield from (project, project / "src")
 
 
 def fingerprint_module(module: str) -> dict[str, str]:
-    """A module of the user's, with its package's modules and the local ones that it imports."""
+    """A module of the user's, with its package's modules and the user's others that it imports."""
     path = _module_file(module)
     if path is None:
         return {}
@@ -130,7 +130,27 @@ def fingerprint_module(module: str) -> dict[str, str]:
         found = _reachable([module], [root], only=module.partition(".")[0])
     else:
         found = _reachable([module], [root, Path.cwd()])
-    return {MODULE + name: fingerprint_file(file) for name, file in found.items()}
+    own = {MODULE + name: fingerprint_file(file) for name, file in found.items()}
+    return own | fingerprint_edits(x for name in found for x in _imported_names(found[name], name))
+
+
+def fingerprint_edits(modules: Iterable[str]) -> dict[str, str]:
+    """Of the built-in code that these modules of Seedbed's run, what the user has edited."""
+    if not (edited := own_code.edited_algorithms()):
+        return {}
+    found = _reachable(modules, [own_code.PACKAGE.parent], only="seedbed")
+    return {MODULE + name: fingerprint_file(found[name]) for name in edited & found.keys()}
+
+
+def fingerprint_settings(content: Any) -> dict[str, str]:
+    """The files, and the user's modules as in `module:Class`, that params or kwargs name."""
+    texts = list(texts_in(content))
+    code = fingerprint_scripts(named_files(texts))
+    for module in (text.partition(":")[0] for text in texts if _OBJECT.fullmatch(text)):
+        allow_local_imports()
+        if not (is_installed(module) or module.partition(".")[0] == "seedbed"):
+            code |= fingerprint_module(module)
+    return code
 
 
 def fingerprint_function(name: str | None) -> dict[str, str]:
@@ -144,36 +164,42 @@ def fingerprint_function(name: str | None) -> dict[str, str]:
 
 
 def local_roots() -> list[Path]:
-    """An editable install in a command's own environment cannot be seen, but is usually in src."""
     return [Path.cwd(), Path.cwd() / "src"]
 
 
-def imported_by(script: Path) -> dict[str, Path]:
-    """The local modules that it imports, directly or not, by the names that it gives them."""
-    return _reachable(_imported_names(script, ""), [script.parent, *local_roots()])
+def imported_by(script: Path, roots: Iterable[Path] = ()) -> dict[str, Path]:
+    """The user's modules that it imports, directly or not, by the names that it gives them."""
+    return _reachable(_imported_names(script), [script.parent, *local_roots(), *roots])
 
 
-def fingerprint_scripts(scripts: Iterable[Path], modules: Iterable[str] = ()) -> dict[str, str]:
-    """Files, and modules run with `-m`, with all the local modules that they import."""
-    files = set(_reachable(modules, local_roots()).values())
+def fingerprint_scripts(
+    scripts: Iterable[Path], modules: Iterable[str] = (), roots: Sequence[Path] = ()
+) -> dict[str, str]:
+    """Files, and modules run with `-m`, with all of the user's modules that they import."""
+    files = set(_reachable(modules, [*local_roots(), *roots]).values())
     for script in scripts:
-        files |= {script, *imported_by(script).values()}
-    return {_portable(file): fingerprint_file(file) for file in files}
+        files |= {script, *imported_by(script, roots).values()}
+    return {key_of(file): fingerprint_file(file) for file in files}
 
 
-def _portable(path: Path) -> str:
-    """Relative where that lets the study's folder move."""
+def key_of(path: Path) -> str:
+    """In a spec's `code`: relative where that lets the study's folder move."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def matching_files(pattern: str, results: Path = RESULTS) -> list[Path]:
+    """Of a file, a folder or a glob. A hidden file or folder counts only if it is named in full."""
+    path = Path(pattern).expanduser()
+    anchor = Path(path.anchor)
+    matches = [path] if path.exists() else list(anchor.glob(str(path.relative_to(anchor))))
+    shown = (x for x in matches if all(p in path.parts for p in x.parts if p.startswith(".")))
+    return [file for match in shown for file in _files_in(match, results)]
 
 
 def source_files(patterns: Iterable[str], results: Path) -> list[Path]:
     files: list[Path] = []
     for pattern in patterns:
-        path = Path(pattern).expanduser()
-        anchor = Path(path.anchor)
-        matches = [path] if path.exists() else list(anchor.glob(str(path.relative_to(anchor))))
-        found = [file for match in matches for file in _files_in(match, results)]
-        if not found:
+        if not (found := matching_files(pattern, results)):
             raise SeedbedError(f"sources: no file matches '{pattern}' in {Path.cwd()}")
         files += found
     if len(files) > MAX_SOURCE_FILES:
@@ -210,15 +236,6 @@ def changed_code(code: Mapping[str, str]) -> list[str]:
 def refuse_changed_code(code: Mapping[str, str]) -> None:
     if changed := changed_code(code):
         raise SeedbedError(
-            f"{listed(changed)} changed after this run was planned, so its result would be filed "
+            f"{listed(changed)} {CHANGED}, so its result would be filed "
             "under the wrong code. Start the workflow again to train with the code as it is now."
         )
-
-
-def fingerprint_own(*parts: str) -> str:
-    """Seedbed's own source, by file or folder."""
-    digest = hashlib.sha256()
-    for part in parts:
-        for path in sorted(_files_in(Path(__file__).parents[1] / part, RESULTS)):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]

@@ -1,5 +1,6 @@
 """A study with every setting resolved: the grid of cells that jobs and reports work from."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,9 @@ class TrialRun(BaseModel):
     """Of its curve of the score."""
     reason: str = ""
     path: str = ""
+    steps: int = 0
+    core_s: float = 0
+    """Its share of its job's wall time, times the job's CPUs."""
 
 
 class Trial(BaseModel):
@@ -120,6 +124,8 @@ class Grid(BaseModel):
     notices: list[str]
     results: Path = RESULTS
     searches: list[Search] = []
+    has_overrides: bool = False
+    """Whether `--config` changed the study, so that its file does not say which runs it uses."""
     running: list[RunningCurve] = []
     """Only `seedbed report` fills it in, for one figure. No statistic reads it."""
 
@@ -130,6 +136,12 @@ class Grid(BaseModel):
     @property
     def trial_cells(self) -> list[Cell]:
         return [cell for search in self.searches for trial in search.trials for cell in trial.cells]
+
+    def trial_runs(self, labels: Collection[str], envs: Collection[str]) -> list[TrialRun]:
+        """Those that are finished, each once though two trials may have the same values."""
+        trials = (trial for x in self.searches if x.label in labels for trial in x.trials)
+        runs = (run for trial in trials for run in trial.runs if run.steps and run.env in envs)
+        return list({run.path: run for run in runs}.values())
 
     @property
     def trained_cells(self) -> list[Cell]:

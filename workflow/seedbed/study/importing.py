@@ -1,12 +1,20 @@
 """Importing the modules and classes that a study names."""
 
 import builtins
+import contextlib
 import importlib
 import sys
 from pathlib import Path
 from typing import Any
 
 from seedbed.errors import SeedbedError, described, suggest
+
+LIBRARIES = ("stable_baselines3", "sb3_contrib")
+"""Stable-Baselines3's. Their algorithms go by their own names."""
+
+
+def package_of(name: str) -> str:
+    return name.partition(":")[0].partition(".")[0]
 
 
 def allow_local_imports() -> None:
@@ -21,8 +29,9 @@ def load_object(name: str) -> Any:
     module_name, _, attribute = name.partition(":")
     allow_local_imports()
     try:
-        module = importlib.import_module(module_name)
-    except Exception as error:
+        with contextlib.chdir(Path.cwd()):
+            module = importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
         raise SeedbedError(f"cannot import '{module_name}': {described(error)}") from error
     if not hasattr(module, attribute):
         public = [name for name in vars(module) if not name.startswith("_")]

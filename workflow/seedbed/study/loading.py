@@ -67,14 +67,17 @@ def _merged(base: Any, override: Any) -> Any:
     return base | {key: _merged(base.get(key), value) for key, value in override.items()}
 
 
+def parse_study_file(path: Path) -> dict[Any, Any]:
+    if not isinstance(content := parse_yaml(read_text(path), path), dict):
+        raise SeedbedError(f"{path}: expected keys such as 'envs' and 'algorithms'")
+    return content
+
+
 def load_study(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
     """Later files override earlier ones key by key, and `overrides` override them all."""
     content: dict[Any, Any] = {}
     for path in files:
-        part = parse_yaml(read_text(path), path)
-        if not isinstance(part, dict):
-            raise SeedbedError(f"{path}: expected keys such as 'envs' and 'algorithms'")
-        content = _merged(content, part)
+        content = _merged(content, parse_study_file(path))
     content = _merged(content, dict(overrides or {}))
     # A place for YAML anchors that nothing else reads.
     content = {key: value for key, value in content.items() if not str(key).startswith("x-")}

@@ -31,6 +31,8 @@ class PlannedPack(BaseModel):
     mem_mb: int = DEFAULT_MEM_MB
     resources: Resources = Resources()
     """As the study gives them. The three above also have Seedbed's defaults and estimates."""
+    planned_at: float | None = None
+    """By the file system's clock."""
     timeout: float | None = None
     checkpoint_every: float = 5
     preflight: bool = True

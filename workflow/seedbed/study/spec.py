@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from seedbed.study.builtin import BUILTIN
 from seedbed.study.env import Wrapper
 from seedbed.study.level import Device
 from seedbed.study.model import Evaluation
@@ -18,6 +19,8 @@ from seedbed.study.values import canonical
 RESULTS = Path("results")
 """Where everything is written, unless a Snakemake module has a prefix."""
 COMMAND = "command"
+OWN_MODULE = "module:seedbed."
+"""How the key of an edited built-in begins in a spec's `code`."""
 
 
 def digest_of(content: Any) -> str:
@@ -57,12 +60,24 @@ class Spec(BaseModel):
     """The fingerprints of `reads.uses`. Like `reads`, they decide how logs are read, not made."""
     code: dict[str, str] = {}
     """A fingerprint for each file or module of the user's own."""
+    mended: list[str] = []
+    """The faults that an earlier release had with these settings: see `runs/migrations.py`."""
     edited_code: dict[str, str] | None = None
     """The same after an accepted edit. It alone is outside the digest."""
 
     @property
     def code_in_use(self) -> dict[str, str]:
         return self.code if self.edited_code is None else self.edited_code
+
+    @property
+    def is_built_in(self) -> bool:
+        """And not edited by the user."""
+        return self.algorithm in BUILTIN and not any(x.startswith(OWN_MODULE) for x in self.code)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The values of a command's placeholders that all its seeds share."""
+        return self.params | {"env": self.env, "steps": self.steps}
 
     @cached_property
     def digest(self) -> str:

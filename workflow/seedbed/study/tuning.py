@@ -70,6 +70,10 @@ class Distribution(Section):
         if ends := self.ends:
             if ends[0] >= ends[1]:
                 raise ValueError("the low end must come first and be below the high end")
+            if not math.isfinite(ends[1] - ends[0]) or (
+                self.integer and max(map(abs, ends)) > 2**53
+            ):
+                raise ValueError("the ends are too large to draw a number between them")
             if self.log and ends[0] <= 0:
                 raise ValueError("a logarithmic scale must start above 0")
             if self.integer and any(end % 1 for end in ends):

@@ -1,8 +1,9 @@
 """The one metrics context that every stage of training shares."""
 
 from collections import Counter
-from time import perf_counter
 from typing import Any
+
+from seedbed.telemetry.clock import now
 
 
 class Timer:
@@ -27,10 +28,10 @@ class Timer:
 
     def __enter__(self) -> None:
         self._context.current = self
-        self._start = perf_counter()
+        self._start = now()
 
     def __exit__(self, *_: object) -> None:
-        self.total += perf_counter() - self._start
+        self.total += max(0.0, now() - self._start)
         self.count += 1
         self._context.current = self._parent
 

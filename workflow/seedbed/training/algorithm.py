@@ -13,6 +13,7 @@ from seedbed.kernels import networks
 from seedbed.kernels.convolutions import ConvNet
 from seedbed.kernels.state import Array, Fixed, PerSeed
 from seedbed.kernels.streams import Streams
+from seedbed.study.builtin import MASKED
 from seedbed.study.settings import Settings
 from seedbed.study.spec import Spec
 from seedbed.telemetry import Telemetry
@@ -39,6 +40,8 @@ class Pack(Fixed):
     telemetry: Telemetry
     device: torch.device
     spec: Spec
+    is_masked: bool = False
+    """Whether the env gives the legal actions, and the algorithm is one that keeps to them."""
 
     @property
     def progress(self) -> float:
@@ -69,6 +72,8 @@ class Algorithm(PerSeed, ABC, Generic[SettingsType]):
     not_state = ("settings",)
     is_exact = True
     """Whether a seed always gives the same bits."""
+    built_in: ClassVar[str] = ""
+    """The name of the built-in that it is, or was derived or copied from."""
 
     def __init__(self, settings: SettingsType, pack: Pack) -> None:
         self.settings = settings
@@ -89,3 +94,7 @@ class Algorithm(PerSeed, ABC, Generic[SettingsType]):
 
     def close(self) -> None:
         """End any processes that the algorithm started."""
+
+
+def uses_action_masks(algorithm: type[Any], settings: Settings) -> bool:
+    return getattr(algorithm, "built_in", "") in MASKED or settings.uses_action_masks

@@ -8,14 +8,13 @@ from numpy.lib.introspect import opt_func_info
 
 from seedbed.kernels import jit
 from seedbed.runs import provenance
-from seedbed.study.builtin import BUILTIN
 from seedbed.study.spec import Spec
 
 
 def is_portable(spec: Spec) -> bool:
     """Whether every x86-64 CPU with AVX2 and FMA gives the same bits as this process."""
     return (
-        spec.algorithm in BUILTIN
+        spec.is_built_in
         and (spec.backend, spec.device) == ("batched", "cpu")
         and not (spec.params.get("encoder") or spec.params.get("lstm_size"))
         and platform.machine() == "x86_64"

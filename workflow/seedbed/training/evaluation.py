@@ -90,6 +90,9 @@ def _play(
         returns += outcome.scores.reshape(shape)
         lengths += running
         ended = (outcome.terminated | outcome.truncated).reshape(shape)
+        for copy in np.flatnonzero(ended).tolist() if envs.has_lives else []:
+            if envs.goes_on(copy):
+                observations[divmod(copy, width)], ended.flat[copy] = envs.reset(copy), False
         if meter and meter.metrics:
             _measure(meter, envs, episodes, running, ended | (taken == limit))
         running &= ~ended

@@ -5,14 +5,11 @@ from typing import Any, cast
 
 from seedbed.errors import SeedbedError
 from seedbed.study.builtin import BUILTIN, RANDOM
-from seedbed.study.importing import load_object
+from seedbed.study.importing import LIBRARIES, load_object, package_of
 from seedbed.study.settings import Settings
 from seedbed.training.agents.agent import Agent
 from seedbed.training.agents.learner import learner_for
 from seedbed.training.algorithm import Algorithm
-
-LIBRARIES = ("stable_baselines3", "sb3_contrib")
-"""Their algorithms go by their own names. As with any library, their code is in no digest."""
 
 
 def algorithm_class(uses: str) -> type[Algorithm[Any]]:
@@ -36,7 +33,3 @@ def algorithm_class(uses: str) -> type[Algorithm[Any]]:
         f"'{uses}' is not a subclass of seedbed.Agent, of seedbed.algorithms.Algorithm with a "
         "settings_class, or of an algorithm of Stable-Baselines3"
     )
-
-
-def package_of(name: str) -> str:
-    return name.partition(":")[0].partition(".")[0]

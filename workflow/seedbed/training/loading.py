@@ -1,5 +1,7 @@
 """A stored run's policy, for evaluating it again and for `seedbed.load_policy`."""
 
+import pickle
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,20 +16,52 @@ from seedbed.errors import SeedbedError, described
 from seedbed.kernels.state import Array
 from seedbed.kernels.streams import Streams
 from seedbed.processes.crashes import OUT_OF_MEMORY
-from seedbed.runs.paths import METRICS_FILE, POLICY_FILE
+from seedbed.runs.migrations import distribution_of
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE
 from seedbed.runs.store import read_metrics
 from seedbed.runs.views import source_of
+from seedbed.study.builtin import RANDOM
 from seedbed.study.importing import allow_local_imports
 from seedbed.study.spec import Spec
 from seedbed.training import pickling
 from seedbed.training.acting import Situation, TrainedPolicy
-from seedbed.training.policy import PackPolicy, released_distribution
+from seedbed.training.policy import PackPolicy
+from seedbed.training.trainer import Trainer
 
 
-def read_policy(path: Path) -> TrainedPolicy:
-    """A saved seed, as a pack of one, on the CPU."""
+def read_policy(path: Path, spec: Spec) -> TrainedPolicy:
+    """A saved seed, as a pack of one, on the CPU. The spec, not the file, says what it may be."""
+    if spec.algorithm == RANDOM:
+        with closing(Trainer(spec, [0])) as untrained:
+            return untrained.policy()
+    saved = read_tensors(path)
+    layouts = [x for x in (saved, saved.get("lstm", {})) if "encoder" in x]
+    if spec.is_built_in:
+        if pickling.PICKLED in saved or (layouts and not spec.params.get("encoder")):
+            raise SeedbedError(
+                f"{path} holds Python objects, as no policy of {spec.algorithm} does"
+            )
+        for layout in layouts:
+            with make_env(spec.env, spec.kwargs, spec.wrappers) as env:
+                layout.update(encoder=spec.params["encoder"], space=env.observation_space)
+    elif layouts or pickling.PICKLED in saved:
+        if path.with_name(UNTRUSTED_FILE).exists():
+            raise SeedbedError(
+                f"{path} was merged from elsewhere, and loading it would run its author's code. "
+                "If you trust them, merge their runs again with `seedbed merge --trust`."
+            )
+        if pickling.PICKLED in saved:
+            return _unpickled(path, saved[pickling.PICKLED].numpy().tobytes())
+        for layout in layouts:
+            layout["space"] = pickle.loads(layout["space"])
+    saved.setdefault("distribution", distribution_of(spec.algorithm, saved.get("head", "")))
+    return PackPolicy.restore(saved)
+
+
+def read_tensors(path: Path) -> dict[str, Any]:
+    """It runs no code."""
     try:
-        saved = torch.load(path, weights_only=True)
+        return dict(torch.load(path, weights_only=True))
     except Exception as error:
         if isinstance(error, OSError) and error.filename:
             raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
@@ -37,16 +71,12 @@ def read_policy(path: Path) -> TrainedPolicy:
             f"{path} is damaged. Restore it from a backup, or delete the run's folder to train the "
             "run again."
         ) from error
-    if pickling.PICKLED not in saved:
-        if "distribution" not in saved and (metrics := path.with_name(METRICS_FILE)).exists():
-            algorithm = read_metrics(metrics).algorithm
-            saved["distribution"] = released_distribution(algorithm, saved["head"])
-        return PackPolicy.restore(saved)
+
+
+def _unpickled(path: Path, content: bytes) -> TrainedPolicy:
     allow_local_imports()
     try:
-        policy: TrainedPolicy = pickling.loads(
-            saved[pickling.PICKLED].numpy().tobytes(), to_cpu=True
-        )
+        policy: TrainedPolicy = pickling.loads(content, to_cpu=True)
     except (ImportError, AttributeError) as error:
         raise SeedbedError(
             f"{path} needs the code that it was trained with: {described(error)}. "
@@ -74,7 +104,7 @@ class Policy:
         metrics = read_metrics(folder / METRICS_FILE)
         if not (folder / POLICY_FILE).exists():
             raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
-        return cls(read_policy(folder / POLICY_FILE), metrics.spec)
+        return cls(read_policy(folder / POLICY_FILE, metrics.spec), metrics.spec)
 
     def make_env(self, **kwargs: Any) -> GymEnv:
         """The env that the run trained on, with its wrappers."""

@@ -1,4 +1,7 @@
-"""Pickling a user's own objects: their lambdas too, and views as views of the same memory."""
+"""Pickling a user's own objects: their lambdas too, and views as views of the same memory.
+
+Stored policies name the functions that rebuild them, so those must stay where they are.
+"""
 
 import io
 import types
@@ -12,6 +15,7 @@ import torch
 
 PICKLED = "pickled"
 """The only key in the policy.pt of a policy with classes of its own."""
+_BLOCK = 2**20
 _given: ContextVar[Mapping[str, Any]] = ContextVar("given")
 
 
@@ -28,6 +32,8 @@ def dumps(value: Any, outside: Mapping[str, Any] | None = None, gradients: bool 
             if type(obj) is np.ndarray and _can_be_view(obj):
                 offset = obj.ctypes.data - obj.base.ctypes.data  # type: ignore[union-attr]
                 return np.ndarray, (obj.shape, obj.dtype, obj.base, offset, obj.strides)
+            if type(obj) is np.ndarray and (end := _filled_bytes(obj)) < obj.nbytes:
+                return _padded, (obj.shape, obj.dtype, _as_bytes(obj)[:end].tobytes())
             # Left to itself, torch drops an optimiser's own attributes and a parameter's gradient.
             if getattr(type(obj), "__getstate__", None) is torch.optim.Optimizer.__getstate__:
                 state = {name: value for name, value in vars(obj).items() if name != "step"}
@@ -58,6 +64,25 @@ def _with_gradient(rebuild: Any, arguments: tuple[Any, ...], gradient: torch.Ten
     return parameter
 
 
+def _as_bytes(array: Any) -> Any:
+    return array.reshape(-1).view(np.uint8)
+
+
+def _filled_bytes(array: Any) -> int:
+    """Up to the zeros at its end. A replay buffer's unused rows take no memory until copied."""
+    end: int = array.nbytes
+    if end > _BLOCK and array.flags.c_contiguous and array.dtype.kind in "biuf":
+        while end and not _as_bytes(array)[max(0, end - _BLOCK) : end].any():
+            end = max(0, end - _BLOCK)
+    return end
+
+
+def _padded(shape: tuple[int, ...], dtype: Any, beginning: bytes) -> Any:
+    array = np.zeros(shape, dtype)
+    _as_bytes(array)[: len(beginning)] = np.frombuffer(beginning, np.uint8)
+    return array
+
+
 def _can_be_view(array: Any) -> bool:
     base = array.base
     return type(base) is np.ndarray and base.flags.c_contiguous and not base.dtype.hasobject
@@ -69,7 +94,6 @@ def _forwards_attributes(kind: Any) -> bool:
     return hasattr(kind, "__getattr__") and is_ordinary and not hasattr(kind, "__setstate__")
 
 
-# Stored policies name these three functions, so they must stay where they are.
 def given(name: str) -> Any:
     return _given.get()[name]
 

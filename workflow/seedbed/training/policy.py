@@ -21,7 +21,6 @@ from seedbed.kernels.networks import MLP, Columns, Network
 from seedbed.kernels.normalisers import RunningMoments
 from seedbed.kernels.squashing import MAX_LOG_STD, MIN_LOG_STD
 from seedbed.kernels.state import Array, alone
-from seedbed.study.builtin import ON_POLICY
 from seedbed.training import pickling
 from seedbed.training.acting import Decision, Situation, TrainedPolicy
 from seedbed.training.distributions import best_choices
@@ -116,8 +115,7 @@ class PackPolicy(TrainedPolicy):
         return tensors
 
     def digest(self, index: int) -> str:
-        content = b"".join(tensor.numpy().tobytes() for tensor in self.tensors(index).values())
-        return hashlib.sha256(content).hexdigest()
+        return digest_of_tensors(self.tensors(index))
 
     def serialise(self, index: int) -> bytes:
         layout: dict[str, Any] = {}
@@ -176,6 +174,12 @@ class PackPolicy(TrainedPolicy):
         )
 
 
+def digest_of_tensors(saved: dict[str, Any]) -> str:
+    tensors = (x for name, x in saved.items() if name not in ("exempt", "log_std", "bounds"))
+    tensors = (x for x in tensors if isinstance(x, torch.Tensor))
+    return hashlib.sha256(b"".join(x.numpy().tobytes() for x in tensors)).hexdigest()
+
+
 def _network(layout: dict[str, Any], weights: torch.Tensor) -> Network:
     network: Network
     if "lstm" in layout:
@@ -188,12 +192,3 @@ def _network(layout: dict[str, Any], weights: torch.Tensor) -> Network:
     else:
         network = MLP(layout["sizes"], layout["activation"], weights)
     return Columns(network, *layout["columns"]) if "columns" in layout else network
-
-
-def released_distribution(algorithm: str, head: Head) -> Distribution | None:
-    """For a file that does not name its distribution, as those of the first release do not."""
-    if algorithm in ON_POLICY:
-        return "categorical" if head == "argmax" else "gaussian"
-    if algorithm in ("dqn", "ddpg", "td3"):
-        return "none"
-    return "squashed_gaussian" if algorithm == "sac" else None

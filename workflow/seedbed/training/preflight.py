@@ -20,7 +20,7 @@ from seedbed.envs.gym import content_of
 from seedbed.errors import SeedbedError, described, listed
 from seedbed.kernels.state import NotCheckpointable
 from seedbed.kernels.streams import Streams
-from seedbed.processes.workers import Worker, WorkerDied
+from seedbed.processes.children import Worker, WorkerDied
 from seedbed.study.spec import Spec
 from seedbed.training.acting import Situation, TrainedPolicy
 from seedbed.training.agents.learner import AgentLearner
@@ -54,8 +54,7 @@ def check(spec: Spec, seed: int, is_stopped: Callable[[], bool]) -> Findings:
                     break
                 findings = message
     finally:
-        worker.process.kill()
-        worker.process.join()
+        worker.kill()
     return findings
 
 
@@ -143,7 +142,7 @@ class _Checks:
             policy.digest(0)
         with self._trying("be loaded again"), tempfile.NamedTemporaryFile() as file:
             Path(file.name).write_bytes(content)
-            found = self._actions(read_policy(Path(file.name)))
+            found = self._actions(read_policy(Path(file.name), self.trainer.spec))
             if found != expected and self.trainer.spec.device == "cpu":
                 raise SeedbedError("the loaded policy acts otherwise than the trained one")
 

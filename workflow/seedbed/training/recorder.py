@@ -3,7 +3,6 @@
 import math
 import resource
 import sys
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +11,7 @@ import psutil
 from seedbed.envs.metrics import Meter
 from seedbed.kernels.state import Array, PerSeed
 from seedbed.runs.model import EvalPoint, MetricPoint, Resume, Usage
+from seedbed.telemetry import clock
 
 LOSS_POINTS = 100
 
@@ -21,16 +21,16 @@ class Stopwatch(PerSeed):
 
     def __init__(self, pack_size: int, startup_s: float) -> None:
         self._pack_size = pack_size
-        self._wall_start = time.perf_counter() - startup_s
+        self._wall_start = clock.now() - startup_s
         self._cpu_start = _cpu_seconds() - min(startup_s, _cpu_seconds())
         self._before = (0.0, 0.0, 0.0)
 
     def share_s(self) -> float:
-        return self._before[1] + (time.perf_counter() - self._wall_start) / self._pack_size
+        return self._before[1] + (clock.now() - self._wall_start) / self._pack_size
 
     def usage(self) -> Usage:
         return Usage(
-            wall_s=self._before[0] + time.perf_counter() - self._wall_start,
+            wall_s=self._before[0] + clock.now() - self._wall_start,
             share_s=self.share_s(),
             cpu_s=self._before[2] + _cpu_seconds() - self._cpu_start,
             peak_memory_mb=_peak_bytes() / 2**20,
@@ -49,7 +49,7 @@ def _cpu_seconds() -> float:
     for process in [own, *own.children(recursive=True)]:
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:4])
-    return total
+    return total - clock.stood_cpu_s
 
 
 def _peak_bytes() -> int:

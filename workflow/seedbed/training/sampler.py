@@ -98,6 +98,8 @@ class Sampler(PerSeed):
         """And those of the last step, from before any reset."""
         self._scores = np.zeros(self.shape)
         self._began = np.zeros(self.shape, np.int64)
+        self._earlier_lives = np.zeros(self.shape, np.int64)
+        """The steps of a game from before the life that began at `_began`."""
         numbers = range(first_env, first_env + num_envs)
         seeds = [training_env_seed(seed, env) for seed in roster.seeds for env in numbers]
         first = [envs.reset(copy, seed) for copy, seed in enumerate(seeds)]
@@ -216,7 +218,9 @@ class Sampler(PerSeed):
             self.step_infos = deepcopy(self.step_infos)
             self.observations = following.copy()
             for copy in finished:
-                self._record_episode(*divmod(copy, self.num_envs), float(self._scores.flat[copy]))
+                if not self.envs.goes_on(copy):
+                    score = float(self._scores.flat[copy])
+                    self._record_episode(*divmod(copy, self.num_envs), score)
                 self.start_episode(*divmod(copy, self.num_envs))
             if self.infos is not None:
                 self.infos = self.envs.infos()
@@ -235,8 +239,8 @@ class Sampler(PerSeed):
         if not math.isfinite(score):
             self.roster.drop(index)
             return
-        length = (self.steps - int(self._began[index, env])) // self.num_envs
-        self._append(index, self.steps, score, length)
+        steps = self.steps - int(self._began[index, env] - self._earlier_lives[index, env])
+        self._append(index, self.steps, score, steps // self.num_envs)
 
     def _append(self, index: int, step: int, score: float, length: int) -> None:
         episodes = self.episodes[index]
@@ -246,8 +250,11 @@ class Sampler(PerSeed):
         episodes.wall_s.append(round(self.clock(), 4))
 
     def start_episode(self, index: int, env: int) -> None:
-        self.observations[index, env] = self.envs.reset(index * self.num_envs + env)
-        self._scores[index, env], self._began[index, env] = 0, self.steps
+        if self.envs.goes_on(copy := index * self.num_envs + env):
+            self._earlier_lives[index, env] += self.steps - self._began[index, env]
+        else:
+            self._scores[index, env] = self._earlier_lives[index, env] = 0
+        self.observations[index, env], self._began[index, env] = self.envs.reset(copy), self.steps
 
     def restart_episodes(self) -> None:
         """Those that are under way are abandoned, and not recorded."""

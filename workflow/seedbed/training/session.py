@@ -51,23 +51,26 @@ class Session:
 
     def train(self, runs: list[Run]) -> None:
         """The caller holds the runs' locks. Seeds train together if they stand at the same step."""
-        made_with = provenance.of_libraries(self.pack.spec.env)
-        made_with["packages"] = {name: made_with["packages"][name] for name in provenance.ALWAYS}
         if self.pack.preflight and ":" in self.pack.spec.algorithm:
+            began = time.time()
             self._findings = preflight.check(self.pack.spec, runs[0].seed, lambda: self.stopped)
+            self._started += time.time() - began  # It may compile, and is no part of the run.
             for notice in self._findings.notices:
                 print(f"Notice: {notice}.")
         groups = defaultdict(list)
         for run in runs:
-            step = checkpoints.usable_step(run, made_with)
-            if not step and run.checkpoint_path.exists():
-                print(f"seed {run.seed}: its checkpoint is torn or from other code; starting over")
-            groups[step].append(run)
+            if why := checkpoints.why_unusable(run, reads_all=True):
+                self._start_over(run, why)
+            groups[0 if why else checkpoints.saved_step(run)].append(run)
         for step, group in sorted(groups.items(), reverse=True):
             if not self.stopped:
                 with closing(self._trainer(group, step)) as trainer, np.errstate(all="ignore"):
-                    self._run(trainer, group, made_with)
+                    self._run(trainer, group)
                 self._started = time.time()
+
+    def _start_over(self, run: Run, why: str) -> None:
+        print(f"seed {run.seed}: {why}; starting over")
+        self._findings.of_seeds[run.seed] = f"it was trained again from the start, as {why}"
 
     def _trainer(self, runs: list[Run], step: int) -> Trainer:
         seeds = [run.seed for run in runs]
@@ -82,13 +85,14 @@ class Session:
                 if isinstance(error, OSError) or OUT_OF_MEMORY.search(traceback.format_exc()):
                     raise  # These may pass, and the checkpoints are then still good.
                 # Otherwise every later attempt would fail on the same files.
-                print(f"seeds {seeds}: the checkpoints do not fit ({error!r}); starting over")
+                for run in runs:
+                    self._start_over(run, f"its checkpoint does not fit ({error!r})")
                 return self._trainer(runs, 0)
         print(f"seeds {seeds}: {f'resuming from step {step:,}' if step else 'starting'}")
         return trainer
 
-    def _run(self, trainer: Trainer, runs: list[Run], made_with: dict[str, Any]) -> None:
-        facts = provenance.of_job(self.pack.threads) | provenance.of_libraries(self.pack.spec.env)
+    def _run(self, trainer: Trainer, runs: list[Run]) -> None:
+        facts = provenance.of_job(self.pack.threads) | provenance.of_libraries(self.pack.spec)
         facts["torch_threads"] = torch.get_num_threads()
         facts["gpu"] = torch.cuda.get_device_name() if self.pack.spec.device == "cuda" else None
         interval_s = 60 * self.pack.checkpoint_every
@@ -116,7 +120,7 @@ class Session:
             if now >= checkpoint_due or self._checkpoint_requested or self.stopped:
                 stopping, self._checkpoint_requested = self.stopped, False
                 if trainer.steps:
-                    self._checkpoint(trainer, runs, made_with)
+                    self._checkpoint(trainer, runs)
                 if stopping:
                     return
                 # From its end: a checkpoint may take longer than the interval.
@@ -137,12 +141,12 @@ class Session:
                 print(f"seed {run.seed}: crashed at step {trainer.steps:,}\n{crash}")
                 run.fail(reason_in(crash), crash, self.log)
 
-    def _checkpoint(self, trainer: Trainer, runs: list[Run], made_with: dict[str, Any]) -> None:
+    def _checkpoint(self, trainer: Trainer, runs: list[Run]) -> None:
         try:
             with trainer.telemetry.timer("checkpoint"):
                 for index in np.flatnonzero(trainer.roster.active).tolist():
                     state = trainer.seed_state(index)
-                    checkpoints.save(runs[index], trainer.steps, made_with, state)
+                    checkpoints.save(runs[index], trainer.steps, state)
         except (NotCheckpointable, OSError, MemoryError) as error:
             # The run may still finish, which is worth more than the checkpoint.
             print(f"no checkpoint at step {trainer.steps:,}: {error}")

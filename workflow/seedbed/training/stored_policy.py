@@ -36,7 +36,7 @@ def evaluate_stored(
     # The thread count changes bits.
     torch.set_num_threads(1)
     path, spec = run.folder / POLICY_FILE, planned.spec
-    policy = read_policy(path)
+    policy = read_policy(path, run.spec)
     if policy.digest(0) != weights_digest:
         raise SeedbedError(f"{path} does not hold the weights that its run ended with")
     factory, roster = EnvFactory(spec.applied_to(run.spec), threads), Roster([run.seed])

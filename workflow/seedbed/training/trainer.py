@@ -2,7 +2,6 @@
 
 import pickle
 import random
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,10 +19,10 @@ from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
 from seedbed.study.env import Metric
 from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
-from seedbed.telemetry import Telemetry
+from seedbed.telemetry import Telemetry, clock
 from seedbed.training import arithmetic
 from seedbed.training.acting import TrainedPolicy, as_trained_policy
-from seedbed.training.algorithm import Pack
+from seedbed.training.algorithm import Pack, uses_action_masks
 from seedbed.training.evaluation import cut_off_notice, evaluate, evaluation_grid
 from seedbed.training.learners import algorithm_class
 from seedbed.training.recorder import Recorder, Stopwatch
@@ -31,18 +30,16 @@ from seedbed.training.roster import Roster
 from seedbed.training.sampler import Sampler
 
 OF_THE_PACK = ["timers", "usage.wall_s", "usage.cpu_s", "usage.peak_memory_mb"]
-UNSEEDED = (
-    "copies of the env differ under the same seed and actions, so they may be different tasks; "
-    "let it draw from `self.np_random`, and only from its first `reset` on"
-)
 
 
 @dataclass
 class Findings:
-    """What trying a plug-in before training has shown."""
+    """What was found out before training, as by trying a plug-in."""
 
     notices: list[str] = field(default_factory=list)
     resumes_exactly: bool = True
+    of_seeds: dict[int, str] = field(default_factory=dict)
+    """A notice for each seed whose checkpoint was of no use."""
 
 
 def torch_device(name: str) -> torch.device:
@@ -61,7 +58,7 @@ class Trainer:
         startup_s: float = 0,
         metrics: Sequence[Metric] = (),
     ) -> None:
-        began = time.perf_counter()
+        began = clock.now()
         # The thread count changes bits.
         torch.set_num_threads(1)
         # After freeing so large a block, glibc reuses its heap for each batch's arrays. Before, it
@@ -78,21 +75,22 @@ class Trainer:
         self.stopwatch = Stopwatch(len(seeds), startup_s)
         self.recorder = Recorder(len(seeds), spec.steps)
         self.factory = EnvFactory(spec, threads)
-        self._is_seeded = self.factory.follows_its_seed()
+        self._seed_fault = self.factory.seed_fault()
         # An algorithm's workers have envs of their own, and the job's other CPUs.
         factory = EnvFactory(spec, 1) if settings.worker_processes else self.factory
         envs = factory.make(len(seeds) * settings.num_envs)
         self._shared_streams = _shared_streams()
-        clock = self.stopwatch.share_s
-        self.sampler = Sampler(envs, settings.num_envs, self.roster, self.telemetry, clock)
+        share_s = self.stopwatch.share_s
+        self.sampler = Sampler(envs, settings.num_envs, self.roster, self.telemetry, share_s)
         self.random = Streams(seeds)
+        masked = bool(spec.action_mask) and uses_action_masks(algorithm, settings)
         means = (self.sampler, self.random, self.telemetry, device)
-        pack = Pack(len(seeds), spec.steps, envs.spaces, *means, spec)
+        pack = Pack(len(seeds), spec.steps, envs.spaces, *means, spec, masked)
         self.algorithm = algorithm(settings, pack)
         self._due = evaluation_grid(spec.steps, self.protocol.points)
         self._was_cut_off = [False] * len(seeds)
         self.findings = Findings()
-        self.telemetry.record("startup", startup_s + time.perf_counter() - began)
+        self.telemetry.record("startup", startup_s + clock.now() - began)
 
     @property
     def steps(self) -> int:
@@ -209,18 +207,19 @@ class Trainer:
         return (
             self.algorithm.is_exact
             and self.spec.device == "cpu"
-            and self._is_seeded
+            and not self._seed_fault
             and all(resume.exact for resume in self.recorder.resumes[index])
             and self._shared_streams == _shared_streams()
         )
 
     def _notices(self, index: int) -> list[str]:
-        notices = [] if self._is_seeded else [UNSEEDED]
+        notices = [self._seed_fault] if self._seed_fault else []
         if self._was_cut_off[index]:
             notices.append(cut_off_notice(self.protocol))
         for key, why in self._meter.faults[index].items():
             notices.append(f"{key} was not recorded: {why.rstrip('.')}")
-        return notices + self.findings.notices
+        restarted = self.findings.of_seeds.get(self.roster.seeds[index])
+        return [*notices, *self.findings.notices, *filter(None, [restarted])]
 
     def close(self) -> None:
         self.algorithm.close()

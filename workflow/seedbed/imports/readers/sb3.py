@@ -106,7 +106,7 @@ def _episodes(path: Path, envs: int) -> Points:
     """A vectorised env writes a file per copy, and all copies step together."""
     from seedbed.imports.tables.loading import load
 
-    sheet = load(path, Reads.model_validate({"columns": {"return": "r"}}))
+    sheet = load(path, Reads.model_validate({"columns": {"return": "r"}}), usual="rlt")
     returns, lengths, times = (sheet.numbers(sheet.named(name), ".") for name in "rlt")
     # A crash can leave half a line.
     rows = returns.filled & (lengths.values > 0) & times.filled

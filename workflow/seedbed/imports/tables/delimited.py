@@ -1,6 +1,7 @@
 """CSV and its kin, as people save them: any separator, titles above, a header that repeats."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from seedbed.errors import SeedbedError
-from seedbed.imports.paths import stamp
+from seedbed.files import stamp
 from seedbed.imports.points import Mask
 from seedbed.imports.tables import names
 from seedbed.imports.tables.kinds import OPENERS
@@ -20,6 +21,7 @@ from seedbed.study.reads import Reads
 from seedbed.study.values import NUMBER
 
 HEADER_WITHIN = 50
+Rows = list[list[str]]
 
 
 def open_text(path: Path) -> TextIO:
@@ -28,7 +30,7 @@ def open_text(path: Path) -> TextIO:
     return file
 
 
-def _rows(file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(file: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each with the line on which it begins."""
     reader, line = csv.reader(file, delimiter=delimiter, skipinitialspace=True), 1
     for cells in reader:
@@ -63,22 +65,84 @@ def find_header(path: Path, heads: dict[str, list[list[str]]], reads: Reads) -> 
     return key, at
 
 
-def load(path: Path, reads: Reads) -> Sheet:
+def load(path: Path, reads: Reads, usual: Sequence[str] = ()) -> Sheet:
+    """`usual` are the names of the columns, should the file have no header."""
     heads = {delimiter: _head(path, delimiter) for delimiter in ",;\t|"}
-    plain = [cells for cells in heads[","] if any(cells)]
-    # A number per line, as numpy.savetxt writes them. A first 0 may be pandas' name for a column.
-    is_bare = all(len(cells) == 1 and NUMBER.fullmatch(cells[0]) for cells in plain[:2])
-    if reads.file and plain and is_bare and plain[0] != ["0"]:
-        delimiter, skipped, header = ",", 0, names.value_names(reads)[:1]
-    else:
+    delimiter = max(heads, key=lambda key: len(_first_row(heads[key])))
+    skipped, header = 0, _by_position(path, heads[delimiter], reads, usual)
+    if not header:
         delimiter, at = find_header(path, heads, reads)
         skipped, header = at + 1, heads[delimiter][at]
+    if delimiter == "\t" and _is_lined_up(header, heads[delimiter][skipped:]):
+        return _lined_up(path, [name for name in header if name], skipped)
     width = max(map(len, heads[delimiter][max(skipped - 1, 0) :]))
     wanted = names.text_names(reads)
     labels = tuple(at for at, name in enumerate(header) if names.folded(name) in wanted)
     # Where 1.234 may be a thousand and more, pandas must take nothing for a number.
     texts = range(len(header)) if delimiter == ";" or reads.decimal == "," else labels
     return _parse(path, stamp(path), delimiter, skipped, tuple(header), width, texts)
+
+
+def _first_row(head: Rows) -> list[str]:
+    return next((cells for cells in head if any(cells) and not cells[0].startswith("#")), [])
+
+
+def _by_position(path: Path, head: Rows, reads: Reads, usual: Sequence[str]) -> list[str]:
+    """The names for a table that has no header, and none for one that has."""
+    first = _first_row(head)
+    positions, value = [str(at) for at in range(len(first))], names.value_names(reads)[0]
+    is_named = any(names.folded(cell) in names.KNOWN for cells in head for cell in cells)
+    # pandas names its columns 0, 1, 2, beside an index that has no name.
+    if is_named or not first or first in (positions, ["", *positions[:-1]]):
+        return []
+    if value.isdecimal():
+        return positions
+    if not (all(map(NUMBER.fullmatch, filter(None, first))) and (reads.file or usual)):
+        return []
+    if names.count_values([cell for cells in head for cell in cells], reads) and len(first) > 1:
+        return []
+    # Two numbers could also be a seed and its score, unless the path names the seed.
+    is_curve = len(first) == 2 and reads.repeats == "attempts"
+    if known := list(usual) or {1: [value], 2: ["step", value] * is_curve}.get(len(first)):
+        return [*known, *positions[len(known) :]]
+    raise names.NoValues(
+        f"{path} has no header. Name its columns by their positions from 0, as in "
+        "`reads: {columns: {step: 0, return: 1}}` or `reads: {columns: {seed: 0, score: 1}}`."
+    )
+
+
+def _is_lined_up(header: list[str], body: Rows) -> bool:
+    """Whether several tabs in a row only fill space, and do not stand for empty cells."""
+    last = max(at for at, name in enumerate(header) if name)
+    gaps = [at for at in range(1, last) if not header[at]]
+    rows = [cells for cells in body if sum(map(bool, cells)) > 1]
+    if gaps:
+        return any(len(x) <= last or any(x[at] for at in gaps) or any(x[last + 1 :]) for x in rows)
+    return any("" in x[: last + 1] and any(x[last + 1 :]) for x in rows)
+
+
+def _lined_up(path: Path, header: list[str], skipped: int) -> Sheet:
+    """A title such as `Env: Hopper-v4` names the env of the rows beneath it."""
+    rows, env = {}, []
+    with open_text(path) as file:
+        for line, cells in _rows(file, "\t"):
+            cells = [cell for cell in cells if cell]
+            key, _, name = " ".join(cells).partition(":")
+            if name and names.folded(key) in names.NAMES["env"]:
+                env = [name.strip()]
+            elif line > skipped and cells != header and re.match(r"[^#]*\w", " ".join(cells)):
+                if len(cells) != len(header):
+                    raise _misfit(path, line, len(cells), len(header))
+                rows[line] = [*cells, *env]
+    frame = pd.DataFrame(rows.values(), columns=[*header, "env"] if env else header, dtype="str")
+    return Sheet.of(path, frame, unit="line", number_of=list(rows).__getitem__)
+
+
+def _misfit(path: Path, line: int, cells: int, width: int) -> SeedbedError:
+    return SeedbedError(
+        f"{path}, line {line}: has {cells} cells, but the header has {width}, so it is not "
+        "known which is which. Write `nan` or leave an empty cell where there is no value."
+    )
 
 
 # Several entries of a study often take their rows from one table.
@@ -110,27 +174,46 @@ def _parse(
     try:
         frame = read(width, texts if texts == range(len(header)) else [])
     except pd.errors.ParserError:
-        frame = read(width := _widest_row(path, delimiter), texts)
+        frame = read(width := _widest_row(path, delimiter, skipped), texts)
     # Naming their types at once would slow down the usual case, in which pandas finds them.
     if not all(isinstance(frame[column].dtype, pd.StringDtype) for column in texts):
         frame = read(width, texts)
     frame.columns = [*header, *[""] * (frame.shape[1] - len(header))]
     sheet = Sheet.of(path, frame, unit="line", number_of=line_of, has_semicolons=delimiter == ";")
-    return _checked(without_remarks(sheet), len(header), delimiter)
+    sheet = _checked(without_remarks(sheet), len(header), delimiter)
+    _refuse_short_rows(sheet, delimiter, skipped)
+    return sheet
+
+
+def _refuse_short_rows(sheet: Sheet, delimiter: str, skipped: int) -> None:
+    """pandas fills them up at the end. A row may stop before its notes, but not its numbers."""
+    numeric = (x for x in reversed(sheet.frame.columns) if sheet.any_numbers(x).filled.any())
+    if (last := next(numeric, None)) is None or sheet.frame[last].notna().all():
+        return
+    suspects = set(sheet.frame.index[sheet.frame[last].isna()])
+    with open_text(sheet.path) as file:
+        # Not the last line without its end, which a crash may have cut off.
+        whole = (line for line in file if line.endswith("\n"))
+        for row, (line, cells) in enumerate(islice(_rows(whole, delimiter), skipped, None)):
+            if row in suspects and len(cells) <= last and sum(map(bool, cells)) > 1:
+                raise _misfit(sheet.path, line, len(cells), len(sheet.header))
 
 
 def _open_quote(path: Path, line: int) -> SeedbedError:
     return SeedbedError(f"{path}, line {line}: a quote is never closed")
 
 
-def _widest_row(path: Path, delimiter: str) -> int:
+def _widest_row(path: Path, delimiter: str, skipped: int) -> int:
     """Raises if what stopped pandas is a quote."""
-    widest, line = 0, 1
     with open_text(path) as file:
+        *_, (first, _) = islice(_rows(file, delimiter), skipped + 1)
+    widest, line = 0, first
+    with open_text(path) as file:
+        list(islice(file, first - 1))
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
-                widest, line = max(widest, len(cells)), reader.line_num + 1
+                widest, line = max(widest, len(cells)), reader.line_num + first
         except csv.Error:
             raise _open_quote(path, line) from None
     return widest

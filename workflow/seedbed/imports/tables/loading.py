@@ -4,7 +4,7 @@ import lzma
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,13 @@ from seedbed.study.reads import Reads
 _DAMAGED = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-def load(path: Path, reads: Reads) -> Sheet:
-    """Raises unless it has a column of returns or scores."""
+def load(path: Path, reads: Reads, usual: Sequence[str] = ()) -> Sheet:
+    """Raises unless it has a column of returns or scores. `usual` stands for a missing header."""
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            sheet = _from_function(path, reads.uses) if reads.uses else _from_file(path, reads)
+            sheet = (
+                _from_function(path, reads.uses) if reads.uses else _from_file(path, reads, usual)
+            )
     except UnicodeDecodeError:
         raise SeedbedError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except _DAMAGED as error:
@@ -35,7 +37,7 @@ def load(path: Path, reads: Reads) -> Sheet:
     return sheet.only(sheet.frame.notna().any(axis="columns").to_numpy())
 
 
-def _from_file(path: Path, reads: Reads) -> Sheet:
+def _from_file(path: Path, reads: Reads, usual: Sequence[str]) -> Sheet:
     suffix = suffix_of(path)
     if suffix in (".xls", ".ods", ".zip", ".pkl", ".pickle", ".pt"):
         raise SeedbedError(f"{path}: save it as .csv or .xlsx, or load it with `reads.uses`")
@@ -55,7 +57,7 @@ def _from_file(path: Path, reads: Reads) -> Sheet:
         start = text.read(1000)
         if suffix in (".json", ".jsonl", ".ndjson") or start.lstrip().startswith(("{", "[{")):
             return nested.from_json(path, start + text.read(), reads)
-    return delimited.load(path, reads)
+    return delimited.load(path, reads, usual)
 
 
 def _from_function(path: Path, name: str) -> Sheet:

@@ -16,9 +16,11 @@ NAMES = {
     "returns": ["return"],
     "score": ["score"],
 }
+KNOWN = {name for group in NAMES.values() for name in group}
 STATUS = ("status", "state")
 ONE_PER_TABLE = ("algorithm", "algo", "agent", "method", "metric")
 SUMMARIES = {"total", "sum", "mean", "average", "median", "iqm", "overall", "all", "std"}
+SUMMARIES |= {"avg", "min", "max", "sd", "sem", "stderr"}
 INDEX = "Unnamed: 0"
 """What pandas calls a first column without a name, which is how it writes its index."""
 _OF_A_SEED = re.compile(r"(.*?(?:seed|run|trial)[\s_=-]?)\d+(.*)", re.IGNORECASE)

@@ -43,8 +43,18 @@ def stacked(sheet: Sheet, reads: Reads) -> tuple[Sheet, Reads]:
     Returns the `reads` that fit the new table too.
     """
     role, pattern = "returns" if reads.columns.returns else "score", names.value_names(reads)[0]
-    if sheet.find_all([pattern]) or not (fits := names.fitting(pattern, sheet.header)):
+    named, fits = sheet.find_all([pattern]), names.fitting(pattern, sheet.header)
+    for column in named or fits:
+        _refuse_mean_of_group(sheet, column)
+    if named or not fits:
         return sheet, reads
+    runs = [tuple(known.items()) for known in fits.values() if "seed" in known]
+    steps = [reads.columns.step] if reads.columns.step else NAMES["step"]
+    if len(set(runs)) < len(runs) and not (reads.columns.step or sheet.find_all(steps)):
+        raise SeedbedError(
+            f"{sheet.path}: '{pattern}' fits several columns of one seed, and there are no steps "
+            "to tell them apart. Make it fit one for each run, or load the file with `reads.uses`."
+        )
     given = reads.columns.model_dump(by_alias=False)
     keys = [given[key] for key in ("env", "seed", "step") if given[key]]
     keys += [*NAMES["env"], *NAMES["seed"], *NAMES["step"], *names.STATUS, "measure", INDEX]
@@ -55,6 +65,8 @@ def stacked(sheet: Sheet, reads: Reads) -> tuple[Sheet, Reads]:
     for column, known in fits.items():
         name = sheet.header[column]
         if folded(name) in others or name.startswith("Unnamed: "):
+            continue
+        if "*" in pattern and not known and _is_summary(name, pattern):
             continue
         part = sheet.frame[shared].set_axis([sheet.header[at] for at in shared], axis="columns")
         part[pattern] = sheet.frame[column]
@@ -71,6 +83,24 @@ def stacked(sheet: Sheet, reads: Reads) -> tuple[Sheet, Reads]:
     long = replace(sheet, header=list(frame), frame=frame.set_axis(range(frame.shape[1]), axis=1))
     columns = reads.columns.model_copy(update=given | {role: pattern})
     return long, reads.model_copy(update={"columns": columns})
+
+
+def _is_summary(name: str, pattern: str) -> bool:
+    """Whether the part of its name that the star stands for is a word such as `mean`."""
+    before, *_, after = pattern.split("*")
+    return folded(name.removeprefix(before).removesuffix(after)) in names.SUMMARIES
+
+
+def _refuse_mean_of_group(sheet: Sheet, column: int) -> None:
+    """Weights & Biases exports each line of a chart with its least and its greatest run."""
+    name = sheet.header[column]
+    if len(ends := sheet.find_all([f"{name}__MIN", f"{name}__MAX"])) == 2:
+        low, high = (sheet.any_numbers(end).values for end in ends)
+        if (low < high).any():
+            raise SeedbedError(
+                f"{sheet.path}: '{name}' is the mean of a group of runs, as its __MIN and __MAX "
+                "differ. Turn the chart's grouping off, and export a line for each run."
+            )
 
 
 def unrolled(sheet: Sheet, value: int, step: int | None) -> Sheet:

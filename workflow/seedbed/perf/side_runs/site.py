@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from typing import Any
 from seedbed import processes
 from seedbed.errors import SeedbedError
 from seedbed.files import SCRATCH_PREFIX, last_lines
+from seedbed.processes.children import Program
 from seedbed.runs.model import Metrics
 from seedbed.runs.store import Failure, read_metrics
 
@@ -76,15 +76,8 @@ class Site:
         scratch.mkdir(parents=True)
         source.write_text(json.dumps(given))
         program = [*self.launcher, sys.executable, str(self.entry)]
-        with log.open("ab") as file:
-            subprocess.run(
-                [*program, job, str(source), "--output", str(output)],
-                cwd=self.cwd,
-                env={**os.environ, **self.environment, "PWD": str(self.cwd)},
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-            )
+        arguments = [*program, job, str(source), "--output", str(output)]
+        Program(arguments, self.cwd, self.environment, log).wait()
 
 
 def _result(folder: Path, log: Path) -> Metrics:

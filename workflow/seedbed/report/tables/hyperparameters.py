@@ -126,17 +126,24 @@ def _compute(analysis: Analysis, labels: list[str]) -> dict[str, str]:
         x.share_s * threads.get((x.algorithm, x.env, x.seed), 1) for x in timed.itertuples()
     )
     steps = timed.steps.sum() if len(timed) else runs.steps.sum()
+    trials = analysis.grid.trial_runs(labels, analysis.envs)
+    steps, tuning_s = steps + sum(x.steps for x in trials), sum(x.core_s for x in trials)
+    seeds = wording.seeds(runs.groupby(["algorithm", "env"]).size())
+    tuning = {"Tuning runs": f"{len(trials):,}", "Core-hours of tuning": _hours(tuning_s)}
     return {
-        "Seeds per env": wording.seeds(runs.groupby(["algorithm", "env"]).size())
-        .removeprefix("n = ")
-        .rpartition(" ")[0],
+        "Seeds per env": seeds.removeprefix("n = ").rpartition(" ")[0],
         "Finished runs": f"{len(runs):,}",
+        **(tuning if analysis.grid.searches else {}),
         "Env steps in all": f"{steps:,}" if steps else ABSENT,
-        "Core-hours": wording.number(seconds / 3600, wording.decimals_for(seconds / 360))
-        if seconds
-        else ABSENT,
+        "Core-hours": _hours(seconds + tuning_s),
         "Hardware": ", ".join(jobs.hardware.unique()) or ABSENT,
     }
+
+
+def _hours(seconds: float) -> str:
+    return (
+        wording.number(seconds / 3600, wording.decimals_for(seconds / 360)) if seconds else ABSENT
+    )
 
 
 def _caption(analysis: Analysis, opening: str) -> str:
@@ -148,7 +155,7 @@ def _caption(analysis: Analysis, opening: str) -> str:
     ]
     cells = _cells(analysis)
     if any(cell.tuned for cell in cells):
-        sentences.append("They leave out the runs of tuning.")
+        sentences.append("They and the env steps include the runs of tuning.")
     if any(x.swept and x.label in analysis.algorithms for x in analysis.grid.variants):
         sentences.append("Values joined by 'or' were each run.")
     if any(cell.spec and cell.spec.algorithm not in (*BUILTIN, "random") for cell in cells):

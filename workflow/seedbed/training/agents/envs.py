@@ -121,14 +121,16 @@ class TrainingEnvs(AgentEnvs):
     def step_infos(self) -> list[dict[str, Any]]:
         return self._sampler.step_infos
 
-    def call(self, name: str, *arguments: Any) -> tuple[Any, ...]:
+    def call(self, name: str, *arguments: Any, **options: Any) -> tuple[Any, ...]:
         """Each copy's attribute or, if that is a method, its result."""
-        return tuple(self.call_one(index, name, *arguments) for index in range(self.num_envs))
+        return tuple(
+            self.call_one(index, name, *arguments, **options) for index in range(self.num_envs)
+        )
 
     get_attr = call
 
-    def call_one(self, index: int, name: str, *arguments: Any) -> Any:
-        return self._sampler.envs.call(index, name, *arguments)
+    def call_one(self, index: int, name: str, /, *arguments: Any, **options: Any) -> Any:
+        return self._sampler.envs.call(index, name, arguments, options)
 
     @property
     def infos(self) -> list[dict[str, Any]]:
