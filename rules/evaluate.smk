@@ -15,7 +15,7 @@ rule evaluate:
         "../envs/seedbed.yaml"
     threads: study.evaluation.threads
     resources:
-        **study.dispatcher.resources(study.evaluation.pack),
+        **study.resources(study.evaluation.pack),
     params:
         program=study.program,
         plan=study.plan,

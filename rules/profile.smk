@@ -16,7 +16,7 @@ rule profile_cell:
         "../envs/seedbed.yaml"
     threads: study.profiling.threads
     resources:
-        **study.dispatcher.resources(study.profiling.pack),
+        **study.resources(study.profiling.pack),
     params:
         program=study.program,
         request=study.profiling.request,

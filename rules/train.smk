@@ -15,7 +15,7 @@ rule train:
         "../envs/seedbed.yaml"
     threads: study.training.threads
     resources:
-        **study.dispatcher.resources(study.training.pack),
+        **study.resources(study.training.pack),
     params:
         program=study.program,
         plan=study.plan,

@@ -4,3 +4,5 @@ keep-going: true
 nolock: true
 rerun-incomplete: true
 scheduler: greedy
+# Progress and results in place of Snakemake's log, which stays in .snakemake/log/.
+logger: seedbed

@@ -16,8 +16,7 @@ from seedbed import files
 from seedbed.analysis.analyse import analyse
 from seedbed.imports.readers import tensorboard
 from seedbed.log import RunLog
-from seedbed.monitor.board import Board
-from seedbed.monitor.progress import with_running_curves
+from seedbed.monitor.progress import Survey, with_running_curves
 from seedbed.report.figures.registry import figures_of
 from seedbed.report.figures.running_runs import RunningRuns
 from seedbed.report.summary_text import write_summary
@@ -70,9 +69,11 @@ def test_status_gives_the_latest_return_and_the_time_since_any_progress(training
     assert re.search(r"25%, eval return 400.0, 0:01:30 left, last progress 0:00:0\d ago", status())
     os.utime(runs[1].folder / "progress.json", (time.time() - 7200,) * 2)
     assert re.search(r"25%, eval return 400.0, last progress 2:00:0\d ago", status())
-    (board := Board()).look(grid)
-    assert board.lines()[0].startswith("Runs: 1 finished, 2 running, 0 waiting.")
-    assert "last progress 2:00:0" in board.lines()[1]
+    survey = Survey().look(grid)
+    assert (survey.counts, survey.seconds_left()) == (
+        "1 finished, 2 running, 0 failed, 0 missing",
+        90,
+    )
 
 
 def test_running_runs_are_drawn_but_change_no_number(training):

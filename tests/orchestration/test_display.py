@@ -42,7 +42,7 @@ def in_terminal(project):
 
 
 @pytest.mark.slow
-def test_a_terminal_gets_progress_and_results_and_a_pipe_the_log_too(project):
+def test_a_terminal_gets_progress_and_a_pipe_a_line_for_each_job(project):
     project.study(STUDY).write("train.sh", SCRIPT.replace("FOLDER", str(project.folder)))
     code, shown = in_terminal(project)
     assert code == 1
@@ -56,7 +56,21 @@ def test_a_terminal_gets_progress_and_results_and_a_pipe_the_log_too(project):
 
     project.write("mended", "")
     piped = project.snakemake()
-    assert "rule train" in piped
+    assert "Trained mine on CartPole-v1, seed 2." in piped and len(piped) < 3000
     assert "\x1b" not in piped
     for shown in (piped, in_terminal(project)[1]):
         assert re.search(r"CartPole-v1 +1\.50* \[(?s:.*)mine scores(?s:.*)Report: ", shown)
+
+
+def test_a_dry_run_leads_with_the_plan_and_an_option_brings_snakemakes_log_back(project):
+    project.study(STUDY).write("train.sh", "")
+    shown = project.snakemake("--dry-run")
+    assert "2 runs planned" in shown.splitlines()[1] and "rule plot" not in shown
+    assert "rule plot" in project.snakemake("--dry-run", "--printshellcmds")
+
+
+@pytest.mark.parametrize(("executor", "times"), [("slurm", 1), ("seedbed", 0)])
+def test_another_executor_says_once_what_it_lacks(project, executor, times):
+    project.study(STUDY).write("train.sh", "")
+    shown = project.snakemake("--dry-run", "--executor", executor, "--jobs", "5", cores=None)
+    assert shown.count("--executor seedbed") == times

@@ -1,8 +1,7 @@
 """What Seedbed uses of Snakemake's internals, each on the installed Snakemake.
 
-`recorded_as` is tried by test_own_rules.py, where a second call has nothing to do. `Scheduler` is
-tried by test_slurm.py and tests/jobs/test_stopping.py, and `default_resource` by
-test_job_resources.py.
+`recorded_as` is tried by test_own_rules.py, where a second call has nothing to do. The retries are
+tried by test_slurm.py, and `default_resource` by test_job_resources.py.
 """
 
 import json
@@ -14,13 +13,12 @@ from workspace import BIN, Project
 
 PARENT = """
     # A mark in the including Snakefile.
-    import json, os, threading
+    import json
     from pathlib import Path
     from seedbed.orchestration.internals import Workflow
 
     configfile: "declared.yaml"
     main = Workflow(workflow)
-    main.notes.append("from the parent")
 
     module inner:
         snakefile: "inner.smk"
@@ -34,7 +32,6 @@ PARENT = """
             "located": [x.locate("results/a") for x in (main, inner.own)],
             "module_name": [main.module_name, inner.own.module_name],
             "sees_mark": ["A mark" in x.including_text for x in (main, inner.own)],
-            "notes": inner.own.notes,
             "limit_memory": [main.limit_memory(1234), main.limit_memory(5)],
         }
         for name in FIELDS:
@@ -44,15 +41,9 @@ PARENT = """
             main.keep_configfiles_from_jobs()
         return []
 
-    def scheduling(scheduler):
-        wanted = [main.is_wanted(Path(name)) for name in ("job.json", "below/made/a.csv")]
-        Path("scheduling.json").write_text(json.dumps([scheduler.submits_and_waits, wanted]))
-
-    main.before_scheduling(scheduling)
-
     onsuccess:
-        timers = [x for x in threading.enumerate() if isinstance(x, threading.Timer)]
-        Path("timers.json").write_text(json.dumps([timer.daemon for timer in timers]))
+        wanted = [main.is_wanted(Path(name)) for name in ("job.json", "below/made/a.csv")]
+        Path("wanted.json").write_text(json.dumps(wanted))
 
     rule job:
         default_target: True
@@ -86,13 +77,13 @@ def seen(tmp_path_factory):
         project.call([BIN / "snakemake", "--configfile", "given.yaml", *options])
         return json.loads((project.folder / "facts.json").read_text())
 
-    plain = ["--cores", "3", "--jobs", "2", "--max-jobs-per-timespan", "9/1m"]
+    plain = ["--cores", "3", "--jobs", "2"]
     other = ["--dry-run", "--sdm", "conda", "--jobs", "7", "--executor", "slurm"]
     return {
         "other": call(*other, "--resources", "mem_mb=99"),
         "plain": call(*plain, "--config", "aa={b: '007'}", "cc=1"),
         "job": json.loads((project.folder / "job.json").read_text()),
-        "scheduling": json.loads((project.folder / "scheduling.json").read_text()),
+        "wanted": json.loads((project.folder / "wanted.json").read_text()),
         "folder": project.folder,
     }
 
@@ -123,7 +114,6 @@ def test_it_reads_the_options(seen, member, plain, other):
         ("located", ["results/a", "below/results/a"]),
         ("made", [True, False]),
         ("sees_mark", [False, True]),
-        ("notes", ["from the parent"]),
     ],
 )
 def test_it_reads_the_workflow(seen, member, expected):
@@ -135,12 +125,8 @@ def test_it_finds_the_files_of_the_call(seen):
     assert seen["plain"]["given_configfiles"] == [str(seen["folder"] / "given.yaml")]
 
 
-def test_it_is_called_with_the_scheduler_and_knows_the_targets(seen):
-    assert seen["scheduling"] == [False, [True, False]]
-
-
-def test_the_call_does_not_wait_for_the_schedulers_timers(seen):
-    assert set(json.loads((seen["folder"] / "timers.json").read_text())) == {True}
+def test_it_knows_the_targets(seen):
+    assert seen["wanted"] == [True, False]
 
 
 def test_a_job_knows_that_it_is_one_and_gets_no_configfile(seen):

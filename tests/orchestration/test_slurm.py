@@ -143,3 +143,31 @@ def test_a_call_waits_for_the_job_of_a_killed_one_and_a_kill_cancels_its_own(clu
     (cluster.folder / "gate").unlink()
     assert waiting.wait(120) == 0, background_log(cluster)
     assert len(submitted(cluster)) == 2 and len(cluster.stored()) == 1
+
+
+def test_the_plain_executor_resumes_with_a_retry(cluster):
+    cluster.study(STUDY.replace("20000", "3000").replace("seeds: 2", "seeds: 1")).write("gate", "")
+    plain = ["--no-hooks", *PROFILE, "--executor", "slurm"]
+    workflow = cluster.start(cluster.snakemake_command("aggregate", *plain, cores=None))
+    wait_until(lambda: cluster.files("progress.json"))
+    slurm("scancel", *queued(cluster))
+    wait_until(lambda: cluster.files("checkpoint.bin"))
+    (cluster.folder / "gate").unlink()
+    assert workflow.wait(200) == 0, background_log(cluster)
+    assert len(json.loads(cluster.files()[0].read_text())["resumes"]) == 1
+
+
+@pytest.mark.parametrize("reason", ["InvalidAccount", "PartitionNodeLimit"])
+def test_a_job_that_may_start_later_is_named_once_and_keeps_waiting(project, reason):
+    """On mocks of SLURM's clients, as the test cluster cannot be made to give these reasons."""
+    project.case("slurm-passing-reason").environment["REASON"] = reason
+    project.environment["PATH"] = f"{project.folder / 'bin'}:{project.environment['PATH']}"
+    project.edit("bin/squeue", "case", 'echo "squeue $*" >> calls.txt\ncase')
+    calls = project.write("calls.txt", "")
+    workflow = project.start(project.snakemake_command("--no-hooks", *PROFILE, cores=None))
+    wait_until(lambda: calls.read_text().count("%r") >= 2)
+    wait_until(lambda: calls.read_text().rpartition("%r")[2].count("squeue"))
+    assert "scancel" not in calls.read_text()
+    workflow.terminate()
+    workflow.wait(60)
+    assert background_log(project).count(f"is waiting: {reason}") == 1

@@ -1,6 +1,7 @@
 """Errors that a user can act on. They are shown as a message, without a traceback."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -35,3 +36,17 @@ def counted(number: int, noun: str) -> str:
 
 def described(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def first_lines(lines: Sequence[str], limit: int) -> list[str]:
+    more = len(lines) - limit
+    return [*lines[:limit], f"and {more:,} more"] if more > 1 else list(lines)
+
+
+@contextmanager
+def explained(key: str = "") -> Iterator[None]:
+    """Ends a call of Snakemake with a message, where it would print a traceback."""
+    try:
+        yield
+    except SeedbedError as error:
+        raise SystemExit(f"Error in the study: {key and f'{key}: '}{error}") from None

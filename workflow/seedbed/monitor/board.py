@@ -1,80 +1,91 @@
-"""The progress of a call: a line for the study, and one for each cell that is training."""
+"""A call in a terminal: a line for each cell that is training, and one for the study."""
 
+import os
+import sys
+import threading
 import time
-from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
-from rich.console import Group
+from rich.console import Console, Group
+from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from seedbed.monitor.progress import STALLED_S, CellState, Survey, clock, counts_text, totals_of
+from seedbed.monitor.progress import STALLED_S, Survey, clock
 from seedbed.planning import rounds
 from seedbed.study.grid import Grid
 
-MAX_PIPED_CELLS = 10
 WIDE_ENOUGH_FOR_BARS = 80
+BUSY_SHARE = 0.05
+"""The most of a core that looking at a large study may take."""
 
 
-class Board:
-    def __init__(self) -> None:
-        self._survey = Survey()
-        self._began = time.monotonic()
-        self._first: tuple[float, float] | None = None
-        """When the first steps were seen, and how many of the study's were done by then."""
+@contextmanager
+def showing(studies: Sequence[Callable[[], Grid]]) -> Iterator[None]:
+    """Each study gives its grid as it is now."""
+    # A descriptor of its own, since the usual one is diverted.
+    console = Console(file=os.fdopen(os.dup(sys.stderr.fileno()), "w", errors="replace"))
+    live = Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False)
+    surveys, stopped = {study: Survey() for study in studies}, threading.Event()
 
-    def look(self, grid: Grid) -> None:
-        cells = self._survey.cells(grid)
-        self._grid, self._rounds = grid, rounds.describe(grid)
-        self._totals: Counter[str] = totals_of(cells)
-        # Each once, though two labels may share their runs.
-        distinct = {frozenset(x.folders): x for x in cells if x.folders}
-        self._cells = list(distinct.values())
+    def watch() -> None:
+        pause = 0.0
+        while not stopped.wait(pause):
+            began, (width, height) = time.thread_time(), console.size
+            # A shared file system may fail for a moment, which the jobs can survive.
+            with suppress(OSError):
+                boards = (
+                    _drawn(survey.look(grid()), width, height // len(surveys))
+                    for grid, survey in surveys.items()
+                )
+                live.update(Group(*boards), refresh=True)
+            pause = max(1, (time.thread_time() - began) / BUSY_SHARE)
 
-    def _time_left(self) -> str:
-        """At the pace of this call so far, but no less than the running runs need."""
-        done = waiting = 0.0
-        for state in self._cells:
-            assert state.cell.spec
-            running, budget = len(state.running), state.cell.spec.steps
-            done += budget * (len(state.runs["finished"]) + running * (state.share or 0))
-            waiting += budget * (len(state.runs["missing"]) + running * (1 - (state.share or 0)))
-        now, least = time.monotonic(), max((x.seconds_left for x in self._cells), default=0)
-        if self._first is None and any(state.share is not None for state in self._cells):
-            self._first = now, done
-        if self._totals["missing"]:
-            if not self._first or done <= self._first[1]:
-                return ""
-            least = max(least, waiting * (now - self._first[0]) / (done - self._first[1]))
-        scope = " for the runs planned so far" if self._grid.study.has_rounds else ""
-        return f" About {clock(least)} left{scope}." if least >= 1 else ""
+    with live, _errors_above(console):
+        (thread := threading.Thread(target=watch, daemon=True)).start()
+        yield
+        stopped.set()
+        thread.join()
 
-    def _headline(self) -> str:
-        counts = counts_text(self._totals).replace(" missing", " waiting").replace(", 0 failed", "")
-        return f"Runs: {counts}.{self._time_left()}"
 
-    def _rows(self, room: int) -> tuple[list[CellState], list[str]]:
-        running = [state for state in self._cells if state.running]
-        more = len(running) - room
-        return running[:room], [f"and {more:,} more cells"] if more > 0 else []
+def _drawn(survey: Survey, width: int, height: int) -> Group:
+    if not (survey.totals["running"] or survey.totals["missing"]):
+        return Group()
+    in_rounds = rounds.describe(survey.grid)[: height // 4]
+    running, room = [x for x in survey.distinct if x.running], max(1, height - 6 - len(in_rounds))
+    table = Table.grid(padding=(0, 2))
+    for state in running[:room]:
+        bar = ProgressBar(total=1, completed=state.share or 0, width=max(8, width // 8))
+        names = (Text(name, overflow="fold") for name in (state.label, state.cell.env))
+        bars = [bar] if width >= WIDE_ENOUGH_FOR_BARS else []
+        table.add_row(*names, *bars, Text(state.remark(survey.grid.measure, STALLED_S)))
+    more = [f"and {len(running) - room:,} more cells"] if len(running) > room else []
+    counts = survey.counts.replace(" missing", " waiting").replace(", 0 failed", "")
+    headline = f"{clock(time.monotonic() - survey.began)}  Runs: {counts}."
+    if (left := survey.seconds_left()) >= 1:
+        scope = " for the runs planned so far" if survey.grid.study.has_rounds else ""
+        headline += f" About {clock(left)} left{scope}."
+    return Group(table, *map(Text, [*more, *in_rounds, headline]))
 
-    def _remark(self, state: CellState) -> str:
-        return state.remark(self._grid.measure, silent_from_s=STALLED_S)
 
-    def lines(self) -> list[str]:
-        """For a pipe."""
-        rows, more = self._rows(MAX_PIPED_CELLS)
-        cells = (f"  {x.label} on {x.cell.env}: {self._remark(x)}" for x in rows)
-        return [self._headline(), *cells, *more]
+@contextmanager
+def _errors_above(console: Console) -> Iterator[None]:
+    """Jobs write to this process's standard error, which would land amid the redrawn lines."""
+    original, (reading, writing) = os.dup(2), os.pipe()
+    os.dup2(writing, 2)
+    os.close(writing)
 
-    def drawn(self, width: int, height: int) -> Group:
-        in_rounds = self._rounds[: height // 4]
-        rows, more = self._rows(max(1, height - 6 - len(in_rounds)))
-        table = Table.grid(padding=(0, 2))
-        for state in rows:
-            bar = ProgressBar(total=1, completed=state.share or 0, width=max(8, width // 8))
-            names = (Text(name, overflow="fold") for name in (state.label, state.cell.env))
-            bars = [bar] if width >= WIDE_ENOUGH_FOR_BARS else []
-            table.add_row(*names, *bars, Text(self._remark(state)))
-        elapsed = clock(time.monotonic() - self._began)
-        return Group(table, *map(Text, [*more, *in_rounds]), Text(f"{elapsed}  {self._headline()}"))
+    def forward() -> None:
+        with os.fdopen(reading, errors="replace") as lines:
+            for line in lines:
+                console.out(line.rstrip("\n"), highlight=False)
+
+    (thread := threading.Thread(target=forward, daemon=True)).start()
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        thread.join(0.5)

@@ -110,13 +110,48 @@ class Survey:
     def __init__(self) -> None:
         self._finished: set[Path] = set()
         self.damage: dict[Path, str] = {}
+        self.began = time.monotonic()
+        self._first: tuple[float, float] | None = None
+        """When the first steps were seen, and how many of the study's were done by then."""
 
-    def cells(self, grid: Grid) -> list[CellState]:
+    def look(self, grid: Grid) -> "Survey":
         trials = defaultdict(list)
         for trial in grid.trial_cells:
             trials[trial.label, trial.env].append(trial)
         groups = (x for cell in grid.cells for x in (trials[cell.label, cell.env], [cell]) if x)
-        return [self._of(cells, grid) for cells in groups]
+        self.grid, self.cells = grid, [self._of(cells, grid) for cells in groups]
+        # Each once, though two labels may share their runs.
+        self.distinct = list({frozenset(x.folders): x for x in self.cells if x.folders}.values())
+        states = {
+            run.folder: x for cell in self.cells for x, own in cell.runs.items() for run in own
+        }
+        self.totals = Counter(states.values())
+        return self
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return (*STATES, DAMAGED) if self.totals[DAMAGED] else STATES
+
+    @property
+    def counts(self) -> str:
+        return ", ".join(f"{self.totals[state]:,} {state}" for state in self.states)
+
+    def seconds_left(self) -> float:
+        """At the pace so far, but no less than the running runs need; 0 while that is unknown."""
+        done = waiting = 0.0
+        for state in self.distinct:
+            assert state.cell.spec
+            running, budget = len(state.running), state.cell.spec.steps
+            done += budget * (len(state.runs["finished"]) + running * (state.share or 0))
+            waiting += budget * (len(state.runs["missing"]) + running * (1 - (state.share or 0)))
+        now, least = time.monotonic(), max((x.seconds_left for x in self.distinct), default=0)
+        if self._first is None and any(state.share is not None for state in self.distinct):
+            self._first = now, done
+        if not self.totals["missing"]:
+            return least
+        if not self._first or done <= self._first[1]:
+            return 0
+        return max(least, waiting * (now - self._first[0]) / (done - self._first[1]))
 
     def _of(self, cells: list[Cell], grid: Grid) -> CellState:
         state = CellState(cells[0])
@@ -139,17 +174,6 @@ class Survey:
             return DAMAGED
         self._finished.add(run.folder)
         return "finished"
-
-
-def totals_of(cells: list[CellState]) -> Counter[str]:
-    """Each run once, though two labels may share it."""
-    states = {run.folder: x for cell in cells for x, runs in cell.runs.items() for run in runs}
-    return Counter(states.values())
-
-
-def counts_text(totals: Counter[str]) -> str:
-    shown = [*STATES, DAMAGED] if totals[DAMAGED] else STATES
-    return ", ".join(f"{totals[state]:,} {state}" for state in shown)
 
 
 def with_running_curves(grid: Grid) -> Grid:

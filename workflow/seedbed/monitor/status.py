@@ -9,9 +9,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from seedbed.errors import SeedbedError, counted, listed
+from seedbed.errors import SeedbedError, counted, first_lines, listed
 from seedbed.imports.cache import import_runs
-from seedbed.monitor.progress import DAMAGED, STATES, CellState, Survey, counts_text, totals_of
+from seedbed.monitor.progress import DAMAGED, STATES, CellState, Survey
 from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.plan import missing_runs
@@ -82,16 +82,9 @@ def _remark(state: CellState, grid: Grid) -> str:
     return "edit accepted" if state.cell.spec and trained_after_edit(state.cell.spec) else ""
 
 
-def _first(lines: list[str]) -> list[str]:
-    more = len(lines) - MAX_FAILURES_SHOWN
-    return [*lines[:MAX_FAILURES_SHOWN], f"and {more:,} more"] if more > 0 else lines
-
-
 def _view(grid: Grid, survey: Survey) -> tuple[Group, bool]:
     """And whether no run is running or waiting to."""
-    cells = survey.cells(grid)
-    totals = totals_of(cells)
-    columns = (*STATES, DAMAGED) if totals[DAMAGED] else STATES
+    cells, totals, columns = survey.look(grid).cells, survey.totals, survey.states
     table = Table("algorithm", "env", *columns, "", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
@@ -110,15 +103,16 @@ def _view(grid: Grid, survey: Survey) -> tuple[Group, bool]:
         counts = (str(len(runs[x]) or ".") for x in columns)
         table.add_row(*names, *counts, Text(_remark(state, grid)))
     is_done = not (totals["running"] or totals["missing"])
-    totals += _add_imports(grid, table, columns, failures)
+    survey.totals += _add_imports(grid, table, columns, failures)
     failed = [
         f"Failed: seed {listed(seeds)} of {text}" if seeds else text
         for text, seeds in failures.items()
     ]
     damaged = dict.fromkeys(survey.damage[run.folder] for x in cells for run in x.runs[DAMAGED])
     evaluations, are_settled = _evaluations(grid)
-    lines = [*_first(failed), *_first(list(damaged)), *evaluations, *rounds.describe(grid)]
-    lines.append(f"Study {grid.study.name}: {counts_text(totals)}.")
+    lines = [*first_lines([*failed, *damaged], MAX_FAILURES_SHOWN), *evaluations]
+    lines += rounds.describe(grid)
+    lines.append(f"Study {grid.study.name}: {survey.counts}.")
     texts = (Text(line, no_wrap=True, overflow="ignore") for line in lines)
     return Group(table, *texts), are_settled and is_done
 

@@ -1,21 +1,17 @@
-"""The only code that reaches into Snakemake's `workflow` object, which has no stable interface.
+"""All that Seedbed reads of Snakemake beyond its declared interfaces.
 
-tests/orchestration/test_internals.py tries each member on the installed Snakemake.
+tests/orchestration/test_internals.py tries each member on the installed Snakemake, and
+pyproject.toml allows only the minor version that it was tried on.
 """
 
-import asyncio
-import inspect
-import logging
-import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from snakemake.common.tbdstring import TBDString
 from snakemake.io import flag
-from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
+
+from seedbed.orchestration import call
 
 
 def recorded_as(path: str, name: str) -> str:
@@ -24,58 +20,12 @@ def recorded_as(path: str, name: str) -> str:
     return flagged
 
 
-def _executor_on_command_line() -> str | None:
-    """The workflow is told its executor only after the Snakefile has been parsed."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "args_to_api":
-        frame = frame.f_back
-    return str(frame.f_locals["args"].executor) if frame else None
+def retries_of(job: Any) -> int:
+    return int(job.restart_times)
 
 
-class Scheduler:
-    """Snakemake's scheduler and its executor, while jobs run."""
-
-    def __init__(self, scheduler: Any) -> None:
-        self._scheduler = scheduler
-        self.executor = executor = scheduler._executor
-        is_immediate = scheduler.workflow.remote_execution_settings.immediate_submit
-        self.submits_and_waits = isinstance(executor, RemoteExecutor) and not is_immediate
-        if self.submits_and_waits:
-            executor.sleep = self._sleep
-        scheduler._schedule_reevalutation = self._look_again_after
-
-    def _look_again_after(self, seconds: float) -> None:
-        """The scheduler's own timer is no daemon, so each call would end by waiting for it."""
-        timer = threading.Timer(seconds, self._scheduler._open_jobs.release)
-        timer.daemon = True
-        timer.start()
-
-    async def _sleep(self) -> None:
-        """The executor's own would hold up the end of a call by up to three minutes."""
-        end = time.monotonic() + self.executor.next_seconds_between_status_checks
-        while self.is_running and time.monotonic() < end:
-            await asyncio.sleep(0.2)
-
-    @property
-    def is_running(self) -> bool:
-        return bool(self.executor.wait)
-
-    def start_no_more_jobs(self) -> None:
-        self._scheduler.exit_gracefully()
-
-    def finish(self, job: Any) -> None:
-        """Count it as a success. Snakemake then makes its `touch` outputs."""
-        self._scheduler.finish_callback(job)
-
-    def has_retries(self, job: Any) -> bool:
-        return bool(job.attempt <= job.restart_times)
-
-    def use_up_retries(self, job: Any) -> None:
-        job.attempt = job.restart_times + 1
-
-    def restart_for_free(self, job: Any) -> None:
-        job.attempt -= 1
-        self._scheduler.error_callback(job)
+def retries_left(job: Any) -> int:
+    return retries_of(job) + 1 - int(job.attempt)
 
 
 class Workflow:
@@ -85,14 +35,13 @@ class Workflow:
         self._workflow = workflow
         self._modifier = workflow.modifier
         self._including = list(workflow.included_stack)
-        self.executor = _executor_on_command_line()
-        """The plugin's name; None if Snakemake was called through its Python API."""
+        # The workflow is told its executor only after the Snakefile has been parsed.
+        options = workflow.resource_settings.nodes and not self.is_job and call.options()
+        self.executor: str | None = (options.executor or "local") if options else None
+        """The plugin's name. None in a job, without `--jobs`, and through the Python API."""
 
-    @property
-    def notes(self) -> list[Any]:
-        """A list that all modules of this call share."""
-        shared: list[Any] = vars(self._workflow).setdefault("_seedbed_notes", [])
-        return shared
+    def is_of(self, workflow: Any) -> bool:
+        return workflow is self._workflow
 
     @property
     def is_job(self) -> bool:
@@ -111,15 +60,6 @@ class Workflow:
     @property
     def is_dry_run(self) -> bool:
         return bool(self._workflow.output_settings.dryrun)
-
-    @property
-    def console(self) -> logging.Handler | None:
-        """What prints Snakemake's log, unless an option has chosen how much of it to print."""
-        chosen = ("quiet", "verbose", "printshellcmds", "debug_dag", "show_failed_logs", "dryrun")
-        if any(getattr(self._workflow.output_settings, name) for name in chosen):
-            return None
-        handlers = self._workflow.logger_manager.logger.handlers
-        return next((x for x in handlers if x.name == "DefaultStreamHandler"), None)
 
     @property
     def uses_conda(self) -> bool:
@@ -180,17 +120,6 @@ class Workflow:
         value = default.evaluate(wildcards, async_run=self._workflow.async_run, **job).value
         # It depends on an input that is still to be made. Snakemake asks again when that exists.
         return None if isinstance(value, TBDString) else value
-
-    def before_scheduling(self, call: Callable[[Scheduler], None]) -> None:
-        """Unlike `onstart`, it also works in a job, and no other Snakefile can replace it."""
-        base: Any = type(self._workflow)
-
-        def set_scheduler(workflow: Any, scheduler: Any) -> None:
-            base.scheduler.fset(workflow, scheduler)
-            call(Scheduler(scheduler))
-
-        members = {"scheduler": property(base.scheduler.fget, set_scheduler)}
-        self._workflow.__class__ = type(base.__name__, (base,), members)
 
     def is_wanted(self, path: Path) -> bool:
         """Whether this call's targets include the file, or are made from it."""

@@ -7,22 +7,22 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from seedbed import files
-from seedbed.errors import SeedbedError
-from seedbed.orchestration import frozen, stamps
+from seedbed.errors import SeedbedError, explained, listed
+from seedbed.orchestration import call, frozen, slurm, stamps
 from seedbed.orchestration.configuration import read_study
-from seedbed.orchestration.dispatching import Dispatcher
-from seedbed.orchestration.display import Display
-from seedbed.orchestration.explaining import explained
 from seedbed.orchestration.imported import ImportedFiles
 from seedbed.orchestration.internals import Workflow
+from seedbed.orchestration.job_chain import JobChain
+from seedbed.orchestration.job_resources import JobResources
 from seedbed.orchestration.profile_target import ProfileTarget
 from seedbed.orchestration.rounds import Rounds
 from seedbed.orchestration.shipped import SHIPPED, SNAKEFILE
+from seedbed.orchestration.stopping import end_promptly
 from seedbed.orchestration.training_jobs import EvaluationJobs, TrainingJobs
 from seedbed.orchestration.view import View
 from seedbed.planning import rounds
@@ -30,8 +30,11 @@ from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
 from seedbed.processes import collect_garbage_rarely, usable_memory_mb
+from seedbed.processes.allocation import JOB_END
 from seedbed.report.checking import check_report
+from seedbed.report.ending import ENDS_WITH_SUMMARY, print_summary
 from seedbed.report.outputs import ReportFiles
+from seedbed.study.grid import Grid
 from seedbed.study.spec import RESULTS
 
 ENTRY = Path(__file__).with_name("entry.py")
@@ -44,28 +47,43 @@ MEMORY_SHARE = 0.8
 def open_study(snakemake_workflow: Any, config: Mapping[str, Any]) -> "Invocation":
     """Snakemake parses a module again for each `use rule`, and everything again in each job."""
     workflow = Workflow(snakemake_workflow)
-    uses: list[tuple[Any, Invocation]] = workflow.notes
+    uses = call.uses
+    uses[:] = [use for use in uses if use[1].workflow.is_of(snakemake_workflow)]
     module = (workflow.module_name, workflow.locate(RESULTS), repr(config))
     study = next((study for other, study in uses if other == module), None)
     if not study and workflow.is_job:
         # Not the study file, which may have been edited since the job was submitted.
-        call = os.environ[CALLS].split()[len(uses)]
-        study = Invocation(workflow, call, frozen.read_plan(frozen.plan_path(call)))
+        name = os.environ[CALLS].split()[len(uses)]
+        study = Invocation(workflow, name, frozen.read_plan(frozen.plan_path(name)))
+        _note_end_of_job(workflow)
     elif not study:
-        study = _planned(workflow, config, [study for _, study in uses])
+        study = _planned(workflow, config)
     uses.append((module, study))
     if not workflow.is_job:
         os.environ[CALLS] = " ".join(study.call for _, study in uses)
+    if not workflow.is_dry_run:
+        end_promptly(submits=not workflow.is_job and workflow.cluster_jobs is not None)
     return study
 
 
-def _planned(
-    workflow: Workflow, config: Mapping[str, Any], others: list["Invocation"]
-) -> "Invocation":
+def _note_end_of_job(workflow: Workflow) -> None:
+    if workflow.is_submitted_job and JOB_END not in os.environ:
+        job = os.environ.get("SLURM_JOB_ID")
+        os.environ[JOB_END] = str(time.time() + slurm.seconds_left(job) if job else "inf")
+
+
+def _planned(workflow: Workflow, config: Mapping[str, Any]) -> "Invocation":
     from seedbed.planning.resolving import resolve
 
+    if workflow.storage_provider:
+        raise SeedbedError(
+            f"Seedbed cannot use the storage provider '{workflow.storage_provider}': its jobs "
+            "keep their runs in results/, on a file system that all nodes share. Leave "
+            "default-storage-provider out of the command line and the profile."
+        )
+
     grid = resolve(read_study(workflow, config), workflow.locate(RESULTS))
-    if any((x.grid.results, x.name) == (grid.results, grid.study.name) for x in others):
+    if any((x.grid.results, x.name) == (grid.results, grid.study.name) for x in call.studies()):
         raise SeedbedError(
             f"two modules have a study named '{grid.study.name}', so their reports would "
             "overwrite each other. Give each a `name` in its config, or a `prefix`."
@@ -78,23 +96,37 @@ def _planned(
     grid.notices += check_report(grid)
     grid.has_overrides = bool(workflow.config_arguments)
     plan = make_plan(grid, _capacity(workflow))
-    call = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-    study = Invocation(workflow, call, plan)
-    if workflow.main_snakefile in (SHIPPED / "Snakefile", SNAKEFILE):
+    study = Invocation(workflow, f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}", plan)
+    if study.is_main:
+        os.environ[ENDS_WITH_SUMMARY] = "1"
         # No other rule can make an import, so a mistake in one can be shown at once.
         study.imported(None)
-        study.display.attach(workflow.console)
         collect_garbage_rarely()
         # Else each cluster job would load the file again, and fail on a half-made edit.
         workflow.keep_configfiles_from_jobs()
     if workflow.cluster_jobs is None:
         _check_cuda(plan)
-    frozen.write_plan(plan, call)
+    frozen.write_plan(plan, study.call)
     if not workflow.is_dry_run:
-        study.lock = files.lock(frozen.lock_path(grid.results, call), wait=True)
+        study.lock = files.lock(frozen.lock_path(grid.results, study.call), wait=True)
     lines = [*grid.notices, *plan.reasons, *other_seeds(grid), plan.headline]
-    print(*lines, *rounds.describe(grid), *rounds.outlook(grid), sep="\n", file=sys.stderr)
+    lines += [*rounds.describe(grid), *rounds.outlook(grid), *_obstacles(workflow, study)]
+    print(*lines, sep="\n", file=sys.stderr)
     return study
+
+
+def _obstacles(workflow: Workflow, study: "Invocation") -> Iterator[str]:
+    runs = study.training.runs()
+    if workflow.cluster_jobs is None:
+        # A job that waits says so only in its log.
+        if holders := {holder for run in runs if (holder := files.holder(run.lock_path))}:
+            yield f"Some runs have to wait for {listed(sorted(holders))}."
+    elif runs and workflow.executor != "seedbed" and not call.uses:
+        yield (
+            "With this executor a run resumes from its checkpoint, but each further job uses up "
+            "one of `--retries`, gets no more time or memory, and may wait for ever if it cannot "
+            "start. On SLURM, `--executor seedbed` sees to all that."
+        )
 
 
 def _capacity(workflow: Workflow) -> Capacity:
@@ -115,7 +147,9 @@ class Invocation:
     """Its paths are as the rules write them: Snakemake adds a module's prefix."""
 
     def __init__(self, workflow: Workflow, call: str, plan: Plan) -> None:
-        self._workflow = workflow
+        self.workflow = workflow
+        self.is_main = workflow.main_snakefile in (SHIPPED / "Snakefile", SNAKEFILE)
+        self.uses_conda = workflow.uses_conda
         self.lock: files.Lock | None = None
         self.grid = grid = plan.grid
         self.name = grid.study.name
@@ -125,7 +159,7 @@ class Invocation:
         self.program = shlex.join(["python" if workflow.uses_conda else sys.executable, str(ENTRY)])
         self.training = TrainingJobs(plan.packs, call)
         self.evaluation = EvaluationJobs(plan.evaluation_packs, call, self.training)
-        self.dispatcher = Dispatcher(workflow, grid.study, self.training, self.evaluation)
+        self.resources = JobResources(workflow, grid.study).of
         self.profiling = ProfileTarget(workflow, grid, call)
         self.report = ReportFiles.of(grid.model_copy(update={"results": RESULTS}))
         self._written = ReportFiles(workflow.locate(self.report.folder))
@@ -134,7 +168,6 @@ class Invocation:
         self.rounds = Rounds(workflow, plan, call, [self.training, self.evaluation], self.is_stale)
         self.view = View(workflow, grid, self.training, self.rounds, Path(self.plan))
         self.expand, self.labels = self.view.expand, self.view.labels
-        self.display = Display(grid, call, is_reported=not self.is_stale)
         self._imported = ImportedFiles(workflow, grid, self.is_stale, has_jobs)
 
     def _is_reported(self) -> bool:
@@ -144,26 +177,47 @@ class Invocation:
     def imported(self, _: Any) -> list[str]:
         return self._imported.made_by_rules
 
+    def job_chain(self, job: Any) -> JobChain | None:
+        """None unless it trains or evaluates a pack of this study."""
+        kinds = (x for x in (self.training, self.evaluation) if any(map(x.is_marker, job.output)))
+        return next((JobChain(kind, job) for kind in kinds), None)
+
+    def latest_grid(self) -> Grid:
+        return frozen.latest_grid(self.grid, self.call)
+
     def _clean_up(self) -> None:
-        self.display.stop()
+        if call.logger:
+            call.logger.give_way()
         if self.lock:
             self.lock.close()
-        shutil.rmtree(self._workflow.locate(self.training.folder), ignore_errors=True)
+        shutil.rmtree(self.workflow.locate(self.training.folder), ignore_errors=True)
+
+    def show_stored_result(self) -> None:
+        if self.is_main and not self.is_stale:
+            self._show_result()
+
+    def _show_result(self) -> None:
+        if self.workflow.is_wanted(self._written.analysis):
+            print_summary(self._written.folder, sys.stderr)
+        if self.workflow.is_wanted(self._written.page):
+            print(f"\nReport: {self._written.page.absolute()}", file=sys.stderr)
 
     def on_success(self) -> None:
-        self.grid = frozen.latest_grid(self.grid, self.call)
+        self.grid = self.latest_grid()
         self._clean_up()
         Path(self.plan).unlink(missing_ok=True)
         if self.profiling.is_requested:
             self.profiling.show()
-        elif self._workflow.is_wanted(self._written.page):
-            self.display.show_result()
+        else:
+            self._show_result()
 
-    def on_error(self) -> None:
+    def on_error(self, logs: Sequence[str] = ()) -> None:
         """Snakemake builds nothing after a failed job, which would leave old reports standing."""
         self._clean_up()
         if self.profiling.is_requested:
             self.profiling.show()
-            return
-        partial = ["partial", self.plan, "--output", str(self._written.folder)]
-        subprocess.run([sys.executable, str(ENTRY), *partial], stdout=sys.stderr)
+        else:
+            partial = ["partial", self.plan, "--output", str(self._written.folder)]
+            subprocess.run([sys.executable, str(ENTRY), *partial], stdout=sys.stderr)
+        for log in logs:
+            print(f"Snakemake's log: {log}", file=sys.stderr)

@@ -1,10 +1,12 @@
 """What a job asks of its executor: the study's wish, else `--default-resources`, else Seedbed's."""
 
 import math
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from seedbed.errors import listed
 from seedbed.orchestration import slurm
 from seedbed.orchestration.internals import Workflow
 from seedbed.study.model import Study
@@ -15,7 +17,7 @@ PackOf = Callable[[Any], PlannedPack]
 """From a job's wildcards."""
 # Snakemake refuses None for `disk_mb`, but not for `disk`, which also counts in MB.
 SNAKEMAKE_NAMES = {"gpus": "gpu", "disk_mb": "disk"}
-GROWTH = {"runtime": 2.0, "mem_mb": 1.5, "mem_mb_per_cpu": 1.5}
+SLURM_EXECUTORS = ("seedbed", "slurm")
 
 
 class JobResources:
@@ -25,11 +27,13 @@ class JobResources:
         levels += [level for entry in study.algorithms.values() for level in entry.envs.values()]
         given = Resources.merged(level.resources for level in levels)
         self._names = [name for name in given if name != "threads"]
-        self.passed_on = [name for name in given if name not in Resources.model_fields]
+        unknown = [name for name in given if name not in Resources.model_fields]
+        if unknown and not workflow.is_job:
+            print(
+                f"Resources that go to the executor unchecked: {listed(unknown)}.", file=sys.stderr
+            )
         # A profile may give it in place of `mem_mb`, and then it is the one to grow.
         self._names.append("mem_mb_per_cpu")
-        self._fixed: dict[tuple[str, str, str], int] = {}
-        """By rule, pack and resource: the request after a job that had too little."""
 
     def of(self, pack_of: PackOf) -> dict[str, Callable[..., Any]]:
         """For a rule's `resources`."""
@@ -38,9 +42,7 @@ class JobResources:
             def value(wildcards: Any, input: Any, attempt: int, threads: int, rulename: str) -> Any:
                 job = {"input": input, "attempt": attempt, "threads": threads, "rulename": rulename}
                 default = partial(self._workflow.default_resource, wildcards=wildcards, **job)
-                pack = pack_of(wildcards)
-                fixed = self._fixed.get((rulename, pack.name, name))
-                return fixed or self._value(name, pack, default)
+                return self._value(name, pack_of(wildcards), default)
 
             return value
 
@@ -58,9 +60,9 @@ class JobResources:
             # A command cannot go on in a second job, so less time than it needs would be wasted.
             if pack.spec.command and pack.resources.runtime:
                 return minutes
-            return int(min(minutes, self._limit(name, wished("slurm_partition"))))
+            return int(min(minutes, self._longest_runtime(wished("slurm_partition"))))
         # SLURM refuses a job that asks for GPUs in both ways.
-        is_slurm = self._workflow.executor in ("slurm", "slurm-jobstep")
+        is_slurm = self._workflow.executor in SLURM_EXECUTORS or self._workflow.is_submitted_job
         is_in_gres = is_slurm and "gpu" in (wished("gres") or "")
         gpus = None if is_in_gres else pack.gpus or default("gpu")
         if name == "gpus":
@@ -69,22 +71,7 @@ class JobResources:
             return None  # The plugin would add a GPU to every job.
         return wished(name)
 
-    def _limit(self, name: str, partition: object) -> float:
-        if self._workflow.executor != "slurm" or self._workflow.is_dry_run:
+    def _longest_runtime(self, partition: object) -> float:
+        if self._workflow.executor not in SLURM_EXECUTORS or self._workflow.is_dry_run:
             return math.inf
-        return slurm.partition_limits(str(partition) if partition else None).get(name, math.inf)
-
-    def grow(self, job: Any, pack: PlannedPack, name: str) -> int | None:
-        """Ask for more from now on. Returns how much; None at the partition's limit."""
-        had, limit = (
-            job.resources.get(name),
-            self._limit(name, job.resources.get("slurm_partition")),
-        )
-        more = int(min(math.ceil(had * GROWTH[name]), limit))
-        if more <= had:
-            return None
-        self.fix(job, pack, name, more)
-        return more
-
-    def fix(self, job: Any, pack: PlannedPack, name: str, value: int) -> None:
-        self._fixed[job.rule.name, pack.name, name] = value
+        return slurm.partition_limits(partition or None)["runtime"]

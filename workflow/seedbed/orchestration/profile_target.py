@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from seedbed.errors import SeedbedError
+from seedbed.errors import SeedbedError, explained
 from seedbed.files import write_atomically
-from seedbed.orchestration.explaining import explained
 from seedbed.orchestration.internals import Workflow
 from seedbed.perf.profile.request import PROFILES, Request
 from seedbed.perf.side_runs.choosing import choose_cell

@@ -79,12 +79,12 @@ def cancel(*jobs: str) -> None:
 
 
 @functools.cache
-def partition_limits(names: str | None) -> dict[str, float]:
+def partition_limits(names: object) -> dict[str, float]:
     """The most `runtime` and `mem_mb` that a job can get in these partitions or the default one."""
     rows = [
         row
         for row in _ask("sinfo", "-aeh", "-o", "%P|%l|%m") or []
-        if (row[0].rstrip("*") in names.split(",") if names else row[0].endswith("*"))
+        if (row[0].rstrip("*") in str(names).split(",") if names else row[0].endswith("*"))
     ]
     return {
         # A site may refuse a job that exceeds the limit of any partition that it names.

@@ -7,8 +7,7 @@ from typing import Any
 
 from snakemake.io import ancient
 
-from seedbed.errors import SeedbedError, listed, suggest
-from seedbed.orchestration.explaining import explained
+from seedbed.errors import SeedbedError, explained, listed, suggest
 from seedbed.orchestration.internals import Workflow, recorded_as
 from seedbed.orchestration.rounds import Rounds
 from seedbed.orchestration.training_jobs import TrainingJobs

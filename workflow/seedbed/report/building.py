@@ -1,5 +1,6 @@
 """Building a report: in the workflow's three steps, or all at once from the runs so far."""
 
+import os
 import shutil
 import textwrap
 from dataclasses import replace
@@ -10,7 +11,7 @@ from seedbed.analysis.measured import NOT_YET
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, listed
 from seedbed.report.checking import check_report, unused_names
-from seedbed.report.ending import print_summary
+from seedbed.report.ending import ENDS_WITH_SUMMARY, print_summary
 from seedbed.report.figures.registry import KINDS
 from seedbed.report.markup import GENERATED
 from seedbed.report.outputs import ReportFiles
@@ -57,19 +58,10 @@ def _analyse(grid: Grid, folder: Path) -> Analysis:
     return analysis
 
 
-def _name_diverged(analysis: Analysis) -> None:
-    cells = analysis.runs.query("status == 'diverged'").groupby(["algorithm", "env"], sort=False)
-    for (algorithm, env), runs in islice(cells, MAX_FAILURES_SHOWN):
-        print(f"Diverged: {algorithm} on {env}, seed {listed(runs.seed)}.", end=" ")
-        print(f"In seed {runs.seed.iloc[0]}, {runs.reason.iloc[0]}.")
-    if len(cells):
-        print(analysis.completeness)
-
-
 def aggregate(grid: Grid, folder: Path) -> None:
     analysis = _analyse(grid, folder)
-    print("\n".join(analysis.notices))
-    _name_diverged(analysis)
+    if ENDS_WITH_SUMMARY not in os.environ:
+        print_summary(folder)
     if analysis.faults:
         raise SeedbedError("\n".join(analysis.faults))
     rows = analysis.run_evaluations

@@ -8,6 +8,8 @@ from typing import TextIO
 
 SUMMARY_FILE = "summary.txt"
 TABLE_INDENT = "  "
+ENDS_WITH_SUMMARY = "SEEDBED_ENDS_WITH_SUMMARY"
+"""The variable that tells a job that its notices will be printed at the end of the call."""
 
 
 def print_summary(folder: Path, stream: TextIO | None = None) -> None:

@@ -22,6 +22,7 @@ def write_summary(analysis: Analysis, folder: Path) -> None:
         [*_table(score_tables.summary_rows(analysis)), "", score_tables.summary_caption(analysis)],
         [*_first(findings.overall(analysis), MAX_SENTENCES), *_first(by_env, MAX_SENTENCES)],
         _first(_diverged(analysis), MAX_SENTENCES),
+        _first(analysis.notices, MAX_SENTENCES),
     ]
     if not analysis.summary.n.any():
         del parts[0]

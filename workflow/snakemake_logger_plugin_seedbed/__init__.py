@@ -1,0 +1,5 @@
+"""`--logger seedbed`. Snakemake finds this package by its name."""
+
+from seedbed.orchestration.logger import LogHandler
+
+__all__ = ["LogHandler"]
