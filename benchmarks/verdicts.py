@@ -1,33 +1,37 @@
-"""How often added seeds give a false verdict, how many they save, and what bounded intervals cover.
+"""How often verdicts are false, how many seeds they take, and what a mean's interval covers.
 
-python benchmarks/verdicts.py [--only errors power unequal raising coverage aggregates]
+python benchmarks/verdicts.py [--only errors overall spreads power ...] [--adastop SAC.txt TD3.txt]
 """
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations, product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.stats import trim_mean
+from scipy.stats import rankdata, trim_mean
 
+from seedbed.statistics import ALPHA, significance
 from seedbed.statistics.aggregate_scores import METRICS, aggregate
-from seedbed.statistics.intervals import UNBOUNDED, Bounds, Floats, Method, mean_intervals
-from seedbed.statistics.significance import ALPHA, p_values
+from seedbed.statistics.intervals import Bounds, Floats, Method, clipped, mean_intervals, students_t
+from seedbed.statistics.significance import Sample
 from seedbed.statistics.spending import decide
 
 Shape = tuple[int, ...]
 Draw = Callable[[np.random.Generator, Shape], Floats]
 Row = Sequence[object]
+Test = Callable[[Floats, Floats], Floats]
+"""The p values of many pairs at once."""
 
-STUDIES = 20_000
-INTERVAL_STUDIES = 2_000
+STUDIES = 4_000
+INTERVAL_STUDIES = 20_000
 POPULATION = 1_000_000
 BOUNDS = Bounds(0, 500)
 LOOKS = [5, 10, 15, 20]
-METHODS: tuple[Method, ...] = ("calibrated", "guaranteed")
+PLANS = [[2], [3], [5], [10], [2, 4, 6, 8], [3, 6, 9, 12], LOOKS]
 
 
 def normal(mean: float, spread: float) -> Draw:
@@ -68,16 +72,43 @@ def true_mean(draw: Draw) -> float:
     return float(scores(draw, (POPULATION,), seed=99).mean())
 
 
+def on_one_env(x: Floats, y: Floats) -> Floats:
+    """For `[..., seeds]`. Seedbed's p is never below Welch's, so only small ones are worked out."""
+    p = significance.welch_p(x, y)
+    for at in zip(*np.nonzero(p <= ALPHA), strict=True):
+        p[at] = significance.difference_test(Sample(x[at]), Sample(y[at]))[1]
+    return p
+
+
+def across_envs(x: Floats, y: Floats) -> Floats:
+    """Likewise for `[..., envs, seeds]`, with NaN for a seed that an env did not get."""
+    both = list(zip(np.moveaxis(x, -2, 0), np.moveaxis(y, -2, 0), strict=True))
+    p = np.where(np.isnan(x).any(axis=(-2, -1)), 0, significance.brunner_munzel(both)[1])
+    for at in zip(*np.nonzero(p <= ALPHA), strict=True):
+        ours, theirs = ([Sample(row[~np.isnan(row)]) for row in z[at]] for z in (x, y))
+        p[at] = significance.across_envs_test(list(zip(ours, theirs, strict=True)))[1]
+    return p
+
+
+def pairs_of(runs: Floats, axis: int) -> tuple[Floats, Floats]:
+    first, second = np.array(list(combinations(range(runs.shape[axis]), 2))).T
+    return runs.take(first, axis), runs.take(second, axis)
+
+
 def replay(
-    runs: Floats, looks: Sequence[int], alpha: float = ALPHA
+    x: Floats, y: Floats, looks: Sequence[int], test: Test = on_one_env, alpha: float = ALPHA
 ) -> tuple[NDArray[np.bool_], NDArray[np.int_]]:
-    """For `[..., algorithms, seeds]`: whether each pair was decided, and the seeds that it took."""
-    first, second = np.array(list(combinations(range(runs.shape[-2]), 2))).T
-    is_open = np.ones((*runs.shape[:-2], len(first)), bool)
-    seeds = np.zeros(is_open.shape, int)
+    """Whether each pair was decided, and its seeds. Pairs lie along the last axis of the result.
+
+    A side with other than `looks[-1]` seeds is an import, which has them all at every look.
+    """
+    shape = x.shape[: -2 if test is across_envs else -1]
+    is_open, seeds = np.ones(shape, bool), np.zeros(shape, int)
     for look, n in enumerate(looks):
-        seeds[is_open] = n
-        p = p_values(runs[..., first, :n], runs[..., second, :n])
+        seeds[is_open], p = n, np.ones(shape)
+        p[is_open] = test(
+            *(z[is_open][..., : n if z.shape[-1] == looks[-1] else None] for z in (x, y))
+        )
         is_open, _ = decide(p, is_open, looks, look, alpha)
     return ~is_open, seeds
 
@@ -86,110 +117,214 @@ def percent(flags: Any) -> str:
     return f"{100 * np.mean(flags):.1f}"
 
 
-def covered(
-    runs: Floats, truth: float, method: Method, bounds: Bounds, resamples: int = 2_000
-) -> tuple[str, float]:
-    """For `[seeds, studies]`: the coverage, where no interval is a miss, and the median width."""
-    parts = [mean_intervals(x, method, resamples, bounds) for x in np.array_split(runs, 8, axis=1)]
-    _, low, high = np.concatenate(parts, axis=1)
-    return percent((low <= truth) & (truth <= high)), float(np.median(np.nan_to_num(high - low)))
+def named(looks: Sequence[int]) -> str:
+    return f"{looks[0]} fixed" if len(looks) == 1 else f"{looks[0]} to {looks[-1]}"
+
+
+SHARED = SHAPES | NARROW_PEAKS | {"at the cap or fails": CAPPED["70% at the cap, the rest fail"]}
 
 
 def errors() -> Iterator[Row]:
-    """% of studies with any false verdict, where all algorithms share one distribution."""
-    sizes = [(2, 1), (5, 1), (5, 3)]
-    yield ["scores", "looks", "2 algorithms", "5 algorithms", "5 algorithms, 3 envs"]
-    plans = [LOOKS, [5, 10, 15, 20, 25, 30], [3, 6, 9, 12]]
-    cases = [*product(SHAPES | NARROW_PEAKS, plans), *product(NARROW_PEAKS, [[10, 15, 20, 25, 30]])]
-    for name, looks in cases:
-        draw = (SHAPES | NARROW_PEAKS)[name]
+    """% of studies with a false verdict on a single env: 2 algorithms / 7 algorithms on 5 envs."""
+    yield ["scores", *map(named, PLANS)]
+    for name, draw in SHARED.items():
+        row = [name]
+        for looks in PLANS:
+            rates = []
+            for algorithms, envs in [(2, 1), (7, 5)]:
+                x, y = pairs_of(scores(draw, (STUDIES, envs, algorithms, looks[-1])), 2)
+                # Fixed seeds have one family, and added ones a share for each env.
+                shape = (STUDIES, envs if len(looks) > 1 else 1, -1, looks[-1])
+                decided, _ = replay(
+                    x.reshape(shape), y.reshape(shape), looks, alpha=ALPHA / shape[1]
+                )
+                rates.append(percent(decided.any(axis=(1, 2))))
+            row.append(" / ".join(rates))
+        yield row
+
+
+def overall() -> Iterator[Row]:
+    """% of studies with a false verdict across envs: 2 algorithms on 2 / on 26 / 4 on 5 envs."""
+    yield ["scores", *map(named, PLANS)]
+    for name, draw in SHARED.items():
+        row = [name]
+        for looks in PLANS:
+            rates = []
+            for algorithms, envs in [(2, 2), (2, 26), (4, 5)]:
+                x, y = pairs_of(scores(draw, (STUDIES, algorithms, envs, looks[-1])), 1)
+                rates.append(percent(replay(x, y, looks, across_envs)[0].any(axis=1)))
+            row.append(" / ".join(rates))
+        yield row
+
+
+def following() -> Iterator[Row]:
+    """% of false verdicts across envs, where `until: each_env` has chosen the seeds."""
+    yield ["scores", "1 env", "2 envs", "5 envs"]
+    for name in ("normal", *NARROW_PEAKS):
         rates = []
-        for algorithms, envs in sizes:
-            runs = scores(draw, (STUDIES, envs, algorithms, looks[-1]))
-            rates.append(percent(replay(runs, looks, ALPHA / envs)[0].any(axis=(1, 2))))
-        yield [name, f"{looks[0]}, {looks[1]} ... {looks[-1]}", *rates]
+        for envs in (1, 2, 5):
+            x, y = scores(SHARED[name], (2, STUDIES, envs, 1, LOOKS[-1]))
+            _, seeds = replay(x, y, LOOKS, alpha=ALPHA / envs)
+            x, y = (np.where(np.arange(LOOKS[-1]) < seeds[..., None], z, np.nan) for z in (x, y))
+            decided, used = replay(x.swapaxes(1, 2), y.swapaxes(1, 2), LOOKS, across_envs)
+            rates.append(percent(decided & (used <= seeds.max(axis=1))))
+        yield [name, *rates]
 
 
-def two_algorithms(draw: Draw, lead: float) -> Floats:
-    shape = (STUDIES, LOOKS[-1])
-    return np.stack([scores(draw, shape, 1), scores(draw, shape, 2, -lead)], axis=1)
-
-
-def power() -> Iterator[Row]:
-    """Two algorithms and 4 looks, with the gap that 20 fixed seeds find 90% of the time."""
+def spreads() -> Iterator[Row]:
+    """% of false verdicts where the means are equal, and the spreads are 8 and 1."""
+    counts = (1, 2, 3, 5, 10, 26)
     yield [
-        *["scores", "power", "mean seeds", "% saved", "% by which the gap is overstated"],
-        "coverage after stopping, default / guaranteed",
+        "seeds, noisy against steady",
+        "Welch alone",
+        "single env",
+        *(f"across {x}" for x in counts),
     ]
-    for name, draw in SHAPES.items():
-
-        def excess_power(lead: float, draw: Draw = draw) -> float:
-            return float(replay(two_algorithms(draw, lead), LOOKS[-1:])[0].mean() - 0.9)
-
-        runs = two_algorithms(draw, brentq(excess_power, 0, 150, xtol=0.01))
-        decided, seeds = (x[:, 0] for x in replay(runs, LOOKS))
-        used = np.where(np.arange(LOOKS[-1]) < seeds[:, None, None], runs, np.nan)
-        gaps = -np.diff(np.nanmean(used, axis=2))[:, 0]
-        found, truth = decided & (gaps > 0), true_mean(draw)
-        overstated = gaps[found].mean() / (runs[:, 0] - runs[:, 1]).mean() - 1
-        leader = used[:INTERVAL_STUDIES, 0].T
+    steps = [3, 6, 9, 12]
+    for looks, steady in [([3], 3), ([5], 5), ([3], 10), ([10], 3), (steps, 12), (steps, 10)]:
+        x, y = (
+            scores(normal(250, 5 * spread), (STUDIES, 1, max(counts), n), seed=spread)
+            for spread, n in ((8, looks[-1]), (1, steady))
+        )
+        rates = [
+            replay(x[:, :, 0], y[:, :, 0], looks, t)[0] for t in (significance.welch_p, on_one_env)
+        ]
+        rates += [replay(x[:, :, :n], y[:, :, :n], looks, across_envs)[0] for n in counts]
         yield [
-            *[name, percent(found), f"{seeds.mean():.1f}", percent(1 - seeds / LOOKS[-1])],
-            f"{100 * overstated:.0f}",
-            " / ".join(covered(leader, truth, method, BOUNDS, 10_000)[0] for method in METHODS),
+            f"{named(looks)} against {'as many' if steady == looks[-1] else steady}",
+            *map(percent, rates),
         ]
 
 
-def unequal() -> Iterator[Row]:
+def two_algorithms(draw: Draw, lead: float) -> tuple[Floats, Floats]:
+    shape = (STUDIES, 1, LOOKS[-1])
+    return scores(draw, shape, 1), scores(draw, shape, 2, -lead)
+
+
+def power() -> Iterator[Row]:
+    """One env and 4 looks, with the gap that Welch's test finds 90% of the time in 20 seeds."""
+    yield ["scores", "power", "with Welch's test alone", "mean seeds", "% overstated"]
+    for name, draw in SHAPES.items():
+
+        def excess_power(lead: float, draw: Draw = draw) -> float:
+            return float((significance.welch_p(*two_algorithms(draw, lead)) <= ALPHA).mean() - 0.9)
+
+        x, y = two_algorithms(draw, brentq(excess_power, 0, 150, xtol=0.01))
+        decided, seeds = replay(x, y, LOOKS)
+        gaps = np.nanmean(np.where(np.arange(LOOKS[-1]) < seeds[..., None], x - y, np.nan), axis=2)
+        overstated = gaps[decided].mean() / (x - y).mean() - 1
+        alone, _ = replay(x, y, LOOKS, significance.welch_p)
+        yield [
+            name,
+            percent(decided),
+            percent(alone),
+            f"{seeds.mean():.1f}",
+            f"{100 * overstated:.0f}",
+        ]
+
+
+def suite() -> Iterator[Row]:
+    """Two algorithms on 26 envs, with the same gap on each."""
+    yield ["seeds", "gap in standard deviations", "% decided", "runs until overall", "each_env"]
+    for looks, gap in product(([3, 6, 9, 12], range(5, 31, 5)), (0.3, 0.5)):
+        x, y = scores(SHAPES["normal"], (2, STUDIES // 20, 1, 26, looks[-1]))
+        decided, seeds = replay(x + 40 * gap, y, looks, across_envs)
+        _, each = replay((x + 40 * gap).swapaxes(1, 2), y.swapaxes(1, 2), looks, alpha=ALPHA / 26)
+        yield [
+            named(looks),
+            gap,
+            percent(decided),
+            *(f"{52 * n.mean():.0f}" for n in (seeds, each)),
+        ]
+
+
+def permuted_ranks(x: Floats, y: Floats) -> Floats:
+    """Brunner and Munzel's statistic against 2,000 of its permutations. Seedbed does not use it."""
+    generator, n, found = np.random.default_rng(0), x.shape[-1], []
+    orders = np.vstack([np.arange(2 * n), generator.random((2_000, 2 * n)).argsort(axis=1)])
+    for pooled in np.concatenate([x, y], axis=-1):
+        ranks = rankdata(pooled)[orders].reshape(-1, 2, n)
+        placements = ranks - rankdata(ranks, axis=2)
+        with np.errstate(all="ignore"):
+            t = abs(np.diff(ranks.mean(axis=2))[:, 0]) / np.sqrt(placements.var(axis=2).sum(axis=1))
+        found.append(np.mean(t >= t[0] - 1e-9))
+    return np.array(found)
+
+
+def adastop(files: Sequence[Path]) -> Iterator[Row]:
+    """SAC against TD3 on HalfCheetah, drawn from the runs of Colas et al. (2019), in 4 looks."""
+    yield ["test", "power", "mean seeds", "% false at spreads of 8 and 1, looks of 3"]
+    generator, shape = np.random.default_rng(0), (STUDIES // 4, 1, LOOKS[-1])
+    x, y = (generator.choice(runs, shape) for runs in map(np.loadtxt, files))
+    noisy, steady = (scores(normal(250, 5 * x), (*shape[:2], 12), seed=x) for x in (8, 1))
+    for test in (significance.welch_p, on_one_env, permuted_ranks):
+        decided, seeds = replay(x, y, LOOKS, test)
+        false, _ = replay(noisy, steady, [3, 6, 9, 12], test)
+        yield [test.__name__, f"{decided.mean():.2f}", f"{seeds.mean():.1f}", percent(false)]
+
+
+def failures() -> Iterator[Row]:
     """% of studies with a verdict, where the means are equal but one algorithm sometimes fails."""
-    yield ["% of its runs that fail", "looks at 5, 10, 15, 20", "5 fixed seeds", "20 fixed seeds"]
+    yield [
+        "% of its runs that fail",
+        "5 to 20 seeds",
+        "5 fixed",
+        "20 fixed",
+        "5 fixed, across 5 envs",
+    ]
     for share in (0.02, 0.05, 0.1, 0.3):
-        shaky, shape = mixed(share, FAILED, normal(400, 20)), (STUDIES, LOOKS[-1])
-        steady = normal(true_mean(shaky), 20)
-        runs = np.stack([scores(shaky, shape, 1), scores(steady, shape, 2)], axis=1)
-        yield [f"{100 * share:.0f}", *(percent(replay(runs, x)[0]) for x in (LOOKS, [5], [20]))]
+        shaky, shape = mixed(share, FAILED, normal(400, 20)), (STUDIES, 1, 5, LOOKS[-1])
+        x, y = scores(shaky, shape, 1), scores(normal(true_mean(shaky), 20), shape, 2)
+        rates = [replay(x[:, :, 0, : n[-1]], y[:, :, 0, : n[-1]], n)[0] for n in (LOOKS, [5], [20])]
+        rates.append(replay(x[..., :5], y[..., :5], [5], across_envs)[0])
+        yield [f"{100 * share:.0f}", *map(percent, rates)]
 
 
 def raising() -> Iterator[Row]:
     """% of false verdicts between two algorithms, if `max` is raised whenever there is none."""
     yield ["max", "false verdicts"]
-    runs, decided = scores(SHAPES["normal"], (STUDIES, 2, 80)), np.zeros((STUDIES, 1), bool)
-    for most in (20, 40, 80):
-        decided |= replay(runs, range(5, most + 1, 5))[0]
+    runs, decided = scores(SHAPES["normal"], (2, STUDIES, 1, 40)), np.zeros((STUDIES, 1), bool)
+    for most in (20, 40):
+        x, y = runs[..., :most]
+        decided |= replay(x, y, range(5, most + 1, 5))[0]
         yield [most if most == 20 else f"then {most}", percent(decided)]
 
 
 def coverage() -> Iterator[Row]:
-    """% coverage of a cell's mean, as without bounds / default / guaranteed."""
+    """% coverage of a mean where there is an interval: Student's t / default / guaranteed."""
     counts = (3, 5, 10, 30)
-    yield ["scores", *(f"{n} seeds" for n in counts), "median width at 5 seeds"]
-    ways: list[tuple[Method, Bounds]] = [("calibrated", UNBOUNDED), *product(METHODS, [BOUNDS])]
+    yield ["scores", *(f"{n} seeds" for n in counts), "mean width at 5 seeds", "% without one"]
     for name, draw in (SHAPES | CAPPED).items():
-        truth = true_mean(draw)
-        found = {
-            n: [covered(scores(draw, (n, INTERVAL_STUDIES)), truth, *way) for way in ways]
-            for n in counts
-        }
-        widths = " / ".join(f"{width:.0f}" for _, width in found[5])
-        yield [name, *(" / ".join(rate for rate, _ in found[n]) for n in counts), widths]
+        truth, rates, widths, lacking = true_mean(draw), [], [], ""
+        for n in counts:
+            runs = scores(draw, (n, INTERVAL_STUDIES))
+            methods: dict[Method, Floats] = {"calibrated": runs, "guaranteed": runs[:, :2_000]}
+            found = [clipped(students_t(runs), *BOUNDS)]
+            found += [mean_intervals(own, method, bounds=BOUNDS) for method, own in methods.items()]
+            holds = [((x.low <= truth) & (truth <= x.high))[~np.isnan(x.low)] for x in found]
+            rates.append(" / ".join(map(percent, holds)))
+            if n == 5:
+                widths = [f"{np.nanmean(x.high - x.low):.0f}" for x in found]
+                lacking = percent(np.isnan(found[1].low))
+        yield [name, *rates, " / ".join(widths), lacking]
 
 
 def aggregates() -> Iterator[Row]:
-    """% coverage of the default over 5 envs with bounds."""
+    """% coverage of the default over 5 envs with bounds, where there is an interval."""
     yield ["scores", "seeds", *METRICS]
-    envs, studies = 5, INTERVAL_STUDIES // 4
     for name, n in product(list(CAPPED)[1:4:2], (3, 10)):
         population = scores(CAPPED[name], (POPULATION,), seed=99) / BOUNDS.high
         mean = population.mean()
         truth = np.array([trim_mean(population, 0.25), mean, mean, 1 - mean])
         ends = np.array(
             [
-                list(aggregate(runs, resamples=1_000, bounds=[Bounds(0, 1)] * envs).values())
-                for runs in scores(CAPPED[name], (studies, n, envs)) / BOUNDS.high
+                list(aggregate(runs, resamples=1_000, bounds=[Bounds(0, 1)] * 5).values())
+                for runs in scores(CAPPED[name], (500, n, 5)) / BOUNDS.high
             ]
         )
         holds = (ends[..., 1] - 1e-9 <= truth) & (truth <= ends[..., 2] + 1e-9)
-        yield [name, n, *map(percent, holds.T)]
+        given = ~np.isnan(ends[..., 1])
+        yield [name, n, *(percent(x[own]) for x, own in zip(holds.T, given.T, strict=True))]
 
 
 def print_table(rows: Iterable[Row]) -> None:
@@ -200,9 +335,14 @@ def print_table(rows: Iterable[Row]) -> None:
 
 
 if __name__ == "__main__":
-    tables = {x.__name__: x for x in (errors, power, unequal, raising, coverage, aggregates)}
+    verdicts = (errors, overall, following, spreads, power, suite, failures, raising)
+    tables = {x.__name__: x for x in (*verdicts, coverage, aggregates)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(tables), default=list(tables))
-    for chosen in parser.parse_args().only:
+    parser.add_argument("--only", nargs="*", choices=list(tables), default=list(tables))
+    parser.add_argument("--adastop", nargs=2, type=Path, help="two files with a score on each line")
+    options = parser.parse_args()
+    if options.adastop:
+        print_table(adastop(options.adastop))
+    for chosen in options.only:
         print(f"\n{tables[chosen].__doc__}\n")
         print_table(tables[chosen]())

@@ -1,8 +1,9 @@
 # yaml-language-server: $schema=study.schema.json
 # The default study. README.md beside this file describes every key.
 name: default
-seeds: 5
-steps: 200_000
+seeds: 20
+# Who learns soonest? With its default settings, DQN needs several times as long.
+steps: 30_000
 
 envs:
   # From about a random policy's score to the best, or nearly the best, there is.
@@ -11,4 +12,5 @@ envs:
 
 algorithms:
   ppo: {}
+  a2c: {}
   dqn: {}

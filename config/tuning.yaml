@@ -1,5 +1,6 @@
-# Three algorithms, tuned with equal budgets, and then given seeds until the verdicts are in.
-seeds: {start: 5, add: 5, max: 30}
+# Three algorithms, tuned with equal budgets, and then given seeds until the verdicts across
+# envs are in.
+seeds: {start: 5, add: 5, max: 30, until: overall}
 steps: 50_000
 tuning: {trials: 24, seeds: 3}
 envs:

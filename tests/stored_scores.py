@@ -1,9 +1,14 @@
 """Stored runs with chosen scores, for tests of what is made of them."""
 
+import html
 import math
+import re
+from pathlib import Path
 
 from seedbed.analysis.analyse import analyse
 from seedbed.analysis.sequential import seeds_wanted
+from seedbed.report.figures.base import Section
+from seedbed.report.page.rendering import render
 from seedbed.runs.model import EvalPoint, Metrics, Training
 from seedbed.runs.store import Run
 
@@ -44,13 +49,19 @@ def store(grid, label, scores, env=None, first_seed=1, start=None):
 def analysed(grid):
     """With the seeds that the workflow would give each cell."""
     if grid.study.sequential:
-        wanted = {env: seeds_wanted(grid, env) for env in grid.study.envs}
+        wanted = seeds_wanted(grid, grid.study.envs)
         for cell in grid.cells:
             if cell.spec and cell.seeds:
-                cell.seeds = list(range(1, wanted[cell.env][cell.label] + 1))
+                cell.seeds = list(range(1, wanted[cell.label, cell.env] + 1))
     return analyse(grid)
 
 
 def table(env, scores):
     """For an import."""
     return "\n".join(["env,seed,score", *(f"{env},{i},{x}" for i, x in enumerate(scores, 1))])
+
+
+def page_text(analysis):
+    """Without figures. A table's cells are parted by `|`."""
+    page = render(analysis, dict.fromkeys(Section, ()), [], Path())
+    return re.sub(r"[ \n]+", " ", html.unescape(re.sub("<.*?>", "", re.sub("</t[dh]>", "|", page))))

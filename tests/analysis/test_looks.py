@@ -6,8 +6,9 @@ import pytest
 from seedbed.analysis.analyse import analyse
 from seedbed.analysis.sequential import compare, run_scores, seeds_wanted
 from seedbed.errors import SeedbedError
-from seedbed.report import findings, verdicts
-from stored_scores import analysed, run_of, store, table
+from seedbed.report import findings
+from seedbed.statistics.spending import nominal_level
+from stored_scores import analysed, page_text, run_of, store, table
 
 ENV = "CartPole-v1"
 LOOKS = [5, 10, 15, 20]
@@ -22,17 +23,21 @@ def grid_of(project, labels="abc", rest="", envs=f"[{ENV}]", more=()):
     ).grid()
 
 
+def wanted(grid):
+    return {label: n for (label, _), n in seeds_wanted(grid, [ENV]).items()}
+
+
 def test_seeds_go_only_to_open_comparisons_one_look_at_a_time(project):
     grid = grid_of(project)
-    assert seeds_wanted(grid, ENV) == {"a": 5, "b": 5, "c": 5}
-    store(grid, "a", 400 + NOISE[:5])
-    store(grid, "b", 100 + NOISE[:5])
+    assert wanted(grid) == {"a": 5, "b": 5, "c": 5}
+    store(grid, "a", 400 + NOISE[:10])
+    store(grid, "b", 100 + NOISE[:10])
     store(grid, "c", 100 + NOISE[:4])
-    assert seeds_wanted(grid, ENV) == {"a": 5, "b": 5, "c": 5}
+    assert wanted(grid) == {"a": 5, "b": 5, "c": 5}
     store(grid, "c", 100 + NOISE)
-    assert seeds_wanted(grid, ENV) == {"a": 5, "b": 10, "c": 10}
+    assert wanted(grid) == {"a": 10, "b": 15, "c": 15}
     store(grid, "b", 100 + NOISE)
-    assert seeds_wanted(grid, ENV) == {"a": 5, "b": 20, "c": 20}
+    assert wanted(grid) == {"a": 10, "b": 20, "c": 20}
 
 
 def test_a_failed_run_holds_up_its_look_and_later_seeds_do_not_stand_in(project):
@@ -42,7 +47,7 @@ def test_a_failed_run_holds_up_its_look_and_later_seeds_do_not_stand_in(project)
     run = run_of(grid, "b", 7)
     run.metrics_path.unlink()
     run.fail("out of memory")
-    assert seeds_wanted(grid, ENV) == {"a": 10, "b": 10}
+    assert wanted(grid) == {"a": 10, "b": 10}
     store(grid, "b", [np.nan], first_seed=2)
     found = run_scores(grid, grid.cells[1], [1, 2, 7, 21])
     assert [(x.status, x.score, x.reason) for x in found] == [
@@ -64,7 +69,7 @@ def test_the_workflow_the_report_and_compare_stop_at_the_same_look(project):
         store(grid, "a", a)
         store(grid, "b", b)
         sign, n = compare(a, b, LOOKS)
-        assert seeds_wanted(grid, ENV) == {"a": n, "b": n}
+        assert wanted(grid) == {"a": n, "b": n}
         ((ahead, _, verdict, used),) = rows(analysed(grid), "verdict", "n")
         assert (used, verdict == "better") == (n, bool(sign))
         assert not sign or ahead == "ab"[sign < 0]
@@ -74,33 +79,29 @@ def test_the_workflow_the_report_and_compare_stop_at_the_same_look(project):
 
 def test_a_verdict_stands_when_its_cells_go_on_for_another_comparison(project):
     grid = grid_of(project)
-    store(grid, "a", np.r_[110 + NOISE[:5], 50 + NOISE[:15]])
+    store(grid, "a", np.r_[110 + NOISE[:10], 30 + NOISE[:10]])
     store(grid, "b", 100 + NOISE)
     store(grid, "c", 85 + 30 * NOISE)
     analysis = analysed(grid)
     assert analysis.summary.n.tolist() == [20, 20, 20]
     assert rows(analysis, "verdict", "n", "look") == [
         ["b", "c", "undecided", 20, 4],
-        ["a", "b", "better", 5, 1],
+        ["a", "b", "better", 10, 2],
         ["c", "a", "undecided", 20, 4],
     ]
     assert analysis.comparisons.difference[1] == pytest.approx(10)
     # 15 + t(19.04) * sqrt((1800 + 2) / 19)
     assert analysis.comparisons.ruled_out[0] == pytest.approx(35.38, abs=0.01)
-    text = findings.by_env(analysis)[ENV]
-    assert "It is worse than a (decided at 5 seeds)" in text
-    assert "c (20 seeds rule out a difference above 35.38" in text
-    overall = " ".join(findings.overall(analysis))
-    assert "raising it afterwards" in overall
-    assert "5 seeds can miss one that strikes up to 45% of runs" in overall
-    assert "luck" not in overall
+    limits = " ".join(findings.limits(analysis))
+    assert "raising it afterwards" in limits
+    assert "can miss one that strikes up to 26% of runs" in limits
 
 
-def test_a_verdict_that_coin_tosses_would_give_too_often_is_pointed_out(project):
+def test_a_gap_that_coin_tosses_would_give_too_often_waits_for_more_seeds(project):
     grid = grid_of(project, "abcde")
     for label, mean in zip("abcde", (400, 20, 20, 20, 20), strict=True):
         store(grid, label, mean + NOISE[:5])
-    assert "4 verdicts came at so few seeds" in " ".join(verdicts.overall(analysed(grid)))
+    assert wanted(grid)["a"] == 10
 
 
 def test_an_incomplete_look_decides_nothing(project):
@@ -112,23 +113,24 @@ def test_an_incomplete_look_decides_nothing(project):
     assert (waiting.verdict == "undecided").all()
     assert waiting.waiting.all()
     assert waiting.p.isna().all()
-    store(grid, "b", np.r_[100 + NOISE[:5], [300] * 4])
-    store(grid, "c", 100 + NOISE[:10])
+    store(grid, "a", 400 + NOISE[:10])
+    store(grid, "b", np.r_[100 + NOISE[:10], [300] * 4])
+    store(grid, "c", 100 + NOISE[:15])
     analysis = analysed(grid)
     assert rows(analysis, "verdict", "n", "waiting") == [
-        ["a", "b", "better", 5, False],
-        ["a", "c", "better", 5, False],
-        ["b", "c", "undecided", 5, True],
+        ["a", "b", "better", 10, False],
+        ["a", "c", "better", 10, False],
+        ["b", "c", "undecided", 10, True],
     ]
-    assert verdicts.rows(analysis)[3][-2:] == ["undecided, runs missing", ""]
+    assert "undecided, runs missing" in page_text(analysis)
 
 
 def test_each_env_has_its_share_of_alpha_whatever_became_of_the_others(project):
     grid = grid_of(project, "ab", envs=f"[{ENV}, CartPole-v0]")
-    store(grid, "a", 103.6 + NOISE, ENV)
+    store(grid, "a", 105 + NOISE, ENV)
     store(grid, "b", 100 + NOISE, ENV)
-    assert compare(103.6 + NOISE, 100 + NOISE, LOOKS) == (1, 5)
-    assert seeds_wanted(grid, ENV) == {"a": 10, "b": 10}
+    assert compare(105 + NOISE, 100 + NOISE, LOOKS) == (1, 5)
+    assert wanted(grid) == {"a": 10, "b": 10}
     grid.cells[1].seeds = []
     analysis = analysed(grid)
     assert rows(analysis, "env", "verdict", "n") == [["a", "b", ENV, "better", 10]]
@@ -152,14 +154,14 @@ def test_imports_keep_their_runs_and_other_cells_stay_out(project):
     more = ["near: {import: near.csv}", "far: {import: far.csv}", "sac: {}"]
     grid = grid_of(project, "a", more=[*more, "twin: {uses: ppo, steps: 1000}"])
     store(grid, "a", 100 + NOISE)
-    assert seeds_wanted(grid, ENV) == {"a": 20, "twin": 20}
+    assert wanted(grid) == {"a": 20, "twin": 20}
     found = {(a, b): rest for a, b, *rest in rows(analysed(grid), "verdict", "n", "other_n")}
     assert found == {
         ("near", "a"): ["undecided", 3, 20],
         ("near", "twin"): ["undecided", 3, 20],
         ("near", "far"): ["better", 3, 7],
-        ("a", "far"): ["better", 5, 7],
-        ("twin", "far"): ["better", 5, 7],
+        ("a", "far"): ["better", 10, 7],
+        ("twin", "far"): ["better", 10, 7],
     }
 
 
@@ -172,7 +174,7 @@ def test_a_command_that_diverged_is_compared_by_ranks(project):
     assert rows(analysis, "verdict", "test", "n") == [["b", "a", "better", "rank_sum", 10]]
     assert analysis.summary.note.tolist() == [
         "no mean: 8 of 10 diverged",
-        "no interval: all scores equal",
+        "all 10 equal",
     ]
 
 
@@ -180,17 +182,16 @@ def test_a_focus_leaves_the_other_pairs_untested(project):
     grid = grid_of(project, rest="statistics: {focus: b, resamples: 100}")
     for label, mean in zip("abc", (100, 50, 100), strict=True):
         store(grid, label, mean + NOISE)
-    assert seeds_wanted(grid, ENV) == {"a": 5, "b": 5, "c": 5}
-    analysis = analysed(grid)
-    assert rows(analysis, "p_needed") == [["a", "b", 0.05 / 2 / 4], ["c", "b", 0.05 / 2 / 4]]
-    assert "It is worse than a (decided at 5 seeds), c" in findings.by_env(analysis)[ENV]
+    assert wanted(grid) == {"a": 10, "b": 10, "c": 10}
+    level = nominal_level(LOOKS, 1, 0.05 / 2)
+    assert rows(analysed(grid), "p_needed") == [["a", "b", level], ["c", "b", level]]
 
 
 def test_a_focus_lightens_the_correction_of_fixed_seeds(project):
     def analysis_with(focus):
         text = f"envs: [{ENV}]\nstatistics: {{resamples: 100, focus: {focus}}}\nalgorithms:\n"
         grid = project.study(text + "  a2c: {}\n  ppo: {sweep: {gamma: [0.9, 0.8]}}").grid()
-        for cell, mean in zip(grid.cells, (103, 100, 100), strict=True):
+        for cell, mean in zip(grid.cells, (104, 100, 100), strict=True):
             store(grid, cell.label, mean + NOISE[:5])
         return analyse(grid)
 

@@ -8,8 +8,7 @@ from test_imports import write_events
 from seedbed.analysis.analyse import analyse
 from seedbed.commands.workspace import Workspace
 from seedbed.log import RunLog
-from seedbed.report import findings
-from seedbed.report.tables.score_tables import as_csv
+from seedbed.report.tables.writing import as_csv
 from seedbed.study.reads import Reads
 
 NAN = math.nan
@@ -220,5 +219,5 @@ def test_unequal_budgets_and_a_diverged_run_without_a_score_are_pointed_out(proj
     project.write("b.csv", f"{CURVE}\nA,1,1000,450\n")
     analysis = analyse(project.study("algorithms: {a: {import: a.csv}, b: {import: b.csv}}").grid())
     assert "different numbers of steps on A (a 100, b 1,000)" in said(analysis)
-    assert "a has 1 diverged run, and so no mean" in findings.by_env(analysis)["A"]
+    assert "a has no mean and no curve on A" in said(analysis)
     assert "set `score_range` or `bounds`" in said(analysis)

@@ -121,10 +121,10 @@ def test_the_summary_names_diverged_runs_and_fits_a_terminal(project):
     path.write_text(text.replace('"diverged_at":null', '"diverged_at":9'))
     write_summary(analyse(grid), Path())
     lines = Path("summary.txt").read_text().splitlines()
-    assert lines[-1].startswith(f"Diverged: a2c-{'x' * 20} on CartPole-v1, seed 2")
-    table = lines[: lines.index("")]
-    assert len(table) == 3
-    assert re.search(r"CartPole-v1 +ppo-x+ +2\.0+ \[", table[0])
+    assert any(x.startswith(f"Diverged: a2c-{'x' * 20} on CartPole-v1, seed 2") for x in lines)
+    table = [line for line in lines if line.startswith("  ")]
+    assert len(table) == 4
+    assert re.search(r"ppo-x+ +2\.0+ \[", table[1])
 
 
 def test_events_are_written_as_a_run_goes_and_the_same_for_a_stored_one(project):

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import shutil
 
 import pytest
@@ -13,7 +14,7 @@ from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
 from seedbed.planning.proposing import propose
 from seedbed.planning.resolving import resolve
-from seedbed.report.page import tuning_section
+from seedbed.report import findings
 from seedbed.report.tables.tuning_files import trial_runs, tuned_study
 from seedbed.runs.model import EvalPoint, Metrics, Training
 from seedbed.runs.store import Run
@@ -21,6 +22,7 @@ from seedbed.study.builtin import BUILTIN
 from seedbed.study.loading import load_study
 from seedbed.study.spec import digest_of
 from seedbed.study.tuning import TUNING_SEEDS
+from stored_scores import page_text
 
 STUDY = """
 seeds: 3
@@ -99,7 +101,7 @@ def test_the_best_trial_is_trained_on_fresh_seeds_and_only_those_reach_the_resul
     assert cell.spec.params == cell.tuned == grid.searches[0].trials[means.idxmax()].values
     analysis = analyse(grid)
     assert analysis.runs.seed.tolist() == [1, 2, 3]
-    overstated = float(tuning_section.section(analysis)["outcomes"][1][-1])
+    overstated = float(re.search(r", n = 3\|(.*?)\|", page_text(analysis))[1])
     assert overstated == pytest.approx(means.max() - analysis.runs.score.mean(), rel=0.01)
 
 
@@ -236,7 +238,7 @@ def test_the_tuned_study_finds_the_same_runs_and_the_outlook_held(project):
     again = rounds.advance(resolve(load_study([project.write("tuned.yaml", tuned_study(grid))])))
     assert not again.searches
     assert analyse(again).runs.path.tolist() == analyse(grid).runs.path.tolist()
-    assert "but not other" in next(tuning_section.unequal_effort(grid))
+    assert "but not other" in " ".join(findings.doubts(analyse(grid)))
 
 
 def test_an_accepted_edit_covers_every_round(project):

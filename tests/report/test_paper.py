@@ -19,11 +19,13 @@ from seedbed.report.checking import check_report
 from seedbed.report.figures import layout, theme
 from seedbed.report.figures.registry import figures_of
 from seedbed.report.figures.styles import Styles, drawn
-from seedbed.report.markup import Best, latex_text, markdown_text, plain_text
+from seedbed.report.markup import BETTER, WORSE, Best, latex_text, markdown_text, plain_text
 from seedbed.report.names import Name, Names, joined
 from seedbed.report.outputs import ReportFiles
 from seedbed.report.selection import Selection
-from seedbed.report.tables import hyperparameters, score_tables
+from seedbed.report.tables import hyperparameters
+from seedbed.report.tables.scores import ScoreTable, aggregates_table
+from seedbed.report.tables.writing import write_tables
 from seedbed.study.builtin import BUILTIN
 from seedbed.study.report import NamedFigure, NamedTable
 
@@ -82,7 +84,7 @@ def test_a_paper_compiles_from_figures_of_the_exact_width_without_type_3_fonts(p
     assert "long name for a baseline" in " ".join(run("pdftotext", "p.pdf", "-").split())
     assert not re.search(r"\bong name", run("pdftotext", "p.pdf", "-"))
     caption = (project.reports / "figures" / "f_1.tex").read_text()
-    assert r"5\% \$x\_. Mean of n = 3 seeds with 95\% Student's t" in caption
+    assert r"5\% \$x\_. Mean of n = 3 seeds with 95\% widened t" in caption
 
 
 def test_a_figure_shows_the_chosen_in_their_order_at_the_font_size(project):
@@ -113,45 +115,46 @@ def test_pooled_numbers_are_of_the_chosen_envs_on_the_scale_of_the_whole_study(p
     assert means.estimate.tolist() == pytest.approx(
         [(10 / 12 + 7.5 / 8) / 2, (11 / 12 + 0.5 / 8) / 2]
     )
-    caption = score_tables.aggregates_table(chosen).caption
+    caption = aggregates_table(chosen).caption
     assert "n = 2 seeds per env, on C, A." in caption
     assert "from [1, 9], [0, 12] to [0, 1]" in caption
     assert chosen.is_complete != analysis.is_complete
 
 
-def test_bold_is_the_best_with_all_that_no_test_separates_from_it(project):
-    analysis = analysis_of(project, THREE)
-    on_a_and_b = Selection(analysis, NamedTable(envs=["A", "B"]), "")
-    assert bold(score_tables.summary_rows(on_a_and_b)) == {"A/a", "A/b", "B/b"}
+def test_bold_is_the_best_mean_and_its_ties_and_a_mark_is_what_a_test_found(project):
+    low, high = list(range(8)), list(range(20, 28))
+    files = {"a": scores(A=high, B=low), "b": scores(A=high, B=high), "c": scores(A=low, B=low)}
+    analysis = analysis_of(project, files)
+    rows = ScoreTable(analysis, 1).rows()
+    assert bold(rows) == {"A/a", "A/b", "B/b", "IQM/b"}
+    assert [[WORSE in cell for cell in row[1:]] for row in rows[1:3]] == [[0, 0, 1], [1, 0, 1]]
+    assert rows[-1] == ["Verdict", "worse (0.25)", "reference", "worse (0.00)"]
     without_b = Selection(analysis, NamedTable(algorithms=["c", "a"]), "")
-    rows = score_tables.summary_rows(without_b, 1, "algorithms")
-    assert bold(rows) == {"a/A", "c/B"}
-    assert rows[1][:2] == ["c", "1.0 [-1.5, 3.5] (n = 3)"]
-    score_tables.write_tables(analysis, project.reports)
-    assert r"\textbf{\boldmath 11.00" in (project.reports / "summary.tex").read_text()
+    assert bold(ScoreTable(without_b, 1).rows("algorithms")) == {"a/A", "a/B", "c/B", "a/IQM"}
+    write_tables(analysis, project.reports)
+    latex = (project.reports / "summary.tex").read_text()
+    assert r"\textbf{\boldmath 23.50" in latex and r"$\downarrow$" in latex
     assert "**" not in (project.reports / "summary.md").read_text()
 
 
 def test_leaving_algorithms_out_of_a_table_settles_no_comparison(project):
-    pair = {"a": scores(A=[3, 4, 5]), "b": scores(A=[0, 1, 2])}
-    assert bold(score_tables.summary_rows(analysis_of(project, pair))) == {"A/a"}
+    pair = {"a": scores(A=range(5, 10)), "b": scores(A=range(5))}
+    assert WORSE in ScoreTable(analysis_of(project, pair)).rows()[1][2]
     crowd = analysis_of(project, pair | {x: scores(A=[-9, 2, 9]) for x in "cde"})
     chosen = Selection(crowd, NamedTable(algorithms=["a", "b"]), "")
-    assert bold(score_tables.summary_rows(chosen)) == {"A/a", "A/b"}
+    assert WORSE not in ScoreTable(chosen).rows()[1][2]
 
 
-def test_captions_say_which_pairs_were_tested_and_who_has_no_score(project):
-    wild = "env,seed,score\nA,0,99\nA,1,nan"
-    analysis = analysis_of(project, THREE | {"wild": wild}, "envs: [A]")
+def test_marks_are_against_the_focus_and_captions_say_who_has_no_score(project):
+    files = {x: scores(A=range(10 * i, 10 * i + 8)) for i, x in enumerate("abc")}
+    analysis = analysis_of(project, files | {"wild": "env,seed,score\nA,0,99\nA,1,nan"})
     chosen = Selection(analysis, NamedTable(envs=["A"]), "")
-    assert bold(score_tables.summary_rows(chosen)) == {"a/A", "b/A"}
-    assert "for want of scores: wild." in score_tables.aggregates_table(chosen).caption
-    project.study(project.study_file.read_text().replace("{resamples", "{focus: b, resamples"))
-    table = score_tables.summary_table(
-        Selection(analyse(project.grid()), NamedTable(envs=["A"]), "")
-    )
-    assert bold(table.rows) == {"a/A", "b/A", "c/A"}
-    assert "Only pairs with b were tested" in table.caption
+    assert "for want of scores: wild." in aggregates_table(chosen).caption
+    project.edit("study.yaml", "{resamples", "{focus: b, resamples")
+    table = ScoreTable(analyse(project.grid())).table()
+    assert bold(table.rows) == {"c/A"}
+    assert [row[1][-1] for row in table.rows[1:4]] == [WORSE, "]", BETTER]
+    assert "a test found it worse than b." in table.caption
 
 
 def test_the_small_font_is_the_one_in_use():
@@ -241,7 +244,7 @@ def test_every_setting_and_the_compute_reach_the_appendix(project):
     assert rows["Env steps in all"] == ["12,000", "6,000", "6,000"]
     assert float(rows["Core-hours"][0]) == pytest.approx(4 * (1 + 2 + 3) / 3600, rel=0.01)
 
-    score_tables.write_tables(analysis, project.reports)
+    write_tables(analysis, project.reports)
     runs = project.table("runs").query("seed == 1").set_index(["algorithm", "env"])
     assert list(runs.columns[-4:]) == ["gamma", "hidden_sizes", "learning_rate", "params.seed"]
     assert runs.gamma.dropna().tolist() == [0.9, 0.9, 0.99, 0.99]

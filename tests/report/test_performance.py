@@ -1,5 +1,6 @@
 """The report's performance section, from stored runs whose times are given."""
 
+import re
 from contextlib import closing
 
 import pandas as pd
@@ -11,13 +12,13 @@ from seedbed.analysis.results import Analysis
 from seedbed.report.building import report_so_far
 from seedbed.report.figures.base import plot_of
 from seedbed.report.figures.registry import figures_of
-from seedbed.report.page.performance_section import INDENT, section
 from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Training, Usage
 from seedbed.runs.store import Run
 from seedbed.study.spec import RESULTS
 from seedbed.telemetry import Telemetry
 from seedbed.training.trainer import Trainer
 from small_tasks import finish
+from stored_scores import page_text
 
 STEPS = 1000
 
@@ -132,7 +133,7 @@ def test_a_resume_in_a_pack_of_another_size_does_not_pass_for_that_size(project,
         Run.of(spec, metrics.seed, RESULTS).publish(metrics)
     analysis = analyse(grid)
     assert len(analysis.performance) == is_timed
-    assert ("another pack size" in section(analysis)["totals"]) != is_timed
+    assert ("another pack size" in page_text(analysis)) != is_timed
     assert analysis.cost["core_hours"] > 0
 
 
@@ -170,7 +171,7 @@ def test_a_study_without_timed_runs_says_so(project):
     grid, _ = study(project, 2)
     analyse(grid).save(project.folder / "analysis.json")
     analysis = Analysis.load(project.folder / "analysis.json")
-    assert section(analysis)["totals"] == "No run in this report was timed by Seedbed."
+    assert "No run in this report was timed by Seedbed." in page_text(analysis)
     assert not any(plot_of(figure, analysis).has_data() for figure in figures_of(grid))
 
 
@@ -178,8 +179,8 @@ def test_a_timers_name_is_not_taken_for_its_place_in_the_tree(project):
     grid, spec = study(project, 1)
     store(spec, [1], 10.0, timers(total=4.0, learn=3.0, **{"learn__loss/critic": 2.0}))
     analysis = analyse(grid)
-    ((_, (_, *rows)),) = section(analysis)["trees"]
-    assert [(name.replace(INDENT, ">"), seconds) for name, seconds, *_ in rows] == [
+    tree = page_text(analysis).partition("Own seconds|Calls|")[2].replace("\N{EM SPACE}", ">")
+    assert re.findall(r" ([>a-z/]+)\|([\d.]+)\|[\d.]+%", tree) == [
         ("total", "10.000"),
         (">total", "4.000"),
         (">learn", "3.000"),

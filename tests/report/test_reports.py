@@ -11,11 +11,12 @@ import pandas as pd
 import pytest
 
 from seedbed.analysis.analyse import analyse
-from seedbed.report import findings
 from seedbed.report.building import report_so_far
 from seedbed.report.figures.layout import make_figure
 from seedbed.report.figures.learning_curves import LearningCurves
-from seedbed.report.tables import score_tables
+from seedbed.report.tables.scores import ScoreTable
+from seedbed.report.tables.writing import write_tables
+from stored_scores import page_text
 
 HOSTILE = ["a_b & 50%", "=HYPERLINK(1)", "$x$ <script>alert(1)</script>", "[a|b] \\c{ #~^", "_λ*"]
 
@@ -77,16 +78,16 @@ def test_a_crashed_run_is_not_averaged_in(project):
     analysis = analysis_of(project, {"a": curve_table(*runs)}, "steps: 1000")
     assert analysis.runs.status.tolist() == ["completed", "completed", "failed"]
     assert analysis.summary[["n", "planned", "mean"]].to_numpy().tolist() == [[2, 3, 61]]
-    assert "2 of 3" in score_tables.summary_caption(analysis)
+    assert "2 of 3" in ScoreTable(analysis).caption()
 
 
 def test_an_absent_cell_says_missing_and_stays_out_of_the_aggregates(project):
     files = {"a": scores(A=[-267, -260], B=[1, 2]), "b": scores(B=[3, 5])}
     analysis = analysis_of(project, files)
-    assert score_tables.summary_rows(analysis)[1][2] == "missing"
+    assert ScoreTable(analysis).rows()[1][2] == "missing"
     assert np.isnan(analysis.summary["mean"][2])
     assert set(analysis.aggregates.env_names) == {"B"}
-    assert "not all algorithms have results on A" in findings.overall(analysis)[0]
+    assert "not all algorithms have results on A" in page_text(analysis)
 
 
 def test_with_a_score_range_an_added_algorithm_moves_nobody_else(project):
@@ -116,35 +117,22 @@ def test_a_diverged_run_stays_in_at_the_low_end(project, ranges, floor):
     assert analysis.runs.score.tolist()[:2] == [20, floor]
     assert analysis.summary[["n", "diverged"]].to_numpy().tolist() == [[2, 1], [2, 0]]
     assert analysis.bands["mean"].tolist() == [27.5, (10 + floor) / 2, (20 + floor) / 2]
-    assert any("1 diverged" in cell for row in score_tables.summary_rows(analysis) for cell in row)
+    assert any("1 diverged" in cell for row in ScoreTable(analysis).rows() for cell in row)
 
 
 def test_ties_and_single_seeds_are_flagged(project):
     table = scores(A=[500, 500, 500], B=[500, 500, 420], C=[7], D=[1, 2, 4])
     analysis = analysis_of(project, {"a": table})
-    cells = [row[1] for row in score_tables.summary_rows(analysis)[1:]]
-    assert "all equal, no interval" in cells[0]
-    assert score_tables.TIED_MARK in cells[1]
+    cells = [row[1] for row in ScoreTable(analysis).rows()[1:]]
+    assert cells[0] == "500.0 (all 3 equal)"
     assert "no interval" in cells[2]
-    assert cells[3] == "2.333 [-1.461, 6.128] (n = 3)"
-
-    analysis.summary["note"] = "reworded"
-    assert [row[1] for row in score_tables.summary_rows(analysis)[1:]] == cells
-    assert "Most seeds tie" in score_tables.summary_caption(analysis)
-    score_tables.write_tables(analysis, project.reports)
+    # Student's t would end at 6.128.
+    assert cells[3] == "2.333 [-1.461, 7.506] (n = 3)"
+    write_tables(analysis, project.reports)
     assert " ".join(project.table("summary")) == (
         "algorithm env n mean low high measure method planned diverged note "
         "auc auc_low auc_high auc_from auc_to"
     )
-
-
-def test_findings_say_what_is_settled_and_what_is_not(project):
-    files = {"a": scores(A=[10, 11, 12]), "b": scores(A=[9, 10, 11]), "c": scores(A=[0, 1, 2])}
-    analysis = analysis_of(project, files)
-    assert analysis.comparisons.verdict.tolist() == ["undecided", "better", "better"]
-    text = findings.by_env(analysis)["A"]
-    assert "It is better than c." in text
-    assert re.search(r"not enough seeds to tell it from b \(about 2\d seeds", text)
 
 
 def test_efficiency_ends_at_the_final_iqm_on_envs_with_different_budgets(project):
@@ -215,7 +203,7 @@ def test_the_latex_table_compiles_and_figures_show_labels_literally(hostile_repo
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=hostile_report, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-    assert "n = 3 seeds, with a 95\\% Student's t" in (hostile_report / "summary.tex").read_text()
+    assert "n = 3 seeds, with a 95\\% widened t" in (hostile_report / "summary.tex").read_text()
     if shutil.which("pdftotext"):
         figure = hostile_report / "figures" / "learning_curves.pdf"
         text = subprocess.check_output(["pdftotext", figure, "-"], text=True)

@@ -12,7 +12,8 @@ from seedbed.log import RunLog
 from seedbed.report.figures.base import plot_of
 from seedbed.report.figures.layout import make_figure
 from seedbed.report.figures.registry import figures_of
-from seedbed.report.tables import score_tables
+from seedbed.report.tables.scores import ScoreTable
+from seedbed.report.tables.writing import write_tables
 from workspace import CHECKOUT
 
 COST = "metrics: {cost: {reduce: sum}, mark: {}}"
@@ -55,7 +56,7 @@ def test_every_statistic_and_label_is_of_the_scored_metric(project):
     assert analysis.curves.query("measure == 'eval' and step == 200")["return"].tolist() == values(
         analysis
     )
-    assert "Score: mark at the last evaluation" in score_tables.summary_caption(analysis)
+    assert "Score: mark at the last evaluation" in ScoreTable(analysis).caption()
     for entry in figures_of(analysis.grid):
         if entry.name in ("final_scores", "aggregates", "probability_of_improvement"):
             assert "Score: mark" in plot_of(entry, analysis).caption()
@@ -67,7 +68,7 @@ def test_every_statistic_and_label_is_of_the_scored_metric(project):
     assert lines == {"return": [], "cost": [], "mark": [5]}
     assert finals.figure.legends[0].texts[0].get_text() == "oracle (reference)"
     assert set(analysis.losses.loss[analysis.losses.uses == "ppo"]) >= {"value_loss"}
-    score_tables.write_tables(analysis, project.reports)
+    write_tables(analysis, project.reports)
     assert project.table("summary").metric.tolist() == ["mark", "mark"]
     assert " ".join(project.table("evaluations")).startswith(
         "algorithm env variant metric n mean low high method"
@@ -143,9 +144,8 @@ def test_bounds_describe_the_scored_metric_on_the_scored_env(project):
     analysis = finished(study(project, *lines))
     assert analysis.is_complete
     rows = analysis.evaluations.set_index(["variant", "metric"])
-    assert rows.index[rows.method == "dirichlet"].tolist() == [("", "cost"), ("more", "cost")]
+    assert rows.index[rows.note == "all 2 at the cap"].tolist() == [("", "cost"), ("more", "cost")]
     assert rows["mean"]["dear", "cost"] == 60
-    assert rows.low["", "cost"] == pytest.approx(12 * 0.025**0.5, rel=0.01)
     assert [x.score for x in run_scores(analysis.grid, analysis.grid.cells[0])] == [12, 12]
 
 
@@ -154,6 +154,6 @@ def test_a_look_waits_for_the_evaluation_that_it_is_scored_by(project):
     finished(study(project, text=text))
     lines = [COST, "evaluate_on: {dear: {kwargs: {price: 5}}}"]
     grid = study(project, *lines, "scored_by: {metric: cost, variant: dear}", text=text)
-    assert seeds_wanted(grid, "Task") == {"a2c": 2, "ppo": 2}
+    assert set(seeds_wanted(grid, ["Task"]).values()) == {2}
     finished(grid)
-    assert seeds_wanted(grid, "Task") == {"a2c": 3, "ppo": 3}
+    assert set(seeds_wanted(grid, ["Task"]).values()) == {3}

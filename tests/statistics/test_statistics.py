@@ -111,11 +111,14 @@ def test_a_metric_is_the_same_alone_as_among_the_others():
         assert alone == {name: pytest.approx(interval)}
 
 
-def test_one_envs_interval_is_students_t():
-    scores = padded([skewed(3, 1)[:, 0], skewed(7, 1, 1)[:, 0]])
+def test_one_envs_interval_is_students_t_widened_on_the_side_of_the_skew():
+    scores = padded([skewed(3, 1)[:, 0], -skewed(7, 1, 1)[:, 0]])
     _, low, high = mean_intervals(scores)
     for env, column in enumerate([scores[:3, 0], scores[:, 1]]):
-        expected = stats.t.interval(0.95, len(column) - 1, column.mean(), stats.sem(column))
+        n, error, z = len(column), stats.sem(column), stats.norm.ppf(0.975)
+        shift = stats.skew(column, bias=False) * (2 * z**2 + 1) / (3 * n**0.5) * error
+        ends = stats.t.interval(0.95, n - 1, column.mean(), error)
+        expected = ends[0] + min(shift, 0), ends[1] + max(shift, 0)
         assert (low[env], high[env]) == pytest.approx(expected)
 
 
@@ -168,16 +171,6 @@ def test_probability_of_improvement_is_mann_whitneys(runs, envs, seed):
 def test_three_wins_out_of_three_are_not_certainty():
     chance = probability_of_improvement(np.array([[4.0], [5], [6]]), np.array([[1.0], [2], [3]]))
     assert chance.low < 0.5 < chance.estimate == chance.high == 1
-
-
-def test_p_values_are_welchs():
-    x, y = skewed(4, 1)[:, 0], 3 * skewed(9, 1, 1)[:, 0]
-    assert significance.p_value(x, y) == pytest.approx(
-        stats.ttest_ind(x, y, equal_var=False).pvalue
-    )
-    assert significance.p_value(np.full(3, 500.0), np.full(3, 0.1)) == pytest.approx(0.1)
-    assert significance.p_value(np.full(3, 0.1), np.full(4, 0.1)) == 1
-    assert np.isnan(significance.p_value(x[:1], y))
 
 
 def test_holms_correction():

@@ -5,10 +5,10 @@ import pandas as pd
 
 from seedbed.analysis import curves
 from seedbed.analysis.cells import Cells, padded
-from seedbed.analysis.per_env import CURVE_RESAMPLES, NO_BOUNDS, SPREAD_NOTES, Spread, spread_of
+from seedbed.analysis.per_env import CURVE_RESAMPLES, NO_BOUNDS
 from seedbed.errors import listed
 from seedbed.statistics.aggregate_scores import aggregate
-from seedbed.statistics.intervals import Floats, takes_dirichlet
+from seedbed.statistics.intervals import Floats
 
 EFFICIENCY_POINTS = 20
 AGGREGATES = ["algorithm", "metric", "estimate", "low", "high", "n", "envs", "method"]
@@ -57,14 +57,9 @@ class AcrossEnvs:
         for label, scores in self.scores.items():
             n = fewest_runs(scores)
             bounds = self._bounds[label]
-            is_tied = all(
-                spread_of(cells.scores(label, env)) != Spread.VARIED
-                and not takes_dirichlet(column[:, None], cells.method, own)[0]
-                for env, column, own in zip(sorted(self.envs), scores.T, bounds, strict=True)
-            )
             found = aggregate(scores, cells.method, cells.resamples, bounds=bounds)
             for metric, interval in found.items():
-                note = SPREAD_NOTES[Spread.MOSTLY_TIED] if is_tied else ""
+                note = ""
                 if cells.method == "guaranteed" and not all(own.are_finite for own in bounds):
                     note = NO_BOUNDS
                 elif np.isnan(interval.low):

@@ -9,7 +9,7 @@ import pandas as pd
 from seedbed.analysis import distributions, metric_frames, per_env
 from seedbed.analysis.aggregates import AcrossEnvs
 from seedbed.analysis.cells import Cells
-from seedbed.analysis.comparisons import comparisons
+from seedbed.analysis.comparisons import comparisons, overall
 from seedbed.analysis.gathering import Gathered, RunResult, gather
 from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
@@ -68,6 +68,7 @@ def analyse(grid: Grid) -> Analysis:
         losses_left_out=losses_left_out,
         aggregates=across.aggregates(),
         comparisons=comparisons(cells),
+        overall=overall(cells),
         improvement=distributions.improvement(across),
         profiles=distributions.profiles(across),
         efficiency=across.efficiency(),
@@ -76,7 +77,6 @@ def analyse(grid: Grid) -> Analysis:
         phases=performance.breakdown(),
         timers=performance.timers(),
         timer_tree=performance.tree(),
-        mean_methods=sorted(cells.mean_methods),  # last, when all intervals are made
     )
 
 

@@ -9,11 +9,11 @@ from seedbed.analysis.bounds import CellBounds
 from seedbed.analysis.curves import Curve, with_floor
 from seedbed.analysis.gathering import RESULT_STATUSES, RunResult
 from seedbed.analysis.sequential import sample_of
-from seedbed.statistics.intervals import Bounds, Floats, Interval, mean_intervals, takes_dirichlet
+from seedbed.statistics.intervals import Bounds, Floats, Interval, mean_intervals
 from seedbed.statistics.significance import Sample
 from seedbed.study.grid import Grid
 
-METHOD_NAMES = {"calibrated": "student_t", "guaranteed": "none", "percentile": "percentile"}
+METHOD_NAMES = {"calibrated": "widened_t", "guaranteed": "dirichlet", "percentile": "percentile"}
 
 
 class Cells:
@@ -27,8 +27,6 @@ class Cells:
         for run in runs:
             self.runs[run.algorithm, run.env].append(run)
         self._cells = {(cell.label, cell.env): cell for cell in grid.cells}
-        self.mean_methods: set[str] = set()
-        """Those that `mean_intervals` has used."""
         self._budgets = {(c.label, c.env): c.spec.steps for c in grid.cells if c.spec}
         self.given_ranges = {
             env: entry.score_range for env, entry in grid.study.envs.items() if entry.score_range
@@ -55,6 +53,8 @@ class Cells:
 
     def floor(self, label: str, env: str) -> float | None:
         """The score of a diverged run, which is never above that of a finished one."""
+        if not any(run.status == "diverged" for run in self.runs[label, env]):
+            return None
         floor = self.bounds(label, env).floor
         scores = (run.score for run in self._finished_on(env) if run.score is not None)
         return None if floor is None else min([floor, *scores])
@@ -100,16 +100,14 @@ class Cells:
 
     def mean_intervals(
         self, values: Floats, bounds: Bounds, resamples: int, *, are_scores: bool = True
-    ) -> tuple[Interval, list[str]]:
-        """And each column's method."""
+    ) -> tuple[Interval, str]:
+        """And the name of their method."""
         bounds, method = bounds.unless_passed(values), self.method
         # A study can declare bounds only for its scores, so the rest cannot be asked to have them.
         if method == "guaranteed" and not (are_scores or bounds.are_finite):
             method = "calibrated"
-        chosen = takes_dirichlet(values, method, bounds)
-        names = ["dirichlet" if is_chosen else METHOD_NAMES[method] for is_chosen in chosen]
-        self.mean_methods.update(names)
-        return mean_intervals(values, method, resamples, bounds), names
+        name = "none" if method == "guaranteed" and not bounds.are_finite else METHOD_NAMES[method]
+        return mean_intervals(values, method, resamples, bounds), name
 
     def shared_envs(self, labels: Sequence[str]) -> list[str]:
         return [env for env in self.envs if all(self.results(label, env) for label in labels)]

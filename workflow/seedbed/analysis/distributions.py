@@ -8,7 +8,7 @@ import pandas as pd
 from seedbed.analysis.aggregates import INTERVAL, AcrossEnvs, fewest_runs
 from seedbed.analysis.cells import padded
 from seedbed.statistics.run_distributions import performance_profile, probability_of_improvement
-from seedbed.statistics.significance import comparable
+from seedbed.statistics.significance import ranked
 
 THRESHOLDS = 101
 
@@ -37,7 +37,7 @@ def improvement(across: AcrossEnvs) -> pd.DataFrame:
     for pair in combinations(cells.algorithms, 2):
         ours, theirs = (samples[label] for label in pair)
         if envs := [env for env in ours if env in theirs]:
-            by_env = [comparable(ours[env], theirs[env]) for env in sorted(envs)]
+            by_env = [ranked(ours[env], theirs[env]) for env in sorted(envs)]
             x, y = map(padded, zip(*by_env, strict=True))
             chance = probability_of_improvement(x, y, cells.method, across.curve_resamples)
             about = [fewest_runs(x, y), len(envs), cells.method, "; ".join(envs)]

@@ -17,7 +17,7 @@ from seedbed.statistics.intervals import UNBOUNDED
 from seedbed.study.env import RETURN
 
 KEYS = ["algorithm", "env", "variant", "metric"]
-EVALUATIONS = [*KEYS, "n", "mean", "low", "high", "method", "planned", "diverged", "note", "spread"]
+EVALUATIONS = [*KEYS, "n", "mean", "low", "high", "method", "planned", "diverged", "note"]
 RUN_VALUES = [*KEYS, "seed", "status", "value", "episodes", "path", "reason", "log", "detail"]
 MAX_LOSS_PANELS = 24
 

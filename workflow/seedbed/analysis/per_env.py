@@ -1,7 +1,6 @@
 """Frames with rows for single envs: the summary and the curves' bands."""
 
 from collections import Counter
-from enum import StrEnum, auto
 from typing import Any
 
 import numpy as np
@@ -13,36 +12,12 @@ from seedbed.statistics.intervals import Bounds, Floats
 
 CURVE_RESAMPLES = 2_000
 SUMMARY = ["algorithm", "env", "n", "mean", "low", "high", "measure", "method", "planned"]
-SUMMARY += ["diverged", "note", "auc", "auc_low", "auc_high", "auc_from", "auc_to", "spread"]
-BANDS = ["algorithm", "env", "step", "seconds", "mean", "low", "high", "n"]
+SUMMARY += ["diverged", "note", "auc", "auc_low", "auc_high", "auc_from", "auc_to"]
+BANDS = ["algorithm", "env", "step", "seconds", "mean", "low", "high", "n", "runs"]
+"""`runs` has a list of the single runs' values at that step."""
 
 
-class Spread(StrEnum):
-    """How a cell's scores differ, which says how far its interval can be trusted."""
-
-    ONE_SEED = auto()
-    ALL_EQUAL = auto()
-    MOSTLY_TIED = auto()
-    VARIED = auto()
-    IRRELEVANT = auto()
-    """Its interval holds however they differ."""
-
-
-SPREAD_NOTES = {
-    Spread.ONE_SEED: "no interval: one seed",
-    Spread.ALL_EQUAL: "no interval: all scores equal",
-    Spread.MOSTLY_TIED: "most scores tie: the interval may be too narrow",
-    Spread.VARIED: "",
-    Spread.IRRELEVANT: "",
-}
 NO_BOUNDS = "no interval: a guaranteed one needs bounds"
-
-
-def spread_of(scores: Floats) -> Spread:
-    most_common = max(Counter(scores.tolist()).values())
-    if most_common == len(scores):
-        return Spread.ONE_SEED if len(scores) == 1 else Spread.ALL_EQUAL
-    return Spread.MOSTLY_TIED if most_common > len(scores) / 2 else Spread.VARIED
 
 
 def summary(cells: Cells) -> pd.DataFrame:
@@ -79,14 +54,22 @@ def estimate(
     if not len(scores):
         absent = (s for s in ("diverged", "not_applicable", "failed") if statuses[s])
         return row | {"note": next(absent, "missing").replace("_", " ")}
-    (mean, low, high), (method,) = cells.mean_intervals(
+    (mean, low, high), method = cells.mean_intervals(
         scores[:, None], bounds, cells.resamples, are_scores=are_scores
     )
     row |= {"mean": mean[0], "low": low[0], "high": high[0], "method": method}
     if method == "none":
-        return row | {"spread": Spread.IRRELEVANT.value, "note": NO_BOUNDS}
-    spread = Spread.IRRELEVANT if method == "dirichlet" else spread_of(scores)
-    return row | {"spread": spread.value, "note": SPREAD_NOTES[spread]}
+        return row | {"note": NO_BOUNDS}
+    return row | {"note": _in_place_of_an_interval(scores, bounds) if np.isnan(low[0]) else ""}
+
+
+def _in_place_of_an_interval(scores: Floats, bounds: Bounds) -> str:
+    if len(scores) == 1:
+        return "no interval: one seed"
+    for end, where in ((bounds.high, "at the cap"), (bounds.low, "at the lower bound")):
+        if Bounds(end, end).are_reached(scores).all():
+            return f"all {len(scores)} {where}"
+    return f"all {len(scores)} equal"
 
 
 def _summary_row(
@@ -133,4 +116,4 @@ def band(
     runs = (~np.isnan(returns)).sum(axis=0)
     return pd.DataFrame(
         {"step": steps, "seconds": seconds, "mean": mean, "low": low, "high": high, "n": runs}
-    )
+    ).assign(runs=returns.T.tolist())

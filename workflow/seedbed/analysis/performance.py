@@ -9,7 +9,7 @@ import pandas as pd
 
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.job_costs import Job, distinct
-from seedbed.statistics.intervals import Floats, mean_intervals
+from seedbed.statistics.intervals import Floats, students_t
 from seedbed.telemetry.phases import PHASES, TimerRow
 
 KEYS = ["algorithm", "env", "pack_size", "threads", "hardware"]
@@ -81,7 +81,7 @@ def _mean(values: Sequence[float | None]) -> float:
 
 def _with_interval(values: Sequence[float] | Floats) -> list[float]:
     """Neither a time nor a speed can be negative."""
-    return [float(x[0]) for x in np.maximum(mean_intervals(np.array(values)[:, None]), 0)]
+    return [float(x) for x in np.maximum(students_t(np.array(values)), 0)]
 
 
 def _speed(jobs: list[Job]) -> list[Any]:

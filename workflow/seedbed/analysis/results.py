@@ -39,6 +39,7 @@ class Analysis:
     """The number of losses for which the figure has no room."""
     aggregates: pd.DataFrame
     comparisons: pd.DataFrame
+    overall: pd.DataFrame
     improvement: pd.DataFrame
     profiles: pd.DataFrame
     efficiency: pd.DataFrame
@@ -48,8 +49,6 @@ class Analysis:
     phases: pd.DataFrame
     timers: pd.DataFrame
     timer_tree: pd.DataFrame
-    mean_methods: list[str]
-    """Those of the intervals and bands on single envs."""
 
     @property
     def planned(self) -> pd.DataFrame:

@@ -31,12 +31,11 @@ def run_scores(grid: Grid, cell: Cell, seeds: Iterable[int] | None = None) -> li
     return gathered.runs
 
 
-def imported_scores(grid: Grid, label: str, env: str) -> list[RunResult]:
+def imported_scores(grid: Grid, label: str) -> list[RunResult]:
     gathered = Gathered()
     for variant in grid.variants:
         if variant.label == label and variant.imports:
             add_import(grid, label, variant.imports, gathered)
-    gathered.runs = [run for run in gathered.runs if run.env == env]
     apply_scores(grid, gathered)
     return gathered.runs
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,16 +37,16 @@ def import_runs(label: str, source: Import, study: Study) -> Imported:
     return imported
 
 
-def check(label: str, source: Import, study: Study, up_to_mb: float) -> None:
-    """Raises for a mistake. It reads tables of that size in all, but no folders of logs."""
+def check(label: str, source: Import, study: Study, up_to_mb: float) -> Counter[str] | None:
+    """The runs on each env. It reads tables of that size in all, but no folders of logs."""
     with _naming(label):
         size = sum(path.stat().st_size for path, _, _ in matches(source))
         if size >= up_to_mb * 10**6 or not is_table(source):
-            return
-        if _cache_file(label, source, study).exists():
-            return
-    if faults := import_runs(label, source, study).faults:
-        raise SeedbedError(faults[0])
+            return None
+    imported = import_runs(label, source, study)
+    if imported.faults:
+        raise SeedbedError(imported.faults[0])
+    return Counter(run.env for run in imported.runs if run.status in ("completed", "diverged"))
 
 
 def _cache_file(label: str, source: Import, study: Study) -> Path:

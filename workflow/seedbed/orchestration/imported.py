@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,8 @@ QUICK_TO_READ_MB = 5
 class ImportedFiles:
     def __init__(self, workflow: Workflow, grid: Grid, is_stale: bool, trains: bool) -> None:
         self._workflow, self._grid = workflow, grid
+        self.runs: dict[str, Counter[str]] = {}
+        """On each env, of those that have been checked."""
         self._checked_mb: float = QUICK_TO_READ_MB if is_stale else 0
         if trains and is_stale and not workflow.is_dry_run:
             # Only now is a larger table worth reading here rather than in the report's job.
@@ -34,7 +37,8 @@ class ImportedFiles:
                 if not own:
                     from seedbed.imports.cache import check
 
-                    check(variant.label, source, self._grid.study, self._checked_mb)
+                    if runs := check(variant.label, source, self._grid.study, self._checked_mb):
+                        self.runs[variant.label] = runs
                 made += own
         # As everywhere in a study, these paths do not get a module's prefix.
         return [local(str(path)) for path in dict.fromkeys(made)]

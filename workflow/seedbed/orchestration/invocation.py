@@ -29,6 +29,7 @@ from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import Plan, make_plan
+from seedbed.planning.too_few_seeds import too_few_seeds
 from seedbed.processes import collect_garbage_rarely, usable_memory_mb
 from seedbed.processes.allocation import JOB_END
 from seedbed.report.checking import check_report
@@ -116,7 +117,8 @@ def _planned(workflow: Workflow, config: Mapping[str, Any]) -> "Invocation":
 
 
 def _obstacles(workflow: Workflow, study: "Invocation") -> Iterator[str]:
-    runs = study.training.runs()
+    if runs := study.training.runs():
+        yield from too_few_seeds(study.grid, study.imported_files.runs)
     if workflow.cluster_jobs is None:
         # A job that waits says so only in its log.
         if holders := {holder for run in runs if (holder := files.holder(run.lock_path))}:
@@ -168,14 +170,14 @@ class Invocation:
         self.rounds = Rounds(workflow, plan, call, [self.training, self.evaluation], self.is_stale)
         self.view = View(workflow, grid, self.training, self.rounds, Path(self.plan))
         self.expand, self.labels = self.view.expand, self.view.labels
-        self._imported = ImportedFiles(workflow, grid, self.is_stale, has_jobs)
+        self.imported_files = ImportedFiles(workflow, grid, self.is_stale, has_jobs)
 
     def _is_reported(self) -> bool:
         return stamps.is_current(self.grid, self._written.stamp)
 
     @explained()
     def imported(self, _: Any) -> list[str]:
-        return self._imported.made_by_rules
+        return self.imported_files.made_by_rules
 
     def job_chain(self, job: Any) -> JobChain | None:
         """None unless it trains or evaluates a pack of this study."""

@@ -1,6 +1,7 @@
 """Expanding a study into its grid, refusing what cannot run."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
@@ -11,6 +12,7 @@ from seedbed.planning.cells import CellResolver
 from seedbed.planning.parameters import CellRequest, levels_of, most_particular
 from seedbed.planning.searches import refuse_unequal_budgets, start_searches
 from seedbed.study.grid import Cell, Grid, Import, Variant
+from seedbed.study.loading import parse_overrides
 from seedbed.study.model import AlgorithmEntry, Study
 from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.spec import RESULTS
@@ -44,7 +46,7 @@ class _Resolver:
                 elif not entry.imports:
                     cells += map(self.resolver.cell, requests)
         self._refuse_stray_keys(variants)
-        self.study.statistics.check_focus(x for v in variants for x in (v.entry, v.label))
+        focus = _in_focus(self.study.statistics.focus, variants)
         notices = self.resolver.notices(cells)
         if not any(cell.spec for cell in cells) and not any(v.imports for v in variants):
             raise SeedbedError("\n".join([*notices, "So there is nothing to run."]))
@@ -55,6 +57,7 @@ class _Resolver:
             notices=list(dict.fromkeys([*notices, *_shared_runs(cells)])),
             results=self.results,
             searches=searches,
+            focus=focus,
         )
         refuse_unequal_budgets(grid)
         return grid
@@ -119,6 +122,24 @@ class _Resolver:
                 raise SeedbedError(
                     f"report.{where}: no algorithm '{label}'. {suggest(label, valid)}"
                 )
+
+
+def _in_focus(name: str | None, variants: list[Variant]) -> list[str]:
+    """A sweep's name stands for all its variants. Values count however they are spelt."""
+    if not name:
+        return []
+    entry, _, setting = name.removesuffix("]").partition("[")
+    given = re.findall(r"([^\s=,]+)\s*=\s*(\[.*?\]|[^,]*)", setting)
+    values = parse_overrides([f"{key}={text}" for key, text in given])
+    labels = [x.label for x in variants if name in (x.label, x.entry)] or [
+        x.label
+        for x in variants
+        if x.entry == entry.strip() and values and x.swept | values == x.swept
+    ]
+    if not labels:
+        hint = suggest(name, [each for x in variants for each in (x.entry, x.label)])
+        raise SeedbedError(f"statistics.focus: '{name}' is not under algorithms. {hint}")
+    return labels
 
 
 def _shared_runs(cells: list[Cell]) -> Iterator[str]:

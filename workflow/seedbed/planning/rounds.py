@@ -7,7 +7,7 @@ resumes to the same result. A fixed grid has one round.
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from seedbed.errors import counted
+from seedbed.errors import counted, listed
 from seedbed.runs.paths import missing_seeds
 from seedbed.runs.store import Run
 from seedbed.runs.stored_evaluations import evaluations_of
@@ -21,9 +21,13 @@ def chains(grid: Grid) -> dict[str, list[str]]:
     """The envs whose rounds go together, by a name for folders."""
     if not grid.study.has_rounds:
         return {}
-    if any(len(search.envs) > 1 for search in grid.searches):
+    if _until_overall(grid) or any(len(search.envs) > 1 for search in grid.searches):
         return {ALL_ENVS: list(grid.study.envs)}
     return {folder_name(env): [env] for env in grid.study.envs}
+
+
+def _until_overall(grid: Grid) -> bool:
+    return bool(grid.study.sequential and grid.study.sequential.until == "overall")
 
 
 def advance(grid: Grid, envs: Collection[str] | None = None) -> Grid:
@@ -31,14 +35,14 @@ def advance(grid: Grid, envs: Collection[str] | None = None) -> Grid:
     envs = grid.study.envs if envs is None else envs
     if grid.searches:
         grid = _tuned(grid, envs)
-    if grid.study.sequential:
+    tuning = {cell.env for cell in grid.cells if not cell.seeds}
+    if grid.adds_seeds and not (tuning and _until_overall(grid)):
         from seedbed.analysis.sequential import seeds_wanted
 
-        tuning = {cell.env for cell in grid.cells if not cell.seeds}
-        wanted = {env: seeds_wanted(grid, env) for env in envs if env not in tuning}
+        wanted = seeds_wanted(grid, [env for env in envs if env not in tuning])
         cells = [
             cell.model_copy(update={"seeds": list(range(1, count + 1))})
-            if (count := wanted.get(cell.env, {}).get(cell.label))
+            if (count := wanted.get((cell.label, cell.env)))
             else cell
             for cell in grid.cells
         ]
@@ -86,9 +90,12 @@ def forget_failures(grid: Grid, search: Search) -> None:
 
 
 def describe(grid: Grid, envs: Collection[str] | None = None) -> list[str]:
-    """A line for each env on the round that it is in."""
+    """A line for each round that some of the envs are in."""
     envs = grid.study.envs if envs is None else envs
-    return [f"{env}: {_round(grid, env)}." for env in envs if grid.study.has_rounds]
+    alike: dict[str, list[str]] = {}
+    for env in envs if grid.study.has_rounds else []:
+        alike.setdefault(_round(grid, env), []).append(env)
+    return [f"{listed(own, 4)}: {text}." for text, own in alike.items()]
 
 
 def _round(grid: Grid, env: str) -> str:
@@ -111,11 +118,13 @@ def _round(grid: Grid, env: str) -> str:
 
 
 def _unfinished_envs(grid: Grid) -> set[str]:
-    return {
+    """With those that wait for them."""
+    envs = {
         cell.env
         for cell in grid.cells
         if cell.spec and (not cell.seeds or missing_seeds(grid.results, cell.spec, cell.seeds))
     }
+    return set(grid.study.envs) if envs and _until_overall(grid) else envs
 
 
 def outlook(grid: Grid) -> list[str]:

@@ -46,7 +46,7 @@ def _remove_unwanted(files: ReportFiles) -> None:
 def _analyse(grid: Grid, folder: Path) -> Analysis:
     from seedbed.analysis.analyse import analyse
     from seedbed.report.summary_text import write_summary
-    from seedbed.report.tables.score_tables import write_tables
+    from seedbed.report.tables.writing import write_tables
 
     analysis = analyse(grid)
     analysis.notices += unused_names(grid, [*analysis.envs, *analysis.evaluations.metric])
@@ -104,7 +104,7 @@ def report_so_far(grid: Grid, folder: Path) -> list[str]:
     """
     import pandas as pd
 
-    from seedbed.report.tables.score_tables import unevaluated
+    from seedbed.report.tables.scores import unevaluated
 
     check_report(grid)
     files = _files(grid, folder)

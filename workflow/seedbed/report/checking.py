@@ -79,10 +79,14 @@ def _check_names(grid: Grid) -> None:
         for label in labels:
             if (other := shown.setdefault(names(label), label)) != label:
                 raise SeedbedError(f"report.names: {other} and {label} are both '{names(label)}'")
-    for label, name in grid.study.report.names.items():
-        for maths in (part for part, is_maths in spans(Name(name)) if is_maths):
+    report = grid.study.report
+    texts = {f"names.{label}": name for label, name in report.names.items()}
+    for key, figure in report.figures.items():
+        texts |= {f"figures.{key}.{x}": getattr(figure, x) or "" for x in ("xlabel", "ylabel")}
+    for where, text in texts.items():
+        for maths in (part for part, is_maths in spans(Name(text)) if is_maths):
             if problem := _maths_problem(maths):
-                raise SeedbedError(f"report.names.{label}: cannot set ${maths}$: {problem}")
+                raise SeedbedError(f"report.{where}: cannot set ${maths}$: {problem}")
 
 
 def _maths_problem(maths: str) -> str:

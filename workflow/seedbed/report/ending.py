@@ -8,6 +8,7 @@ from typing import TextIO
 
 SUMMARY_FILE = "summary.txt"
 TABLE_INDENT = "  "
+MAX_WIDTH = 100
 ENDS_WITH_SUMMARY = "SEEDBED_ENDS_WITH_SUMMARY"
 """The variable that tells a job that its notices will be printed at the end of the call."""
 
@@ -16,7 +17,7 @@ def print_summary(folder: Path, stream: TextIO | None = None) -> None:
     stream, path = stream or sys.stdout, folder / SUMMARY_FILE
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     if stream.isatty():
-        width = min(shutil.get_terminal_size().columns, 100)
+        width = min(shutil.get_terminal_size().columns, MAX_WIDTH)
         lines = [
             x if x.startswith(TABLE_INDENT) else textwrap.fill(x, width, break_on_hyphens=False)
             for x in lines

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from seedbed.report.names import Name, spans
 
-TIED_MARK = "\N{DAGGER}"
+WORSE, BETTER = "\N{DOWNWARDS ARROW}", "\N{UPWARDS ARROW}"
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -18,7 +18,8 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "]": "{]}",
-    TIED_MARK: r"$\dagger$",
+    WORSE: r"$\downarrow$",
+    BETTER: r"$\uparrow$",
 }
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathord{o} pi rho "

@@ -1,7 +1,7 @@
 """What is shown in place of a label. Only these names may hold maths."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from seedbed.study.grid import Grid
 from seedbed.study.values import as_text
@@ -38,8 +38,11 @@ class Names:
         self._names = dict(given)
         for variant in grid.variants:
             if variant.swept and given.keys() & {variant.entry, *variant.swept}:
-                values = [joined(self(key), " = ", as_text(x)) for key, x in variant.swept.items()]
-                self._names.setdefault(variant.label, separated([self(variant.entry), *values]))
+                self._names.setdefault(variant.label, self.of_setting(variant.entry, variant.swept))
+
+    def of_setting(self, entry: str, values: Mapping[str, object]) -> Name:
+        parts = [joined(self(key), " = ", as_text(x)) for key, x in values.items()]
+        return separated([self(entry), *parts])
 
     def __call__(self, label: str) -> str:
         return self._names.get(label, label)

@@ -16,6 +16,7 @@ TABLES = (
     "metric_curves",
     "aggregates",
     "comparisons",
+    "overall",
     "improvement",
     "profiles",
     "efficiency",

@@ -1,5 +1,6 @@
 """The figures and tables that a study names, each with its caption."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -11,9 +12,9 @@ from seedbed.report.figures import layout, theme
 from seedbed.report.figures.base import Plot, plot_of
 from seedbed.report.figures.registry import figures_of
 from seedbed.report.markup import GENERATED, Table, as_latex, as_markdown, latex_text
-from seedbed.report.names import Names, joined, separated
+from seedbed.report.names import joined
 from seedbed.report.selection import Selection
-from seedbed.report.tables import hyperparameters, score_tables
+from seedbed.report.tables import hyperparameters, scores
 from seedbed.study.report import NamedFigure, NamedTable
 
 PRINT_DPI = 300
@@ -36,17 +37,18 @@ def named_table(chosen: Analysis, request: NamedTable) -> list[Table]:
     if request.kind == "hyperparameters":
         return hyperparameters.tables(chosen, opening)
     if request.kind == "aggregates":
-        table = score_tables.aggregates_table(chosen, request.digits)
+        table = scores.aggregates_table(chosen, request.digits)
     else:
-        chosen.mean_methods = sorted(set(chosen.summary.method))
-        table = score_tables.summary_table(chosen, request.digits, request.rows)
-    return [Table(table.rows, _with_names(chosen, f"{opening} {table.caption}".strip()))]
+        table = scores.ScoreTable(chosen, request.digits).table(request.rows)
+    return [replace(table, caption=joined(opening, " " * bool(opening), table.caption))]
 
 
 def named_plot(analysis: Analysis, key: str) -> Plot:
     request = analysis.grid.study.report.figures[key]
     (standard,) = (x for x in figures_of(analysis.grid) if x.name == request.kind)
-    return plot_of(standard, Selection(analysis, request, f"report.figures.{key}"))
+    plot = plot_of(standard, Selection(analysis, request, f"report.figures.{key}"))
+    plot.styles.choose_band(request.band)
+    return plot
 
 
 def _write_figure(plot: Plot, request: NamedFigure, stem: Path) -> None:
@@ -62,7 +64,7 @@ def _write_figure(plot: Plot, request: NamedFigure, stem: Path) -> None:
         figure, note = layout.placeholder(key, request.width), analysis.completeness
     layout.save(figure, stem, request.formats, PRINT_DPI)
     opening = _sentence(request.caption or plot.title)
-    caption = latex_text(_with_names(analysis, f"{opening} {note}"))
+    caption = latex_text(joined(opening, " ", note))
     lines = [
         f"{GENERATED} \\input it inside a figure.",
         rf"\caption{{{caption}}}",
@@ -72,13 +74,4 @@ def _write_figure(plot: Plot, request: NamedFigure, stem: Path) -> None:
 
 
 def _sentence(text: str | None) -> str:
-    return (text or "") if not text or text[-1] in ".!?" else f"{text}."
-
-
-def _with_names(analysis: Analysis, caption: str) -> str:
-    """Where it lists the envs that were pooled."""
-    if " per env, on " not in caption:
-        return caption
-    before, found, after = caption.partition(f" on {listed(analysis.shared_envs)}.")
-    envs = separated(list(map(Names(analysis.grid), analysis.shared_envs)))
-    return joined(before, " on ", envs, ".", after) if found else caption
+    return (text or "") if not text or text[-1] in ".!?" else joined(text, ".")

@@ -39,7 +39,8 @@ class Selection(Analysis):
     def __getattr__(self, name: str) -> Any:
         if name not in _FIELDS:
             raise AttributeError(name)
-        if name in ACROSS_ENVS:
+        is_whole = (self.algorithms, self.envs) == (self.whole.algorithms, self.whole.envs)
+        if name in ACROSS_ENVS and not is_whole:
             value = ACROSS_ENVS[name](self._across)
         elif name == "shared_envs":
             value = self._across.envs

@@ -8,6 +8,7 @@ import pandas as pd
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
+from seedbed.report.names import Names, joined, separated
 from seedbed.study.env import RETURN, ScoredBy
 
 METRIC_NAMES = {
@@ -21,13 +22,9 @@ SCORE_NAMES = {
     "train": "mean return of the last 100 training episodes",
 }
 PER_ENV_METHODS = {
-    "calibrated": "95% Student's t",
+    "calibrated": "95% widened t",
     "guaranteed": "95% Dirichlet",
     "percentile": "95% percentile bootstrap",
-}
-EXCEPTIONS = {
-    ("calibrated", "dirichlet"): " (Dirichlet where runs are on a bound)",
-    ("guaranteed", "student_t"): " (Student's t for losses and metrics without bounds)",
 }
 ACROSS_ENVS_METHODS = {
     "calibrated": "95% calibrated",
@@ -70,7 +67,7 @@ def further_evaluations(analysis: Analysis) -> pd.DataFrame:
 
 def evaluations_caption(analysis: Analysis) -> str:
     rows = further_evaluations(analysis)
-    caption = f"Mean over {seeds(rows.n)}, with a {per_env_method(analysis)} interval."
+    caption = f"Mean over {seeds(rows.n)}, with a {per_env_method(analysis, False)} interval."
     if rows.diverged.any():
         caption += f" {diverged_note(analysis.summary)} Other metrics and variants leave it out."
     return caption
@@ -88,10 +85,10 @@ def diverged_note(summary: pd.DataFrame) -> str:
     return " ".join(sentence for sentence, applies in sentences.items() if applies.any())
 
 
-def per_env_method(analysis: Analysis) -> str:
+def per_env_method(analysis: Analysis, are_scores: bool = True) -> str:
     chosen = analysis.grid.study.statistics.intervals
-    exceptions = (EXCEPTIONS.get((chosen, used), "") for used in analysis.mean_methods)
-    return PER_ENV_METHODS[chosen] + "".join(exceptions)
+    is_mixed = chosen == "guaranteed" and not are_scores
+    return PER_ENV_METHODS[chosen] + " (widened t where there are no bounds)" * is_mixed
 
 
 def across_envs_method(analysis: Analysis) -> str:
@@ -100,10 +97,11 @@ def across_envs_method(analysis: Analysis) -> str:
 
 def across_envs_footnote(analysis: Analysis, counts: pd.Series) -> str:
     envs = analysis.shared_envs
-    where = listed(envs) if len(envs) <= 5 else counted(len(envs), "shared env")
+    names = separated(list(map(Names(analysis.grid), envs)))
+    where = names if len(envs) <= 5 else counted(len(envs), "shared env")
     method = across_envs_method(analysis)
     scores = f"{unusual_scores(analysis)} {analysis.normalisation}"
-    return f"{method} intervals, {seeds(counts)} per env, on {where}.{scores}"
+    return joined(f"{method} intervals, {seeds(counts)} per env, on ", where, f".{scores}")
 
 
 def seeds(counts: pd.Series) -> str:

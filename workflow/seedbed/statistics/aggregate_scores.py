@@ -24,7 +24,6 @@ from seedbed.statistics.intervals import (
     outer_quantiles,
     percentile_interval,
     t_interval,
-    takes_dirichlet,
     unless_degenerate,
     unseen_shares,
 )
@@ -103,12 +102,13 @@ def aggregate(
         raise ValueError(f"bounds must have a pair for each of the {len(pool.runs)} envs")
     estimates = pool.metrics(metrics, pool.values)
     ends = np.full((2, len(metrics)), np.nan)
-    unseen = _unseen_runs(scores, method, limits)
-    if unseen.any():
-        ends = _dirichlet_ends(pool, metrics, limits, unseen, dirichlet_draws(resamples))
+    if any(own.are_passed(column).any() for column, own in zip(scores.T, limits, strict=True)):
+        raise ValueError("some scores are outside their env's bounds")
+    if is_dirichlet := method == "guaranteed" and all(own.are_finite for own in limits):
+        ends = _dirichlet_ends(pool, metrics, limits, dirichlet_draws(resamples))
         ends = np.array(unless_degenerate(estimates, ends[0], ends[1], runs=2)[1:])
     # With several envs the Bayesian bootstrap alone is as much too narrow as the plain one.
-    if len(limits) > 1 if unseen.any() else method != "guaranteed":
+    if len(limits) > 1 if is_dirichlet else method != "guaranteed":
         low, high = _bootstrap_ends(pool, estimates, metrics, method, resamples)
         ends = np.array([np.fmin(ends[0], low), np.fmax(ends[1], high)])
     lowest, highest = _extremes(pool, metrics, limits)
@@ -132,35 +132,13 @@ def _extremes(
     return np.min(at_ends, axis=0), np.max(at_ends, axis=0)
 
 
-def _unseen_runs(scores: Floats, method: Method, bounds: Sequence[Bounds]) -> Floats:
-    """How many runs to imagine on each env's bounds. The default spreads one over those in need."""
-    envs = list(zip(scores.T, bounds, strict=True))
-    if any(own.are_passed(column).any() for column, own in envs):
-        raise ValueError("some scores are outside their env's bounds")
-    chosen = np.array([takes_dirichlet(column[:, None], method, own)[0] for column, own in envs])
-    if method == "guaranteed":
-        return np.full(len(envs), float(chosen.all()))
-    chosen &= np.array([own.low < own.high for own in bounds])
-    chosen &= (~np.isnan(scores)).sum(axis=0).min() > 1
-    return np.asarray(chosen / max(chosen.sum(), 1))
-
-
 def _dirichlet_ends(
-    pool: _PooledScores,
-    metrics: Sequence[str],
-    bounds: Sequence[Bounds],
-    unseen: Floats,
-    draws: int,
+    pool: _PooledScores, metrics: Sequence[str], bounds: Sequence[Bounds], draws: int
 ) -> Floats:
-    """The stratified Bayesian bootstrap, with imagined runs on the low and then the high bounds."""
+    """The stratified Bayesian bootstrap, with a run imagined on each low, then high, bound."""
     generator, runs = np.random.default_rng(SEED), pool.runs.tolist()
-    imagined = np.column_stack(
-        [
-            generator.permutation(unseen_shares(n, draws, weight))
-            for n, weight in zip(runs, unseen.tolist(), strict=True)
-        ]
-    )
-    sides = np.where(unseen > 0, np.array(bounds, float).T, 0)
+    imagined = np.column_stack([generator.permutation(unseen_shares(n, draws)) for n in runs])
+    sides = np.array(bounds, float).T
     drawn: list[list[Floats]] = [[], []]
     for theirs in np.split(imagined, np.cumsum(list(chunks(draws, len(pool.values))))[:-1]):
         ours = np.hstack([dirichlet_shares(generator, n, len(theirs)) for n in runs])

@@ -1,6 +1,6 @@
-"""95% intervals. docs/statistics.md gives their methods and measured coverage.
+"""95% intervals. docs/reference/statistics.md gives their methods and measured coverage.
 
-Throughout `analysis`, scores have the shape `[runs, envs]`, with NaN below a column's last run.
+Scores have the shape `[runs, envs]`, with NaN below a column's last run.
 """
 
 import math
@@ -13,11 +13,12 @@ import scipy  # which loads `special` when it is used, and so not in the job tha
 from numpy.typing import NDArray
 
 from seedbed.errors import check_name
+from seedbed.statistics import ALPHA
 
 Floats = NDArray[np.float64]
 Method = Literal["calibrated", "percentile", "guaranteed"]
 
-LEVEL = 0.95
+LEVEL = 1 - ALPHA
 SEED = 0
 _TAILS = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
 _CHUNK = 1_000_000
@@ -122,12 +123,9 @@ def dirichlet_shares(generator: np.random.Generator, runs: int, draws: int) -> F
 
 
 @lru_cache(maxsize=256)
-def unseen_shares(runs: int, draws: int, unseen: float = 1) -> Floats:
-    """The share that `unseen` imagined runs would take from the real ones, at even quantiles."""
-    quantiles = (np.arange(draws) + 0.5) / draws
-    if not unseen:
-        return np.zeros(draws)
-    return np.asarray(scipy.special.betaincinv(unseen, runs, quantiles))
+def unseen_shares(runs: int, draws: int) -> Floats:
+    """The share that one imagined run would take from the real ones, at even quantiles."""
+    return np.asarray(1 - (1 - (np.arange(draws) + 0.5) / draws) ** (1 / runs))
 
 
 def outer_quantiles(lowest: Floats, highest: Floats) -> tuple[Any, Any]:
@@ -139,12 +137,24 @@ def outer_quantiles(lowest: Floats, highest: Floats) -> tuple[Any, Any]:
     return low, high
 
 
-def takes_dirichlet(scores: Floats, method: Method, bounds: Bounds) -> NDArray[np.bool_]:
-    """For each column, whether its mean gets the interval that holds for any bounded scores."""
-    if method == "percentile" or not bounds.are_finite:
-        return np.zeros(scores.shape[1], bool)
-    is_on_a_bound = bounds.are_reached(scores).any(axis=0) & ((~np.isnan(scores)).sum(axis=0) > 1)
-    return np.asarray(is_on_a_bound | (method == "guaranteed"))
+def students_t(values: Floats) -> Interval:
+    """For the mean along the first axis."""
+    runs, means = (~np.isnan(values)).sum(axis=0), np.nanmean(values, axis=0)
+    variances = np.nansum((values - means) ** 2, axis=0) / np.maximum(runs * (runs - 1), 1)
+    return t_interval(means, variances[None], runs[None])
+
+
+def _widened_t(scores: Floats) -> Interval:
+    """The end on the side of the skew moves out by twice the Cornish-Fisher term."""
+    means, low, high = students_t(scores)
+    runs, z = (~np.isnan(scores)).sum(axis=0), scipy.special.ndtri(_TAILS[1])
+    with np.errstate(all="ignore"):
+        spread = np.nanstd(scores, axis=0)
+        # As pandas gives it: the third moment, corrected for its bias in small samples.
+        cubes = np.nansum(((scores - means) / spread) ** 3, axis=0)
+        skewness = cubes * np.sqrt(1 - 1 / runs) / np.maximum(runs - 2, 1)
+        shift = skewness * (2 * z**2 + 1) / (3 * np.sqrt(runs)) * spread / np.sqrt(runs - 1)
+    return Interval(means, low + np.minimum(shift, 0), high + np.maximum(shift, 0))
 
 
 def mean_intervals(
@@ -159,14 +169,11 @@ def mean_intervals(
         raise ValueError(f"some scores are outside the bounds [{bounds.low}, {bounds.high}]")
     scores = np.clip(scores, *bounds)
     runs, means = (~np.isnan(scores)).sum(axis=0), np.clip(np.nanmean(scores, axis=0), *bounds)
-    ends = np.full((2, len(means)), np.nan)
     if method == "calibrated":
-        squares = np.nansum((scores - means) ** 2, axis=0)
-        variances = squares / np.maximum(runs * (runs - 1), 1)
-        ends[:] = t_interval(means, variances[None], runs[None])[1:]
-    is_resampled = takes_dirichlet(scores, method, bounds) | (method == "percentile")
-    for count in np.unique(runs[is_resampled]).tolist():
-        chosen = is_resampled & (runs == count)
+        return clipped(_widened_t(scores)._replace(estimate=means), *bounds)
+    ends = np.full((2, len(means)), np.nan)
+    for count in np.unique(runs).tolist() if method == "percentile" or bounds.are_finite else []:
+        chosen = runs == count
         alike = np.sort(scores[:, chosen], axis=0)[:count]
         if method == "percentile":
             drawn = _drawn_means(alike, resampled_shares, resamples)

@@ -1,4 +1,8 @@
-"""Testing two algorithms' scores on one env, and how many seeds a verdict would take."""
+"""Testing two algorithms on one env and across envs, and how many seeds a verdict would take.
+
+An exact test holds whenever the two share a distribution, but not if only their spreads differ.
+For a studentised test it is the other way round. So a verdict has to pass both.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from seedbed.statistics.intervals import LEVEL, Floats
+from seedbed.statistics import ALPHA, permutations, smallest_p
+from seedbed.statistics.intervals import Floats
 
-ALPHA = round(1 - LEVEL, 10)
 POWER = 0.8
 MAX_SEEDS = 10_000
-MAX_EXACT_RANKS = 100
 
 
 class Sample(NamedTuple):
@@ -36,18 +39,74 @@ def comparable(x: Sample, y: Sample) -> tuple[Floats, Floats]:
     if x.has_mean and y.has_mean:
         lowest = np.concatenate([x.filled, y.filled]).min()
         return x._replace(floor=lowest).filled, y._replace(floor=lowest).filled
-    pooled = np.concatenate([x.scores, y.scores])
-    pooled = np.where(np.isfinite(pooled), pooled, -np.inf)
-    _, which, counts = np.unique(pooled, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - (counts - 1) / 2)[which]
+    return ranked(x, y)
+
+
+def ranked(x: Sample, y: Sample) -> tuple[Floats, Floats]:
+    ranks = permutations.ranks_of(np.concatenate([x.scores, y.scores]))
     return ranks[: len(x.scores)], ranks[len(x.scores) :]
 
 
 def difference_test(x: Sample, y: Sample) -> tuple[int, float]:
-    """1 if `x` is ahead and -1 if `y` is; and the p value."""
+    """1 if `x` has the higher mean and -1 if `y` has; and the p value, which needs two of each."""
     ours, theirs = comparable(x, y)
-    test = p_value if x.has_mean and y.has_mean else _rank_sum_p_value
-    return int(np.sign(ours.mean() - theirs.mean())), test(ours, theirs)
+    sign = int(np.sign(ours.mean() - theirs.mean()))
+    if min(len(ours), len(theirs)) < 2:
+        return sign, math.nan
+    return sign, max(float(welch_p(ours, theirs)), permutations.of_means(ours, theirs))
+
+
+def across_envs_test(envs: Sequence[tuple[Sample, Sample]]) -> tuple[int, float]:
+    """Likewise for the probability of improvement, in which each env counts equally."""
+    ranks = [ranked(x, y) for x, y in envs]
+    excess, p = map(float, brunner_munzel(ranks))
+    sign = int(np.sign(round(excess, 12)))
+    if not sign:
+        return 0, 1.0
+    p = max(p, permutations.of_ranks(ranks))
+    # Where a side's runs are all ahead, ranks cannot show how widely they are spread. If tossing a
+    # coin for each might do as well, or there is only one env, the scores must bear it out.
+    tosses = sum(min(len(x), len(y)) for x, y in ranks if np.ptp(np.concatenate([x, y])))
+    if (luck := 2 * 0.5**tosses if len(envs) > 1 else 1) > p:
+        p = max(p, min(luck, _combined_welch_p([comparable(x, y) for x, y in envs], sign)))
+    return sign, p
+
+
+def brunner_munzel(envs: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """The probability of improvement less a half, and the p value of its t test.
+
+    The runs lie along the last axis. It has the usual continuity correction. Without any spread in
+    the wins, p is 0.
+    """
+    excesses, variances, freedoms = [], [], list[float]()
+    for x, y in envs:
+        wins = np.sign(x[..., :, None] - y[..., None, :]) / 2
+        excesses.append(wins.mean(axis=(-2, -1)))
+        if 1 in wins.shape[-2:]:
+            # One run shows no spread, so it gets the most that there can be.
+            variances.append((wins**2).max(axis=(-2, -1)))
+            freedoms.append(math.inf)
+            continue
+        for shares in (wins.mean(axis=-1), wins.mean(axis=-2)):
+            variances.append(shares.var(axis=-1, ddof=1) / shares.shape[-1])
+            freedoms.append(shares.shape[-1] - 1)
+    half_a_win = np.mean([0.5 / x.shape[-1] / y.shape[-1] for x, y in envs])
+    parts, total = np.stack(variances, axis=-1), np.sum(variances, axis=0)
+    with np.errstate(all="ignore"):
+        freedom = total**2 / (parts**2 / freedoms).sum(axis=-1)
+        excess = np.maximum(abs(np.sum(excesses, axis=0)) - half_a_win, 0)
+        p = 2 * scipy.special.stdtr(freedom, -excess / np.sqrt(total))
+    return np.mean(excesses, axis=0), np.where(total > 1e-20, p, 0)
+
+
+def _combined_welch_p(envs: Sequence[tuple[Floats, Floats]], sign: int) -> float:
+    """Stouffer's combination, of the envs on which there is something to test."""
+    z = [
+        -np.sign(x.mean() - y.mean()) * scipy.special.ndtri(max(welch_p(x, y) / 2, 1e-15))
+        for x, y in envs
+        if min(len(x), len(y)) > 1 and np.ptp(np.concatenate([x, y]))
+    ]
+    return min(1.0, 2 * scipy.special.ndtr(-sign * sum(z) / math.sqrt(len(z) or 1)))
 
 
 def _variances(x: Floats, y: Floats) -> Floats:
@@ -62,44 +121,13 @@ def _welch(variances: Floats, runs: Sequence[int]) -> tuple[Any, Any]:
     return np.sqrt(parts.sum(axis=-1)), 1 / (shares**2 / (np.array(runs) - 1)).sum(axis=-1)
 
 
-def p_value(x: Floats, y: Floats) -> float:
-    """Welch's two-sided t test; NaN with fewer than two runs on a side."""
-    return float(p_values(x, y)) if min(len(x), len(y)) > 1 else math.nan
-
-
-def p_values(x: Floats, y: Floats) -> Floats:
-    """Many tests at once, with the runs along the last axis."""
-    variances, runs = _variances(x, y), (x.shape[-1], y.shape[-1])
+def welch_p(x: Floats, y: Floats) -> Floats:
+    """Two-sided, with the runs along the last axis. Without any spread it is 0 or 1."""
+    variances = _variances(x, y)
     with np.errstate(all="ignore"):
-        error, freedom = _welch(variances, runs)
+        error, freedom = _welch(variances, (x.shape[-1], y.shape[-1]))
         p = 2 * scipy.special.stdtr(freedom, -abs(x.mean(axis=-1) - y.mean(axis=-1)) / error)
-    without_spread = np.where(x[..., 0] == y[..., 0], 1.0, _fully_separated(*runs))
-    return np.where(variances.any(axis=-1), p, without_spread)
-
-
-def _rank_sum_p_value(x: Floats, y: Floats) -> float:
-    """Wilcoxon's two-sided test, on ranks that may tie."""
-    (m, n), pooled = sorted([len(x), len(y)]), np.concatenate([x, y])
-    if m < 2:
-        return math.nan
-    if not np.ptp(pooled):
-        return 1.0
-    excess = abs(x.sum() - len(x) * pooled.mean())
-    if m + n > MAX_EXACT_RANKS:
-        deviation = math.sqrt(m * n * pooled.var() / (m + n - 1))
-        return float(2 * scipy.special.ndtr(-excess / deviation))
-    # ways[k, s] counts the choices of k runs whose doubled ranks add up to s.
-    ways = np.zeros((m + 1, 2 * m * (m + n) + 1))
-    ways[0, 0] = 1
-    for doubled in (2 * pooled).astype(int):
-        ways[1:, doubled:] += ways[:-1, :-doubled].copy()
-    is_as_far = abs(np.arange(ways.shape[1]) / 2 - m * pooled.mean()) >= excess - 1e-9
-    return float(ways[m, is_as_far].sum() / ways[m].sum())
-
-
-def _fully_separated(m: int, n: int) -> float:
-    """Without any spread there is no t statistic, so this is the exact permutation test."""
-    return 2 / math.comb(m + n, n)
+    return np.asarray(np.where(variances.any(axis=-1), p, x[..., 0] == y[..., 0]))
 
 
 def largest_difference(x: Floats, y: Floats) -> float:
@@ -131,8 +159,9 @@ def seeds_needed(x: Floats, y: Floats, alpha: float = ALPHA) -> int | None:
     variances = _variances(x, y)
 
     def suffices(n: int) -> bool:
-        if not variances.any():
-            return _fully_separated(n, n) <= alpha
+        is_possible = n > 50 or smallest_p([(n, n)]) <= alpha
+        if not (is_possible and variances.any()):
+            return is_possible
         error, freedom = _welch(variances, (n, n))
         critical = scipy.special.stdtrit(freedom, 1 - alpha / 2)
         missed = scipy.special.nctdtr(freedom, difference / error, critical)

@@ -1,4 +1,4 @@
-"""The rule by which seeds are added: Welch's test at each look, with alpha spent linearly.
+"""The rule by which seeds are added: a test at each look, with alpha spent linearly.
 
 The levels of the looks are Lan and DeMets's (1983). A decided comparison hands its share of alpha
 to those still open, which is Holm's correction for several looks (Maurer and Bretz, 2013).

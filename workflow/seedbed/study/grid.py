@@ -1,6 +1,7 @@
 """A study with every setting resolved: the grid of cells that jobs and reports work from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -124,6 +125,8 @@ class Grid(BaseModel):
     notices: list[str]
     results: Path = RESULTS
     searches: list[Search] = []
+    focus: list[str] = []
+    """The labels that `statistics.focus` names."""
     has_overrides: bool = False
     """Whether `--config` changed the study, so that its file does not say which runs it uses."""
     running: list[RunningCurve] = []
@@ -132,6 +135,18 @@ class Grid(BaseModel):
     @property
     def measure(self) -> Measure:
         return self.study.score
+
+    @property
+    def adds_seeds(self) -> bool:
+        """A study of imports alone has nothing to add to."""
+        return bool(self.study.sequential and self.cells)
+
+    def tested_pairs(self, labels: Sequence[str]) -> list[tuple[str, str]]:
+        """All pairs, or those of the focus with the rest."""
+        pairs = combinations(labels, 2)
+        return [
+            (a, b) for a, b in pairs if not self.focus or (a in self.focus) != (b in self.focus)
+        ]
 
     @property
     def trial_cells(self) -> list[Cell]:

@@ -41,6 +41,12 @@ def _points(given: Any) -> Any:
     return given.strip().removesuffix("pt") if isinstance(given, str) else given
 
 
+def _ascending(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    if ends[0] is not None and ends[1] is not None and ends[0] >= ends[1]:
+        raise ValueError("the low end must come first")
+    return ends
+
+
 def _file_names(entries: dict[str, Any]) -> dict[str, Any]:
     for key in entries:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}", key):
@@ -51,6 +57,8 @@ def _file_names(entries: dict[str, Any]) -> dict[str, Any]:
 
 Inches = Annotated[float, BeforeValidator(_inches)]
 Labels = Annotated[list[Text], BeforeValidator(as_list), AfterValidator(refuse_repeats)]
+Band = Literal["interval", "std", "sem", "range", "seeds", "none"]
+Limits = Annotated[tuple[Real | None, Real | None], AfterValidator(_ascending)]
 Caption = Annotated[Text, BeforeValidator(lambda given: " ".join(str(given).split()))]
 
 
@@ -83,6 +91,16 @@ class NamedFigure(ForPaper):
         AfterValidator(refuse_repeats),
     ] = ["pdf"]
     """Any of `pdf`, `svg` and `png`."""
+    band: Band | None = None
+    """In place of `report.band`."""
+    xlabel: str | None = None
+    """In place of the x axis's own label. Text between two `$` is maths."""
+    ylabel: str | None = None
+    """Likewise for the y axis."""
+    xlim: Limits | None = None
+    """`[low, high]` of every panel's x axis; `null` leaves an end free."""
+    ylim: Limits | None = None
+    """Likewise for the y axis."""
 
 
 class NamedTable(ForPaper):
@@ -107,6 +125,11 @@ class Report(Section):
     """A colour per label, by name or as `'#0072b2'`."""
     smoothing: Count = 1
     """Each run's drawn curve is averaged over this many points. Tables are never smoothed."""
+    band: Band | None = None
+    """Around mean curves: `interval`, `std`, `sem`, `range`, `seeds` (a thin line each) or `none`.
+
+    If unset, the interval: as a band for up to four algorithms, and as a few bars for more.
+    """
     names: Annotated[dict[Text, Text], BeforeValidator(as_mapping)] = {}
     """What figures and tables show in place of a label. Text between two `$` is maths."""
     style: Text | None = None

@@ -1,6 +1,6 @@
 """`seeds` in a study: a fixed list, or the rule by which seeds are added."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
@@ -20,6 +20,8 @@ class SequentialSeeds(Section):
     """Seeds added before each further look."""
     max: Annotated[Count, Field(le=MAX_RUNS)] = 30
     """The most seeds of a cell. Choose it before you see results."""
+    until: Literal["each_env", "overall"] = "each_env"
+    """Whether seeds are added until `each_env` has its verdicts, or the `overall` ones are in."""
 
     @property
     def looks(self) -> list[int]:

@@ -1,11 +1,9 @@
 """`statistics` in a study."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from seedbed.errors import SeedbedError, suggest
 from seedbed.study.values import Count, Section, Text
 
 
@@ -15,11 +13,6 @@ class Statistics(Section):
     intervals: Literal["calibrated", "percentile", "guaranteed"] = "calibrated"
     """`guaranteed` is wide and needs `bounds`; `percentile`, rliable's bootstrap, is too narrow."""
     focus: Text | None = None
-    """An algorithm that is tested against each of the others, in place of all pairs."""
+    """An algorithm, or one variant such as `'ppo[gamma=0.9]'`, to test against each other one."""
     resamples: Annotated[Count, Field(ge=100, le=1_000_000)] = 50_000
     """Bootstrap resamples for final scores; curves and profiles use at most 2,000."""
-
-    def check_focus(self, names: Iterable[str]) -> None:
-        if self.focus and self.focus not in (known := list(names)):
-            hint = suggest(self.focus, known)
-            raise SeedbedError(f"statistics.focus: '{self.focus}' is not under algorithms. {hint}")

@@ -12,8 +12,9 @@ from seedbed.perf.compare.paired import (
     paired_p,
     paired_ratio,
 )
+from seedbed.statistics import ALPHA
 from seedbed.statistics.intervals import Floats
-from seedbed.statistics.significance import ALPHA, holm
+from seedbed.statistics.significance import holm
 from seedbed.telemetry.phases import phase_of
 
 FEWEST_IN_STEP = 3

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import stdtr
 
 from seedbed.perf.compare.model import Estimate
-from seedbed.statistics.intervals import Floats, mean_intervals
+from seedbed.statistics.intervals import Floats, students_t
 
 SMALLEST_OF_INTEREST = 0.01
 
 
 def paired_difference(baseline: Floats, candidate: Floats) -> Estimate:
-    estimate, low, high = (float(x[0]) for x in mean_intervals((candidate - baseline)[:, None]))
+    estimate, low, high = map(float, students_t(candidate - baseline))
     return Estimate(
         baseline=baseline.mean(),
         candidate=candidate.mean(),

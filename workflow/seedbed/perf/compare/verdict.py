@@ -12,8 +12,9 @@ from seedbed.errors import SeedbedError, check_name, counted
 from seedbed.perf.compare.attribution import timer_changes
 from seedbed.perf.compare.model import Estimate, Gate, Learning, Metric, Pair, Result
 from seedbed.perf.compare.paired import SMALLEST_OF_INTEREST, paired_difference, paired_ratio
+from seedbed.statistics import ALPHA
 from seedbed.statistics.intervals import Floats
-from seedbed.statistics.significance import ALPHA, POWER
+from seedbed.statistics.significance import POWER
 
 FIELDS: dict[Metric, str] = {"wall": "wall_s", "cpu": "cpu_s", "throughput": "throughput"}
 MAX_PAIRS = 10_000

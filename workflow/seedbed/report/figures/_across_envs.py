@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
 from seedbed.report.figures.styles import band_caveats
+from seedbed.report.names import joined
 
 
 class AcrossEnvsBands(Plot):
@@ -20,7 +21,7 @@ class AcrossEnvsBands(Plot):
 
     def panels(self) -> Panels:
         table = self.table()
-        note = wording.across_envs_footnote(self.analysis, table.n) + band_caveats(table)
+        note = joined(wording.across_envs_footnote(self.analysis, table.n), band_caveats(table))
         labels = in_order(self.analysis.algorithms, table.algorithm)
         return Panels([""], note, size=(5.6, 3.2), legend=labels)
 

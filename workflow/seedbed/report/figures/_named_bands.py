@@ -12,10 +12,8 @@ from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
 from seedbed.report.figures.styles import (
     abbreviate_x_ticks,
-    band_notes,
     drawn,
     label_axes,
-    y_limits,
 )
 
 
@@ -44,9 +42,7 @@ class NamedBands(Plot):
 
     def panels(self) -> Panels:
         analysis, groups = self.analysis, self._groups
-        seeds = pd.concat([rows.groupby("algorithm").n.max() for rows in groups])
-        note = f"Mean of {wording.seeds(seeds)} with {wording.per_env_method(analysis)} bands."
-        note += band_notes(groups, analysis.grid.study.report.smoothing)
+        note = self.styles.band_note(groups, wording.per_env_method(analysis, are_scores=False))
         if (analysis.runs.status == "diverged").any():
             note += " Diverged runs are left out."
         return Panels(
@@ -61,7 +57,7 @@ class NamedBands(Plot):
         for panel, rows in zip(axes, self._groups, strict=True):
             for label, own in rows.groupby("algorithm", sort=False):
                 self.styles.band(panel, label, own.step, own, "mean")
-            panel.set_ylim(*np.clip(panel.get_ylim(), *y_limits(rows)))
+            panel.set_ylim(*np.clip(panel.get_ylim(), *self.styles.y_limits(rows)))
             panel.set_xlim(left=0)
             panel.set_ylabel(drawn(self.names(rows[self.name_column].iloc[0])), parse_math=True)
             panel.ticklabel_format(axis="y", useOffset=False)

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
 from seedbed.report.figures.styles import label_axes, label_inches, label_rows, row_inches
+from seedbed.report.names import joined
 
 
 class Aggregates(Plot):
@@ -24,7 +25,7 @@ class Aggregates(Plot):
         labels = list(map(self.names, in_order(self.analysis.algorithms, frame.algorithm)))
         note = wording.across_envs_footnote(self.analysis, frame.n)
         if frame.low.isna().any():
-            note += " A tick without a bar has no interval: one seed, or no spread."
+            note = joined(note, " A tick without a bar has no interval: one seed, or no spread.")
         size = (1.8, 0.45 + row_inches(labels) * len(labels))
         titles = list(wording.METRIC_NAMES.values())
         return Panels(titles, note, size, margin=label_inches(labels), share_y=True)

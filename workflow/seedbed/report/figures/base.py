@@ -123,7 +123,7 @@ class Plot(ABC):
     def caption(self, panels: Panels | None = None) -> str:
         """The footnote, after a warning if runs are missing."""
         analysis, footnote = self.analysis, (panels or self.panels()).footnote
-        return footnote if analysis.is_complete else f"{analysis.completeness} {footnote}"
+        return footnote if analysis.is_complete else joined(analysis.completeness, " ", footnote)
 
     def legend_handles(self, panels: Panels | None = None) -> dict[str, Artist]:
         panels = panels or self.panels()

@@ -21,13 +21,18 @@ from seedbed.files import write_atomically
 from seedbed.report.figures import theme
 from seedbed.report.figures.base import Panels, Plot, plot_of
 from seedbed.report.figures.registry import figures_of
-from seedbed.report.figures.styles import drawn, label_inches, row_inches
+from seedbed.report.figures.styles import drawn, label_axes, label_inches, row_inches
+from seedbed.report.markup import plain_text
+from seedbed.report.names import Name
 from seedbed.study.report import NamedFigure
 
 DPI = 150
 MAX_PIXELS = 30e6
 MAX_ROW_INCHES = 10
 MAX_COLUMNS = 6
+LEGEND_SHARE = 0.19
+"""The most of a named figure's height."""
+LEGEND_SIZES = (1, 0.875, 0.75)
 NARROWEST_PANEL = 1.4
 """Inches, with its ticks, at the standard font size."""
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -68,7 +73,7 @@ def make_figure(plot: Plot) -> Figure:
     per_row = max(1, int(width / (label_inches(legend) + 0.7)))
     legend_rows = math.ceil(len(legend) / per_row)
     above = 0.1 + legend_rows * row_inches(legend) if legend else 0.02
-    note = textwrap.fill(plot.caption(panels), int(width / 0.058))
+    note = textwrap.fill(plain_text(plot.caption(panels)), int(width / 0.058))
     below = 0.08 + 0.125 * (note.count("\n") + 1)
     height = math.ceil(count / columns) * size[1] + above + below + 0.3
 
@@ -94,20 +99,14 @@ def make_paper_figure(plot: Plot, request: NamedFigure, key: str) -> Figure:
     natural = scale * panels.size[1]
     panel_height = natural if panels.margin else min(natural, max(0.7 * panel_width, 1.6 * scale))
 
-    figure, above = _figure(request.width, 10), 0.0
-    for legend_rows in range(1, len(handles) + 1):
-        legend = _legend(
-            figure,
-            handles,
-            math.ceil(len(handles) / legend_rows),
-            int(request.width / scale / 0.085),
-        )
-        width, above = (pixels / figure.dpi for pixels in legend.get_window_extent().size)
-        if width <= request.width or legend_rows == len(handles):
-            break
-        legend.remove()
-    figure.set_figheight(request.height or rows * panel_height + above + 0.2 * scale)
+    figure = _figure(request.width, 10)
+    above = _narrow_legend(figure, handles, LEGEND_SHARE * (request.height or rows * panel_height))
+    natural_height = max(rows * panel_height + above + 0.2 * scale, above / LEGEND_SHARE)
+    figure.set_figheight(request.height or natural_height)
     _draw_panels(figure, plot, panels, columns, panel_width)
+    label_axes(figure.axes, *(x and Name(x) for x in (request.xlabel, request.ylabel)))
+    for panel in figure.axes:
+        panel.set(**request.model_dump(include={"xlim", "ylim"}, exclude_none=True))
     for label in (axis.label for panel in figure.axes for axis in (panel.xaxis, panel.yaxis)):
         # At the figure's edge. Matplotlib would also break a line within maths.
         label.set_wrap("$" not in label.get_text())
@@ -121,6 +120,25 @@ def make_paper_figure(plot: Plot, request: NamedFigure, key: str) -> Figure:
                 "width or height, fewer columns, a smaller font_size or shorter names."
             ) from None
     return figure
+
+
+def _narrow_legend(figure: Figure, handles: dict[str, Any], room: float) -> float:
+    """In as few rows as fit, and in smaller type if it is then higher than `room`. Its height."""
+    inches, height = figure.get_figwidth(), 0.0
+    sizes = [theme.scaled(theme.FONT_SIZE) * share for share in LEGEND_SIZES]
+    for size in sizes if handles else []:
+        for columns in sorted({math.ceil(len(handles) / (x + 1)) for x in range(len(handles))})[
+            ::-1
+        ]:
+            figure.legends.clear()
+            options = {} if size == sizes[0] else {"fontsize": size}
+            legend = _legend(figure, handles, columns, int(106 * inches / size), **options)
+            width, height = (pixels / figure.dpi for pixels in legend.get_window_extent().size)
+            if width <= inches:
+                break
+        if height <= room:
+            break
+    return height
 
 
 def placeholder(name: str, width: float = 5.2) -> Figure:
@@ -139,10 +157,12 @@ def _figure(width: float, height: float) -> Figure:
     return figure
 
 
-def _legend(figure: Figure, handles: dict[str, Any], columns: int, characters: int = 44) -> Legend:
+def _legend(
+    figure: Figure, handles: dict[str, Any], columns: int, characters: int = 44, **options: Any
+) -> Legend:
     names = [drawn(name, characters) for name in handles]
     legend = figure.legend(
-        list(handles.values()), names, loc="upper center", ncols=columns, frameon=False
+        list(handles.values()), names, loc="upper center", ncols=columns, frameon=False, **options
     )
     for text in legend.texts:
         text.set_parse_math(True)

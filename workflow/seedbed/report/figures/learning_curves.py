@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
-from seedbed.report.figures.styles import abbreviate_x_ticks, band_notes, label_axes, y_limits
+from seedbed.report.figures.styles import abbreviate_x_ticks, label_axes
 from seedbed.report.names import joined
 
 Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
@@ -39,10 +39,8 @@ class LearningCurves(Plot):
 
     def footnote(self) -> str:
         analysis, bands = self.analysis, self._bands
-        seeds = wording.seeds(bands.groupby(["algorithm", "env"]).n.max())
-        note = f"Mean of {seeds} with {wording.per_env_method(analysis)} bands."
         panels = [rows for _, rows in bands.groupby("env")]
-        note += band_notes(panels, analysis.grid.study.report.smoothing)
+        note = self.styles.band_note(panels, wording.per_env_method(analysis))
         counts = analysis.summary.n[analysis.summary.diverged > 0]
         if (counts > 0).any():
             note += " Diverged runs go on at the low end of the range."
@@ -63,7 +61,9 @@ class LearningCurves(Plot):
         for (label, env), rows in bands.groupby(["algorithm", "env"], sort=False):
             self.styles.band(panel_of[env], label, rows[self.x], rows, "mean")
         for env, panel in panel_of.items():
-            panel.set_ylim(*np.clip(panel.get_ylim(), *y_limits(bands[bands.env == env])))
+            panel.set_ylim(
+                *np.clip(panel.get_ylim(), *self.styles.y_limits(bands[bands.env == env]))
+            )
             panel.set_xlim(left=0)
             if self.x == "step":
                 abbreviate_x_ticks(panel)

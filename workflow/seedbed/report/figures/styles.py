@@ -17,6 +17,7 @@ from seedbed.analysis.results import Analysis
 from seedbed.report.figures.theme import scaled
 from seedbed.report.markup import plain_text
 from seedbed.report.names import Name, joined, spans
+from seedbed.report.wording import seeds
 
 # Okabe and Ito's colours without their yellow, then five of Paul Tol's.
 PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -31,6 +32,9 @@ REFERENCE_GREYS = ["#333333", "#999999"]
 CHARACTER_INCHES = 0.068
 LINE_INCHES = 0.16
 MAX_LABEL = 44
+MOST_BANDS = 4
+BARS = "bars"
+"""The interval at a few steps, which differ among the algorithms, as more bands would be mud."""
 
 
 def wrapped(label: str, width: int = MAX_LABEL) -> str:
@@ -69,7 +73,8 @@ class Styles:
 
     def __init__(self, analysis: Analysis) -> None:
         self._study = analysis.grid.study
-        self._band_opacity = 0.18 if len(analysis.algorithms) <= 4 else 0.08
+        self._shown = analysis.algorithms
+        self.choose_band(None)
         chosen = analysis.grid.study.report.colors
         # By place in the study file, so that neither `order` nor a new last entry recolours.
         labels = [variant.label for variant in analysis.grid.variants]
@@ -83,6 +88,10 @@ class Styles:
             self.markers[label] = _marker(uses[colour])
             self._is_marked[label] = uses[colour, self.dashes[label]] > 0
             uses.update([colour, (colour, self.dashes[label])])
+
+    def choose_band(self, band: str | None) -> None:
+        default = "interval" if len(self._shown) <= MOST_BANDS else BARS
+        self.band_kind = band or self._study.report.band or default
 
     def reference(self, name: str) -> dict[str, Any]:
         """Keywords for its line: grey, with the same dashes on every env."""
@@ -122,7 +131,7 @@ class Styles:
         return look | {"markersize": scaled(5), "markeredgewidth": 0.3 if is_numeral else 0}
 
     def band(self, panel: Axes, label: str, x: pd.Series, rows: pd.DataFrame, y: str) -> None:
-        """A line with its interval. Where some of the runs have no data it is thin and dotted."""
+        """A line with its band. Where some of the runs have no data it is thin and dotted."""
         whole = rows.n == rows.n.max()
         colour, is_point = self.colours[label], whole.sum() == 1
         panel.plot(x, rows[y].where(whole), **(self.dot if is_point else self.line)(label))
@@ -130,13 +139,64 @@ class Styles:
             # The mean of a minority would look like a sudden rise or collapse.
             most = rows[y].where(rows.n > rows.n.max() / 2)
             panel.plot(x, most, color=colour, linestyle=":", linewidth=0.8)
+        if self.band_kind == "seeds" and "runs" in rows:
+            panel.plot(x, rows.runs.tolist(), color=colour, linewidth=scaled(0.5), alpha=0.45)
+            return
+        if self.band_kind == "none":
+            return
         # A hole where seeds tie would also take away the band on either side of it.
-        low, high = (
-            rows[end].astype(float).fillna(rows[y]).where(whole) for end in ("low", "high")
-        )
-        panel.fill_between(x, low, high, color=colour, alpha=self._band_opacity, linewidth=0)
-        if is_point:
-            panel.vlines(x, low, high, color=colour, alpha=0.5)
+        low, high = (end.astype(float).fillna(rows[y]).where(whole) for end in self.ends(rows))
+        if self.band_kind == BARS or is_point:
+            place = (self._shown.index(label) + 1) / len(self._shown)
+            at = np.unique(((np.arange(3) + place) / 3 * (whole.sum() - 1)).round().astype(int))
+            ends = (column[whole].iloc[at] for column in (x, low, high))
+            panel.vlines(*ends, color=colour, linewidth=scaled(1), alpha=0.8)
+        else:
+            opacity = 0.18 if len(self._shown) <= MOST_BANDS else 0.08
+            panel.fill_between(x, low, high, color=colour, alpha=opacity, linewidth=0)
+
+    def ends(self, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        """Of the band. What pools envs has no single runs, and so always has its interval."""
+        if self.band_kind in ("interval", BARS) or "runs" not in rows:
+            return rows.low, rows.high
+        if self.band_kind == "none":
+            return rows["mean"], rows["mean"]
+        runs = pd.DataFrame(rows.runs.tolist(), rows.index, dtype=float)
+        if self.band_kind in ("range", "seeds"):
+            return runs.min(axis=1), runs.max(axis=1)
+        half = runs.std(axis=1) if self.band_kind == "std" else runs.sem(axis=1)
+        return rows["mean"] - half, rows["mean"] + half
+
+    def band_note(self, panels: Sequence[pd.DataFrame], method: str) -> str:
+        """The caption of panels of mean curves that are limited by `y_limits`."""
+        cells = [(own, self.y_limits(x)) for x in panels for _, own in x.groupby("algorithm")]
+        drawn = {
+            "interval": f" with {method} bands",
+            BARS: f", with bars for {method} intervals",
+            "std": " with bands of one standard deviation",
+            "sem": " with bands of one standard error",
+            "range": " with bands from the lowest seed to the highest",
+            "seeds": ", with a thin line for each seed",
+            "none": "",
+        }[self.band_kind]
+        note = f"Mean of {seeds(pd.Series([own.n.max() for own, _ in cells]))}{drawn}."
+        note += band_caveats(pd.concat(panels)) if self.band_kind == "interval" else ""
+        for own, (bottom, top) in cells if self.band_kind != BARS else []:
+            low, high = (end[own.n == own.n.max()] for end in self.ends(own))
+            if (low < bottom).any() or (high > top).any():
+                note += " Some bands go on beyond their panel."
+                break
+        if any(own.n.nunique() > 1 for own, _ in cells):
+            note += " Dotted where some seeds have no data, and not drawn where half have none."
+        if (smoothing := self._study.report.smoothing) > 1:
+            note += f" Each run is smoothed over {smoothing // 2 * 2 + 1} points."
+        return note
+
+    def y_limits(self, bands: pd.DataFrame) -> tuple[float, float]:
+        """With two seeds an interval is many times the height of the curves, and flattens them."""
+        low, high = bands["mean"].min(), bands["mean"].max()
+        margin = (high - low) * 0.75 if self.band_kind in ("interval", BARS) else 0
+        return low - (margin or np.inf), high + (margin or np.inf)
 
     def intervals(self, panel: Axes, rows: pd.DataFrame, places: Sequence[float], y: str) -> None:
         """A bar from `low` to `high` for each row, with a tick at the estimate."""
@@ -152,16 +212,18 @@ class Styles:
             )
 
 
-def label_axes(axes: Sequence[Axes], x: str, y: str = "") -> None:
-    """`x` under each column's lowest panel, and `y` beside each row's first."""
+def label_axes(axes: Sequence[Axes], x: str | None, y: str | None = "") -> None:
+    """`x` under each column's lowest panel, and `y` beside each row's first. None leaves it."""
     boxes = [Bbox(panel.bbox.get_points()) for panel in axes]
     for panel, own in zip(axes, boxes, strict=True):
         is_lowest = not any(
             box.y0 < own.y0 and box.x0 < own.x1 and own.x0 < box.x1 for box in boxes
         )
         is_first = not any(box.x0 < own.x0 and box.y0 < own.y1 and own.y0 < box.y1 for box in boxes)
-        panel.set_xlabel(drawn(x) if is_lowest else "", parse_math=True)
-        panel.set_ylabel(drawn(y) if is_first else "", parse_math=True)
+        if x is not None:
+            panel.set_xlabel(drawn(x) if is_lowest else "", parse_math=True)
+        if y is not None:
+            panel.set_ylabel(drawn(y) if is_first else "", parse_math=True)
 
 
 def label_rows(panel: Axes, names: Sequence[str]) -> None:
@@ -174,31 +236,6 @@ def band_caveats(rows: pd.DataFrame) -> str:
     """What `Styles.band` draws where these rows have no interval."""
     is_tied = rows.low.isna() & (rows.n > 1)
     return " A band closes where there is no spread to estimate it from." if is_tied.any() else ""
-
-
-def band_notes(panels: Sequence[pd.DataFrame], smoothing: int) -> str:
-    """How to read panels of bands that are limited by `y_limits`."""
-    cells = [(own, y_limits(rows)) for rows in panels for _, own in rows.groupby("algorithm")]
-    note = band_caveats(pd.concat(panels))
-    if any(_overflows(own, *limits) for own, limits in cells):
-        note += " Some bands go on beyond their panel."
-    if any(own.n.nunique() > 1 for own, _ in cells):
-        note += " Dotted where some seeds have no data, and not drawn where half have none."
-    if smoothing > 1:
-        note += f" Each run is smoothed over {smoothing // 2 * 2 + 1} points."
-    return note
-
-
-def y_limits(bands: pd.DataFrame) -> tuple[float, float]:
-    """With two seeds a t band is many times the height of the curves, and would flatten them."""
-    low, high = bands["mean"].min(), bands["mean"].max()
-    margin = (high - low) * 0.75 or np.inf
-    return low - margin, high + margin
-
-
-def _overflows(band: pd.DataFrame, bottom: float, top: float) -> bool:
-    drawn = band[band.n == band.n.max()]
-    return bool((drawn.low < bottom).any() or (drawn.high > top).any())
 
 
 def abbreviate_x_ticks(panel: Axes) -> None:

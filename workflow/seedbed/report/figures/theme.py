@@ -67,10 +67,12 @@ _PAPER = {
     "axes.titlepad": 3,
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.2,
-    "legend.columnspacing": 1.2,
-    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 0.9,
+    "legend.handlelength": 1.6,
+    "legend.borderpad": 0.15,
+    "legend.handletextpad": 0.4,
     "legend.borderaxespad": 0,
-    "legend.labelspacing": 0.3,
+    "legend.labelspacing": 0.2,
 }
 
 

@@ -10,6 +10,7 @@ from seedbed.analysis.trial_ranking import env_score
 from seedbed.report.figures._trials import TrialsPlot
 from seedbed.report.figures.base import Panels
 from seedbed.report.figures.styles import label_axes
+from seedbed.report.names import joined
 from seedbed.study.tuning import is_number
 from seedbed.study.values import as_text
 
@@ -21,7 +22,7 @@ class TuningEffect(TrialsPlot):
 
     @property
     def title(self) -> str:  # type: ignore[override]
-        return f"Effect of {self.parameter}"
+        return joined("Effect of ", self.names(self.parameter))
 
     def panels(self) -> Panels:
         return self.with_note(

@@ -1,0 +1,69 @@
+"""Who is ahead, as the findings, the tables and the page all show it."""
+
+from typing import Any
+
+import pandas as pd
+
+from seedbed.analysis.results import Analysis
+from seedbed.report import wording
+from seedbed.report.markup import BETTER, WORSE
+
+
+def ranking(analysis: Analysis) -> dict[str, float]:
+    """Each algorithm's mean probability of improvement over the others, the highest first."""
+    pairs = analysis.improvement
+    chances = pd.concat(
+        [pairs.set_index("algorithm").estimate, 1 - pairs.set_index("other").estimate]
+    )
+    means = chances.groupby(level=0).mean()
+    shown = (label for label in analysis.algorithms if label in means)
+    return {label: means[label] for label in sorted(shown, key=lambda x: -round(means[x], 9))}
+
+
+def reference(analysis: Analysis) -> str | None:
+    """What the others are set against: the focus, or else the first of the ranking."""
+    ranked = list(ranking(analysis))
+    return next(iter([x for x in ranked if x in analysis.grid.focus] or ranked), None)
+
+
+def rivals(analysis: Analysis, label: str | None) -> dict[str, Any]:
+    """Its rows of `overall` by the other algorithm, the strongest of those first."""
+    rows = [x for x in analysis.overall.itertuples() if label in (x.algorithm, x.other)]
+    rows.sort(key=lambda x: x.probability if x.algorithm == label else 1 - x.probability)
+    return {x.other if x.algorithm == label else x.algorithm: x for x in rows}
+
+
+def iqms(analysis: Analysis) -> dict[str, Any]:
+    return {x.algorithm: x for x in analysis.aggregates.itertuples() if x.metric == "iqm"}
+
+
+def best_of(values: dict[str, float], digits: int | None) -> list[str]:
+    """The highest, and those that are printed alike. None is the best of one."""
+    if len(values) < 2:
+        return []
+    top = max(values.values())
+    decimals = wording.decimals_for(top) if digits is None else digits
+    return [label for label, x in values.items() if round(x, decimals) == round(top, decimals)]
+
+
+def means_by_env(analysis: Analysis) -> dict[str, dict[str, float]]:
+    means: dict[str, dict[str, float]] = {env: {} for env in analysis.envs}
+    for row in analysis.summary.dropna(subset="mean").itertuples():
+        means[row.env][row.algorithm] = row.mean
+    return means
+
+
+def marks(analysis: Analysis) -> dict[tuple[str, str], str]:
+    """By algorithm and env: what a test found against the focus, or else the highest mean."""
+    focus = [label for label in analysis.grid.focus if label in analysis.algorithms]
+    against = {
+        env: focus or [label for label, x in means.items() if x == max(means.values())]
+        for env, means in means_by_env(analysis).items()
+    }
+    found = {}
+    for pair in analysis.comparisons.query("verdict == 'better'").itertuples():
+        if pair.algorithm in against[pair.env]:
+            found[pair.other, pair.env] = WORSE
+        elif pair.other in against[pair.env]:
+            found[pair.algorithm, pair.env] = BETTER
+    return found
