@@ -23,8 +23,8 @@ from seedbed.statistics.spending import decide
 Shape = tuple[int, ...]
 Draw = Callable[[np.random.Generator, Shape], Floats]
 Row = Sequence[object]
-Test = Callable[[Floats, Floats], Floats]
-"""The p values of many pairs at once."""
+Test = Callable[[Floats, Floats, float], Floats]
+"""The p values of many pairs at once. Those above the last argument may be too low."""
 
 STUDIES = 4_000
 INTERVAL_STUDIES = 20_000
@@ -72,19 +72,23 @@ def true_mean(draw: Draw) -> float:
     return float(scores(draw, (POPULATION,), seed=99).mean())
 
 
-def on_one_env(x: Floats, y: Floats) -> Floats:
+def welch_alone(x: Floats, y: Floats, _: float) -> Floats:
+    return significance.welch_p(x, y)
+
+
+def on_one_env(x: Floats, y: Floats, up_to: float) -> Floats:
     """For `[..., seeds]`. Seedbed's p is never below Welch's, so only small ones are worked out."""
     p = significance.welch_p(x, y)
-    for at in zip(*np.nonzero(p <= ALPHA), strict=True):
+    for at in zip(*np.nonzero(p <= up_to), strict=True):
         p[at] = significance.difference_test(Sample(x[at]), Sample(y[at]))[1]
     return p
 
 
-def across_envs(x: Floats, y: Floats) -> Floats:
+def across_envs(x: Floats, y: Floats, up_to: float) -> Floats:
     """Likewise for `[..., envs, seeds]`, with NaN for a seed that an env did not get."""
     both = list(zip(np.moveaxis(x, -2, 0), np.moveaxis(y, -2, 0), strict=True))
     p = np.where(np.isnan(x).any(axis=(-2, -1)), 0, significance.brunner_munzel(both)[1])
-    for at in zip(*np.nonzero(p <= ALPHA), strict=True):
+    for at in zip(*np.nonzero(p <= up_to), strict=True):
         ours, theirs = ([Sample(row[~np.isnan(row)]) for row in z[at]] for z in (x, y))
         p[at] = significance.across_envs_test(list(zip(ours, theirs, strict=True)))[1]
     return p
@@ -101,14 +105,14 @@ def replay(
     """Whether each pair was decided, and its seeds. Pairs lie along the last axis of the result.
 
     A side with other than `looks[-1]` seeds is an import, which has them all at every look.
+    Of several pairs, only the first verdict is exact, which is all that an error rate needs.
     """
     shape = x.shape[: -2 if test is across_envs else -1]
     is_open, seeds = np.ones(shape, bool), np.zeros(shape, int)
     for look, n in enumerate(looks):
         seeds[is_open], p = n, np.ones(shape)
-        p[is_open] = test(
-            *(z[is_open][..., : n if z.shape[-1] == looks[-1] else None] for z in (x, y))
-        )
+        sides = (z[is_open][..., : n if z.shape[-1] == looks[-1] else None] for z in (x, y))
+        p[is_open] = test(*sides, alpha / shape[-1])
         is_open, _ = decide(p, is_open, looks, look, alpha)
     return ~is_open, seeds
 
@@ -186,9 +190,7 @@ def spreads() -> Iterator[Row]:
             scores(normal(250, 5 * spread), (STUDIES, 1, max(counts), n), seed=spread)
             for spread, n in ((8, looks[-1]), (1, steady))
         )
-        rates = [
-            replay(x[:, :, 0], y[:, :, 0], looks, t)[0] for t in (significance.welch_p, on_one_env)
-        ]
+        rates = [replay(x[:, :, 0], y[:, :, 0], looks, t)[0] for t in (welch_alone, on_one_env)]
         rates += [replay(x[:, :, :n], y[:, :, :n], looks, across_envs)[0] for n in counts]
         yield [
             f"{named(looks)} against {'as many' if steady == looks[-1] else steady}",
@@ -213,7 +215,7 @@ def power() -> Iterator[Row]:
         decided, seeds = replay(x, y, LOOKS)
         gaps = np.nanmean(np.where(np.arange(LOOKS[-1]) < seeds[..., None], x - y, np.nan), axis=2)
         overstated = gaps[decided].mean() / (x - y).mean() - 1
-        alone, _ = replay(x, y, LOOKS, significance.welch_p)
+        alone, _ = replay(x, y, LOOKS, welch_alone)
         yield [
             name,
             percent(decided),
@@ -238,7 +240,7 @@ def suite() -> Iterator[Row]:
         ]
 
 
-def permuted_ranks(x: Floats, y: Floats) -> Floats:
+def permuted_ranks(x: Floats, y: Floats, _: float) -> Floats:
     """Brunner and Munzel's statistic against 2,000 of its permutations. Seedbed does not use it."""
     generator, n, found = np.random.default_rng(0), x.shape[-1], []
     orders = np.vstack([np.arange(2 * n), generator.random((2_000, 2 * n)).argsort(axis=1)])
@@ -257,7 +259,7 @@ def adastop(files: Sequence[Path]) -> Iterator[Row]:
     generator, shape = np.random.default_rng(0), (STUDIES // 4, 1, LOOKS[-1])
     x, y = (generator.choice(runs, shape) for runs in map(np.loadtxt, files))
     noisy, steady = (scores(normal(250, 5 * x), (*shape[:2], 12), seed=x) for x in (8, 1))
-    for test in (significance.welch_p, on_one_env, permuted_ranks):
+    for test in (welch_alone, on_one_env, permuted_ranks):
         decided, seeds = replay(x, y, LOOKS, test)
         false, _ = replay(noisy, steady, [3, 6, 9, 12], test)
         yield [test.__name__, f"{decided.mean():.2f}", f"{seeds.mean():.1f}", percent(false)]

@@ -8,7 +8,6 @@ dependencies:
   # conda-forge lacks many of the pinned versions.
   - pip:
       - cloudpickle==3.1.3
-      - flameprof==0.4
       - gymnasium==1.4.0
       - imageio-ffmpeg==0.8.2
       - Jinja2==3.1.6

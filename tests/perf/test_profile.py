@@ -12,11 +12,8 @@ import pytest
 from line_profiler import LineStats
 
 from seedbed.errors import SeedbedError
-from seedbed.perf.profile import samples
 from seedbed.perf.profile.command import profile_cell
-from seedbed.perf.profile.flames import flame_graph
 from seedbed.perf.profile.names import full_name
-from seedbed.perf.profile.recording import Recorded
 from seedbed.perf.profile.request import Request
 from seedbed.perf.profile.showing import columns
 from seedbed.perf.side_runs.choosing import choose_cell, first_seeds
@@ -219,40 +216,9 @@ def test_cprofile_merges_processes_and_names_the_users_files(project):
 
 def test_sampling_sees_the_busy_child(project):
     output = profile(with_script(project, "burn"), profiler="sampling")
-    speedscope = json.loads((output / "profile.speedscope.json").read_text())
-    [burner] = [one for one in speedscope["profiles"] if one["name"] == "burner"]
-    busiest = burner["samples"][burner["weights"].index(max(burner["weights"]))]
-    assert speedscope["shared"]["frames"][busiest[-1]]["name"].startswith("burn (train.py")
+    assert json.loads((output / "profile.speedscope.json").read_text())["profiles"]
+    assert "burn (train.py" in (output / "summary.txt").read_text()
     assert "burn (train.py" in "".join(ElementTree.parse(output / "flame.svg").getroot().itertext())
-
-
-def test_a_sample_without_a_frame_is_not_taken_for_a_function(tmp_path):
-    recorded = Recorded(tmp_path, processes={"main": [{"pid": 1}]})
-    recorded.stacks.write_text(
-        'process 1:"python a.py";work (a.py:3) 5\n'
-        'process 1:"python a.py";process 2:"python -c import x; main(5)" 7\n'
-    )
-    assert samples.stacks_by_process(recorded) == {"main": {("work (a.py:3)",): 5}}
-
-
-def test_flame_widths_follow_samples_and_names_stay_text():
-    stacks = {("p", "<a>"): 3, ("p", "b&", "c"): 1, ("q", "b&", "b&", "d"): 4}
-    boxes = [
-        (box.findtext(".//{*}text"), *(float(box.get(key)) for key in ("y", "x", "width")))
-        for box in ElementTree.fromstring(flame_graph(stacks, "<t>")).findall("{*}svg")
-    ]
-    # A pixel is left free between boxes.
-    assert [(*box[:3], box[3] + 1) for box in boxes] == [
-        ("<t>", 0, 0, 1200),
-        ("p", 20, 0, 600),
-        ("<a>", 40, 0, 450),
-        ("b&", 40, 450, 150),
-        ("c", 60, 450, 150),
-        ("q", 20, 600, 600),
-        ("b&", 40, 600, 600),
-        ("b&", 60, 600, 600),
-        ("d", 80, 600, 600),
-    ]
 
 
 def test_columns_keep_numbers_and_indented_code_as_they_are():

@@ -1,22 +1,13 @@
 """The `seedbed` command, a file per subcommand. Their imports wait until they are called."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
 import typer
 
-from seedbed.cli import (
-    accept,
-    clean,
-    compare,
-    export,
-    init,
-    launch,
-    ls,
-    merge,
-    profile,
-    report,
-    run,
-    status,
-    verify,
-)
+from seedbed.errors import SeedbedError
 from seedbed.processes import escape_unprintable
 
 app = typer.Typer(
@@ -30,16 +21,28 @@ app = typer.Typer(
 PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 EXTRA_SETTINGS = {"allow_extra_args": True}
 
-app.command()(init.init)
-app.command(context_settings=PASS_ON)(run.run)
-app.command(context_settings=EXTRA_SETTINGS)(status.status)
-app.command(context_settings=EXTRA_SETTINGS)(report.report)
-app.command(context_settings=EXTRA_SETTINGS)(accept.accept)
-app.command(context_settings=EXTRA_SETTINGS)(export.export)
-app.command()(merge.merge)
-app.command(context_settings=EXTRA_SETTINGS)(ls.ls)
-app.command(context_settings=EXTRA_SETTINGS)(clean.clean)
-app.command()(verify.verify)
-app.command(context_settings=PASS_ON, add_help_option=False)(launch.launch)
-app.command(context_settings=EXTRA_SETTINGS)(profile.profile)
-app.command(context_settings=EXTRA_SETTINGS)(compare.compare)
+# In the order of the help. Each is the function of that name in the module of that name.
+COMMANDS = {
+    "init": {},
+    "run": PASS_ON,
+    **dict.fromkeys(["status", "report", "accept", "export"], EXTRA_SETTINGS),
+    "merge": {},
+    **dict.fromkeys(["ls", "clean"], EXTRA_SETTINGS),
+    "verify": {},
+    "launch": PASS_ON,
+    **dict.fromkeys(["profile", "compare"], EXTRA_SETTINGS),
+}
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except SeedbedError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise typer.Exit(2) from None
+
+
+for name, settings in COMMANDS.items():
+    command = _explained()(getattr(import_module(f"{__name__}.{name}"), name))
+    app.command(context_settings=settings, add_help_option=name != "launch")(command)

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, open_study
 from seedbed.errors import SeedbedError, suggest
 
 if TYPE_CHECKING:
@@ -30,25 +30,22 @@ def accept(
     """Record that an edit to your code changes no result, so that the stored runs count again."""
     from seedbed.planning import accepting
 
-    with explained():
-        grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)
-        entries = {variant.label: variant.entry for variant in grid.variants}
-        known = {"algorithm": [*entries, *grid.study.algorithms], "env": list(grid.study.envs)}
-        for kind, given in (("algorithm", algorithm), ("env", env)):
-            for name in set(given or []).difference(known[kind]):
-                raise SeedbedError(
-                    f"the study has no {kind} '{name}'. {suggest(name, known[kind])}"
-                )
-        cells = [
-            cell
-            for cell in grid.cells
-            if (not algorithm or {cell.label, entries[cell.label]} & set(algorithm))
-            and (not env or cell.env in env)
-        ]
-        if undo:
-            print(*accepting.undo(grid, cells), sep="\n")
-        else:
-            print(*accepting.accept(grid, cells, _last_report(grid), versions or []), sep="\n")
+    grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)
+    entries = {variant.label: variant.entry for variant in grid.variants}
+    known = {"algorithm": [*entries, *grid.study.algorithms], "env": list(grid.study.envs)}
+    for kind, given in (("algorithm", algorithm), ("env", env)):
+        for name in set(given or []).difference(known[kind]):
+            raise SeedbedError(f"the study has no {kind} '{name}'. {suggest(name, known[kind])}")
+    cells = [
+        cell
+        for cell in grid.cells
+        if (not algorithm or {cell.label, entries[cell.label]} & set(algorithm))
+        and (not env or cell.env in env)
+    ]
+    if undo:
+        print(*accepting.undo(grid, cells), sep="\n")
+    else:
+        print(*accepting.accept(grid, cells, _last_report(grid), versions or []), sep="\n")
 
 
 def _last_report(grid: "Grid") -> "LastReport":

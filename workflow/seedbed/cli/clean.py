@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix, explained
+from seedbed.cli.options import Directory, Overrides, Prefix
 from seedbed.cli.studies import StudyFiles, open_studies
 from seedbed.errors import SeedbedError
 
@@ -22,23 +22,22 @@ def clean(
     from seedbed.orchestration.shipped import STUDY
     from seedbed.sharing import cleaning
 
-    with explained():
-        extra, default = [*(config or []), *context.args], (directory or Path()) / STUDY
-        if not configfile and all("=" in word for word in extra):
-            # Not Seedbed's own default study, which would leave all the user's runs unused.
-            if not default.exists():
-                raise SeedbedError("name the studies to keep, as in --configfile a.yaml b.yaml")
-            configfile = [default]
-        results, grids = open_studies(configfile or [], extra, directory, prefix)
-        unused, kept = cleaning.find_unused(results, grids, running_grids(results))
-        lines = cleaning.described(results, unused, grids) if unused else ["Nothing to remove."]
-        print(*kept, *lines, sep="\n")
-        if unused and not dry_run and (yes or _is_confirmed()):
-            # A study may have started while the question was waiting.
-            still, _ = cleaning.find_unused(results, grids, running_grids(results))
-            print(*cleaning.remove(results, [x for x in unused if x in still]), sep="\n")
-        elif unused:
-            print("Nothing was removed.")
+    extra, default = [*(config or []), *context.args], (directory or Path()) / STUDY
+    if not configfile and all("=" in word for word in extra):
+        # Not Seedbed's own default study, which would leave all the user's runs unused.
+        if not default.exists():
+            raise SeedbedError("name the studies to keep, as in --configfile a.yaml b.yaml")
+        configfile = [default]
+    results, grids = open_studies(configfile or [], extra, directory, prefix)
+    unused, kept = cleaning.find_unused(results, grids, running_grids(results))
+    lines = cleaning.described(results, unused, grids) if unused else ["Nothing to remove."]
+    print(*kept, *lines, sep="\n")
+    if unused and not dry_run and (yes or _is_confirmed()):
+        # A study may have started while the question was waiting.
+        still, _ = cleaning.find_unused(results, grids, running_grids(results))
+        print(*cleaning.remove(results, [x for x in unused if x in still]), sep="\n")
+    elif unused:
+        print("Nothing was removed.")
 
 
 def _is_confirmed() -> bool:

@@ -11,7 +11,6 @@ from seedbed.cli.options import (
     PackSize,
     Steps,
     StudyFile,
-    explained,
     open_study,
 )
 
@@ -53,9 +52,8 @@ def compare(
 
     what = {"baseline": baseline, "candidate": candidate, "env": env, "steps": steps}
     how = {"pack_size": pack_size, "pairs": pairs, "metric": metric}
-    with explained():
-        settings = validated(Settings, what | how | {"fail_if_slower": fail_if_slower})
-        configfile = configfile and configfile.absolute()
-        grid = open_study(configfile, directory, [*(config or []), *context.args])
-        study_file = configfile or default_study()
-        raise typer.Exit(0 if compare_variants(grid, study_file, settings, repo, output) else 1)
+    settings = validated(Settings, what | how | {"fail_if_slower": fail_if_slower})
+    configfile = configfile and configfile.absolute()
+    grid = open_study(configfile, directory, [*(config or []), *context.args])
+    study_file = configfile or default_study()
+    raise typer.Exit(0 if compare_variants(grid, study_file, settings, repo, output) else 1)

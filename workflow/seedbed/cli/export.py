@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, open_study
 
 
 def export(
@@ -28,9 +28,8 @@ def export(
     from seedbed.orchestration.shipped import default_study
     from seedbed.sharing.exporting import Export
 
-    with explained():
-        called_in, settings = Path.cwd(), [*(config or []), *context.args]
-        configfile = configfile and configfile.absolute()
-        grid = open_study(configfile, directory, settings, prefix)
-        archive = Export(grid, configfile or default_study(), settings, anonymous, include or [])
-        print(*archive.write(called_in / (output or f"{grid.study.name}.zip")), sep="\n")
+    called_in, settings = Path.cwd(), [*(config or []), *context.args]
+    configfile = configfile and configfile.absolute()
+    grid = open_study(configfile, directory, settings, prefix)
+    archive = Export(grid, configfile or default_study(), settings, anonymous, include or [])
+    print(*archive.write(called_in / (output or f"{grid.study.name}.zip")), sep="\n")

@@ -3,16 +3,11 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import (
-    explained,
-)
-
 
 def init(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
     """Write a commented study to config/config.yaml."""
     from seedbed.orchestration.shipped import STUDY
     from seedbed.study.starter import write_study
 
-    with explained():
-        write_study(folder / STUDY)
-        print(f"Wrote {folder / STUDY}. Edit it, then: seedbed run --cores 2")
+    write_study(folder / STUDY)
+    print(f"Wrote {folder / STUDY}. Edit it, then: seedbed run --cores 2")

@@ -1,6 +1,6 @@
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix, explained
+from seedbed.cli.options import Directory, Overrides, Prefix
 from seedbed.cli.studies import StudyFiles, open_studies
 
 
@@ -14,7 +14,6 @@ def ls(
     """List the stored cells, with their seeds, their size and the studies that use them."""
     from seedbed.sharing.listing import listing
 
-    with explained():
-        extra = [*(config or []), *context.args]
-        for line in listing(*open_studies(configfile or [], extra, directory, prefix)):
-            print(line)
+    extra = [*(config or []), *context.args]
+    for line in listing(*open_studies(configfile or [], extra, directory, prefix)):
+        print(line)

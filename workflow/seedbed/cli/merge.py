@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Prefix, explained
+from seedbed.cli.options import Directory, Prefix
 from seedbed.cli.studies import enter
 
 
@@ -21,13 +21,12 @@ def merge(
     """Add someone else's runs to results/. Nothing is overwritten, executed or unpickled."""
     from seedbed.sharing.merging import Merge
 
-    with explained():
-        sources = [source.absolute() for source in sources]
-        merged = Merge(enter(directory, prefix), trust)
-        try:
-            for source in sources:
-                merged.add(source)
-        finally:
-            for line in merged.lines():
-                print(line)
-        raise typer.Exit(1 if merged.refused else 0)
+    sources = [source.absolute() for source in sources]
+    merged = Merge(enter(directory, prefix), trust)
+    try:
+        for source in sources:
+            merged.add(source)
+    finally:
+        for line in merged.lines():
+            print(line)
+    raise typer.Exit(1 if merged.refused else 0)

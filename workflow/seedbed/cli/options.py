@@ -1,9 +1,6 @@
 """What the commands share: their options, opening the study, and showing errors."""
 
 import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,15 +28,6 @@ Output = Annotated[
     Path | None,
     typer.Option(resolve_path=True, help="A new folder for the files. [default: under results/]"),
 ]
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    try:
-        yield
-    except SeedbedError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise typer.Exit(2) from None
 
 
 def open_study(

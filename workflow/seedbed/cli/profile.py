@@ -10,7 +10,6 @@ from seedbed.cli.options import (
     PackSize,
     Steps,
     StudyFile,
-    explained,
     open_study,
 )
 
@@ -47,7 +46,6 @@ def profile(
 
     what = {"algorithm": algorithm, "env": env, "steps": steps, "pack_size": pack_size}
     how = {"profiler": profiler, "functions": function or [], "by_process": by_process, "top": top}
-    with explained():
-        settings = validated(Profile, what | how)
-        grid = open_study(configfile, directory, [*(config or []), *context.args])
-        profile_cell(grid, settings, output)
+    settings = validated(Profile, what | how)
+    grid = open_study(configfile, directory, [*(config or []), *context.args])
+    profile_cell(grid, settings, output)

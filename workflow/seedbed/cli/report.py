@@ -1,6 +1,6 @@
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, open_study
 from seedbed.errors import SeedbedError
 
 
@@ -16,7 +16,6 @@ def report(
     from seedbed.report.building import report_so_far
     from seedbed.report.outputs import ReportFiles
 
-    with explained():
-        grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)
-        if faults := report_so_far(with_running_curves(grid), ReportFiles.of(grid).folder):
-            raise SeedbedError("\n".join(faults))
+    grid = open_study(configfile, directory, [*(config or []), *context.args], prefix)
+    if faults := report_so_far(with_running_curves(grid), ReportFiles.of(grid).folder):
+        raise SeedbedError("\n".join(faults))

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, explained, open_study
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFile, open_study
 
 
 def status(
@@ -16,5 +16,4 @@ def status(
     """Show which runs are finished, running, failed or missing."""
     from seedbed.monitor.status import show
 
-    with explained():
-        show(open_study(configfile, directory, [*(config or []), *context.args], prefix), watch)
+    show(open_study(configfile, directory, [*(config or []), *context.args], prefix), watch)

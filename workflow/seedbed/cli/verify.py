@@ -3,14 +3,9 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import (
-    explained,
-)
-
 
 def verify(run: Annotated[Path, typer.Argument(help="A run's folder or metrics.json.")]) -> None:
     """Train a stored run again from its JSON. The exit code is 0 if the bits match, else 1."""
     from seedbed.jobs.verify import verify_run
 
-    with explained():
-        raise typer.Exit(0 if verify_run(run) else 1)
+    raise typer.Exit(0 if verify_run(run) else 1)

@@ -8,8 +8,8 @@ from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 
-from seedbed.runs.damage import damage_of
 from seedbed.runs.store import Progress, Run
+from seedbed.runs.unfinished import damage_of
 from seedbed.study.grid import Cell, Grid, RunningCurve
 from seedbed.study.model import UNKNOWN_STEPS
 from seedbed.study.reads import Measure

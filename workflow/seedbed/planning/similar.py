@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from seedbed.errors import SeedbedError, listed
+from seedbed.errors import SeedbedError, first_lines, listed
 from seedbed.runs.accepted import edited_files
 from seedbed.runs.paths import METRICS_FILE, cell_folder
 from seedbed.runs.store import read_spec
@@ -76,9 +76,7 @@ def explain(grid: Grid, missing: Missing) -> list[str]:
         f"{listed(cells, 3)} would be trained although similar runs are stored: {reason}"
         for reason, cells in sorted(reasons.items(), key=lambda item: -len(item[1]))
     ]
-    if len(lines) > MAX_REASONS:
-        lines[MAX_REASONS:] = [f"Likewise for {len(lines) - MAX_REASONS:,} further differences."]
-    return lines
+    return first_lines(lines, MAX_REASONS)
 
 
 def _nearest(cells: Missing, stored: list[StoredCell]) -> Iterator[tuple[Cell, str]]:

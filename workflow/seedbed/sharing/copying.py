@@ -7,10 +7,10 @@ from typing import Any
 
 from seedbed.errors import SeedbedError
 from seedbed.runs.accepted import AcceptedEdits
-from seedbed.runs.damage import damage_of
 from seedbed.runs.paths import POLICY_FILE
 from seedbed.runs.store import Failure, Run
 from seedbed.runs.stored_evaluations import RunEvaluation
+from seedbed.runs.unfinished import damage_of
 from seedbed.sharing.anonymity import Anonymiser
 from seedbed.sharing.policies import holds_objects
 from seedbed.sharing.relocating import Relocation

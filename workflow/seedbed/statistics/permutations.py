@@ -9,7 +9,7 @@ import scipy
 
 from seedbed.statistics.intervals import Floats
 
-MOST_ENUMERATED = 30
+MOST_ENUMERATED = 24
 """Runs of both together. The scores of more are first rounded to `LEVELS` equal steps."""
 LEVELS = 256
 MOST_WORK = 10**8

@@ -9,9 +9,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from seedbed.perf.compare import wording
 from seedbed.perf.compare.model import Comparison, Estimate, Result
 from seedbed.perf.compare.verdict import timed, values
+from seedbed.perf.compare.wording import TIMERS_SHOWN, WORDS, said
 from seedbed.report.figures.styles import PALETTE, wrapped
 from seedbed.report.figures.theme import STYLE
 
@@ -24,11 +24,11 @@ def write_figure(comparison: Comparison, result: Result, path: Path) -> None:
     figure = Figure(figsize=(8, 3.3), layout="constrained")
     panels = figure.subplots(1, 2 if result.timers else 1, squeeze=False)[0]
     _ratios(panels[0], comparison, result)
-    note = f"{wording.variants(comparison)} A dot per pair. {wording.method(comparison, result)}"
+    note = f"{said('variants', comparison)} A dot per pair. {said('method', comparison)}"
     if result.timers:
         _timers(panels[1], result)
         note += " Timers in colour differ after Holm's correction."
-    figure.suptitle(textwrap.fill(wording.verdict(comparison, result), 105), size=10)
+    figure.suptitle(textwrap.fill(said("verdict", comparison), 105), size=10)
     figure.supxlabel(textwrap.fill(note, 145), size=7, color="#444444", x=0.01, ha="left")
     figure.savefig(path, dpi=150)
 
@@ -39,14 +39,14 @@ def _ratios(panel: Axes, comparison: Comparison, result: Result) -> None:
         _bar(panel, place, ratio, PALETTE[0])
         lanes = place + np.linspace(-0.22, 0.22, ratio.n)
         panel.scatter(candidate / baseline, lanes, s=9, color=PALETTE[0], linewidth=0, zorder=3)
-    _frame(panel, [wording.NAMES[metric] for metric in result.ratios], 1, "Candidate / baseline")
+    _frame(panel, [WORDS.names[metric] for metric in result.ratios], 1, "Candidate / baseline")
 
 
 def _timers(panel: Axes, result: Result) -> None:
-    changes = wording.shown_timers(result)
+    changes = result.timers[:TIMERS_SHOWN]
     for place, change in enumerate(changes):
         _bar(panel, place, change, PALETTE[1] if change.differs else GREY)
-    _frame(panel, list(map(wording.timer_name, changes)), 0, "Difference in own time (s)")
+    _frame(panel, list(map(WORDS.timer, changes)), 0, "Difference in own time (s)")
 
 
 def _bar(panel: Axes, place: int, estimate: Estimate, colour: str) -> None:

@@ -31,7 +31,7 @@ def run_frozen_request(path: Path, folder: Path) -> None:
 
 def run_request(request: Request, folder: Path) -> None:
     with scratch_folder() as scratch:
-        recorded = record(request, scratch, folder / "output.log")
+        recorded = record(request, scratch, folder)
         try:
             table = PRESENTERS[request.profiler](recorded, request, folder)
         except SeedbedError as error:

@@ -19,7 +19,7 @@ from seedbed.perf.profile.request import Request
 from seedbed.perf.side_runs.site import Site
 from seedbed.runs.model import Metrics
 
-SAMPLES_PER_SECOND = 100
+SPEEDSCOPE = "profile.speedscope.json"
 _HELPERS = re.compile(r"from multiprocessing\.(resource_tracker|forkserver) import|conda run ")
 
 
@@ -37,17 +37,13 @@ class Recorded:
     def folder(self) -> Path:
         return self.scratch / "processes"
 
-    @property
-    def stacks(self) -> Path:
-        return self.scratch / "stacks.txt"
-
     def source(self, file: str) -> str:
         """A command ran in a copy of the working directory, which will be gone."""
         copy = re.escape(str(self.scratch)) + r"/.*?/attempt-\d+/work/"
         return re.sub(copy, lambda _: f"{Path.cwd().parent}/", file)
 
 
-def record(request: Request, scratch: Path, log: Path) -> Recorded:
+def record(request: Request, scratch: Path, output: Path) -> Recorded:
     recorded = Recorded(scratch)
     recorded.folder.mkdir()
     settings = request.model_dump(include={"profiler", "functions"})
@@ -55,8 +51,9 @@ def record(request: Request, scratch: Path, log: Path) -> Recorded:
     site = Site(
         Path.cwd(),
         environment={sitecustomize.VARIABLE: json.dumps(settings)},
-        launcher=_py_spy(recorded.stacks) if request.profiler == "sampling" else (),
+        launcher=_py_spy(output) if request.profiler == "sampling" else (),
     ).importing_first([Path(sitecustomize.__file__).parent])
+    log = output / "output.log"
     before = signal.signal(signal.SIGINT, _interrupt_run)
     try:
         recorded.runs = site.train(request.pack.model_dump(mode="json"), scratch / "runs", log)
@@ -100,10 +97,13 @@ def _name(process: dict[str, Any], is_job: bool) -> str:
     return f"{script} fork" if process["forks"] else script
 
 
-def _py_spy(output: Path) -> list[str]:
+def _py_spy(folder: Path) -> list[str]:
+    """One inside the other, since each writes one format."""
     program = shutil.which("py-spy", path=sysconfig.get_path("scripts")) or shutil.which("py-spy")
     if not program:
         raise SeedbedError("the sampling profiler needs py-spy: pip install py-spy")
     # Pausing a process wakes its sleeping threads, which would then be counted as running.
-    options = ["--nonblocking", "--subprocesses", "--function", "--full-filenames", "--format=raw"]
-    return [program, "record", *options, f"--rate={SAMPLES_PER_SECOND}", f"--output={output}", "--"]
+    record = [program, "record", "--nonblocking", "--subprocesses", "--function"]
+    flames = ["--format=flamegraph", f"--output={folder.absolute() / 'flame.svg'}"]
+    stacks = ["--format=speedscope", f"--output={folder.absolute() / SPEEDSCOPE}"]
+    return [*record, *flames, "--", *record, "--full-filenames", *stacks, "--"]
