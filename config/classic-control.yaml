@@ -1,4 +1,4 @@
-# The algorithms for discrete actions on three classic tasks. docs/baselines.md has the results.
+# The algorithms for discrete actions on three classic tasks. docs/reference/baselines.md has the results.
 name: classic-control
 seeds: 10
 steps: 500_000

@@ -1,4 +1,4 @@
-# A2C and A3C on CartPole at their defaults. docs/baselines.md has the results.
+# A2C and A3C on CartPole at their defaults. docs/reference/baselines.md has the results.
 name: reproduction-actor-critic
 seeds: 5
 steps: 500_000

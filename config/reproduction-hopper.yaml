@@ -1,5 +1,5 @@
 # PPO on Hopper at CleanRL's settings, on its version of the env and by its measure.
-# Needs the mujoco extra. docs/baselines.md sets the result beside the published one.
+# Needs the mujoco extra. docs/reference/baselines.md sets the result beside the published one.
 name: reproduction-hopper
 seeds: 3
 steps: 1_000_000

@@ -1,4 +1,4 @@
-# PPO on Taxi with and without its action mask. docs/baselines.md has the results.
+# PPO on Taxi with and without its action mask. docs/reference/baselines.md has the results.
 name: reproduction-masks
 seeds: 5
 steps: 50_000

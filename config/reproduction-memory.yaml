@@ -1,5 +1,5 @@
 # PPO with and without an LSTM on CartPole without its velocities, at the settings of RL Baselines3
-# Zoo. docs/baselines.md has the results.
+# Zoo. docs/reference/baselines.md has the results.
 name: reproduction-memory
 seeds: 5
 steps: 100_000

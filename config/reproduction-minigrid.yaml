@@ -1,5 +1,5 @@
 # PPO on MiniGrid's DoorKey, at the settings of RL Baselines3 Zoo. It needs the `minigrid` extra.
-# docs/baselines.md has the results.
+# docs/reference/baselines.md has the results.
 name: reproduction-minigrid
 seeds: 5
 steps: 100_000

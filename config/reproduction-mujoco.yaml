@@ -1,5 +1,5 @@
 # PPO on two MuJoCo envs at the full budget of mujoco.yaml, by CleanRL's measure. Needs the mujoco
-# extra. docs/baselines.md sets the results beside the published ones.
+# extra. docs/reference/baselines.md sets the results beside the published ones.
 name: reproduction-mujoco
 seeds: 3
 steps: 1_000_000

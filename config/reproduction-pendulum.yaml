@@ -1,5 +1,5 @@
 # The algorithms for continuous actions on Pendulum, at the budgets of RL Baselines3 Zoo.
-# docs/baselines.md sets the results beside the published ones.
+# docs/reference/baselines.md sets the results beside the published ones.
 name: reproduction-pendulum
 seeds: 5
 steps: 20_000

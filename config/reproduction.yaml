@@ -1,5 +1,5 @@
 # PPO and DQN at CleanRL's settings, which are Seedbed's defaults, and by CleanRL's measure.
-# docs/baselines.md sets the results beside the published ones.
+# docs/reference/baselines.md sets the results beside the published ones.
 name: reproduction
 seeds: 10
 steps: 500_000

@@ -1,4 +1,4 @@
-# Variants whose true difference is known, for checking `seedbed compare`. See docs/profiling.md.
+# Variants whose true difference is known, for checking `seedbed compare`. See README.md.
 name: comparing
 steps: 250_000
 envs: [CartPole-v1]

@@ -1,4 +1,4 @@
-# Seedbed's SAC and Stable-Baselines3's, both at the latter's defaults. See docs/baselines.md.
+# Seedbed's SAC and Stable-Baselines3's, both at the latter's defaults. See docs/reference/baselines.md.
 name: sac
 seeds: 3
 steps: 40_000

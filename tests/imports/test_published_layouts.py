@@ -224,6 +224,7 @@ TOOLS = {
     "TD-MPC2's curves": of_case("table-per-env"),
     "TD3's `.npy` curves": of_case("npy-without-steps"),
     "JSON with a list of scores per game": scores_per_game,
+    "marl-eval, Mava or BenchMARL": of_case("json-key-per-evaluation", [40, 41]),
     "AdaStop's input": of_case("column-per-algorithm", RIGHT["column-per-algorithm"][:4]),
     "Seedbed": seedbeds_own,
 }

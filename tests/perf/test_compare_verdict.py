@@ -171,7 +171,7 @@ def test_labels_stay_text_in_markdown():
 
 
 def recorded(name):
-    """The pairs of a real comparison, of variants that docs/profiling.md describes."""
+    """The pairs of a real comparison, of variants that benchmarks/comparing/ holds."""
     content = (Path(__file__).parent / "recorded" / f"{name}.json").read_text()
     return [Pair(**pair) for pair in json.loads(content)]
 

@@ -1,4 +1,4 @@
-"""The content of `metrics.json`. docs/results.md describes it for readers of the file."""
+"""The content of `metrics.json`. docs/reference/files.md describes it for readers of the file."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, get_args

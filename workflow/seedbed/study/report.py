@@ -126,10 +126,7 @@ class Report(Section):
     smoothing: Count = 1
     """Each run's drawn curve is averaged over this many points. Tables are never smoothed."""
     band: Band | None = None
-    """Around mean curves: `interval`, `std`, `sem`, `range`, `seeds` (a thin line each) or `none`.
-
-    If unset, the interval: as a band for up to four algorithms, and as a few bars for more.
-    """
+    """Around mean curves: `interval`, `std`, `sem`, `range`, `seeds` (a line each) or `none`."""
     names: Annotated[dict[Text, Text], BeforeValidator(as_mapping)] = {}
     """What figures and tables show in place of a label. Text between two `$` is maths."""
     style: Text | None = None

@@ -1,4 +1,4 @@
-"""The content of `comparison.json`. docs/profiling.md describes it for readers of the file."""
+"""The content of `comparison.json`. docs/reference/profiling.md describes it."""
 
 import re
 from typing import Annotated, Any, Literal
