@@ -126,3 +126,26 @@ def test_a_dry_run_says_it_also_against_an_import(project):
     project.write("paper.csv", "env,seed,score\n" + "".join(f"E0,{x},{x}\n" for x in range(3)))
     grid_of(project, 3, "a", ", paper: {import: paper.csv}", ENVS[:1])
     assert "It takes at least 5 seeds." in project.snakemake("--dry-run")
+
+
+def test_more_seeds_do_not_help_against_one_published_score_on_few_envs(project):
+    project.write("paper.csv", "env,seed,score\nE0,1,5")
+    grid = grid_of(project, UNTIL, "a", ", paper: {import: paper.csv}", ENVS[:5])
+    (said,) = too_few_seeds(grid, {"paper": dict.fromkeys(ENVS, 1)})
+    assert "across envs" in said and "An import has too few runs" in said
+
+
+def test_a_study_of_one_env_leads_with_that_envs_verdict(project):
+    fill(grid := grid_of(project, 8, envs=ENVS[:1]), a=np.c_[[0, 1] * 4], b=np.c_[[0, *[99] * 7]])
+    (sentence,) = findings.overall(analyse(grid))
+    assert sentence.startswith("b is better than a on E0") and "test of the means" in sentence
+
+
+def test_a_summary_of_many_algorithms_shows_the_leader_and_what_is_missing(project):
+    grid = grid_of(project, UNTIL, "abcdefghijklm", envs=ENVS[:2])
+    for gap, label in enumerate("abcdefghijklm"):
+        fill(grid, **{label: normal(3 * gap, gap, (2, 2))})
+    write_summary(analysed(grid), Path())
+    text = Path("summary.txt").read_text()
+    assert "cannot be told" not in text and "Incomplete: 52 of 78" in text
+    assert [line.split()[0] for line in text.splitlines() if line.startswith("  ")][1] == "m"

@@ -70,7 +70,11 @@ def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
 
     project.call([pip, "uninstall", "--yes", "seedbed"])
     project.call([pip, "install", "--no-deps", f"git+{CHECKOUT.as_uri()}"])
-    assert "4 finished, 0 to train" in project.call([seedbed, "run", "--dry-run", *QUICK])
+    # The two profiles name the two plugins, and Snakemake refuses one that it cannot find.
+    on_slurm = [seedbed, "run", "--profile", "slurm", "--dry-run", *QUICK]
+    assert "4 finished, 0 to train" in project.call(on_slurm)
+    more = project.call([seedbed, "run", "aggregate", "--cores", "1", *QUICK, "seeds=3"])
+    assert "Trained ppo on CartPole-v1, seed 3." in more
     shutil.rmtree(tmp_path / "clean")
 
 

@@ -42,16 +42,23 @@ def too_few_seeds(grid: Grid, imported: Mapping[str, Mapping[str, int]]) -> Iter
             yield (
                 f"Too few seeds for any verdict {where}: with {counted(most, 'seed')} and "
                 f"{counted(tests.total(), 'comparison')}, even runs that are all ahead might be "
-                + (f"luck. It takes at least {needed} seeds." if needed else "luck.")
+                + (
+                    f"luck. It takes at least {needed} seeds."
+                    if needed
+                    else "luck. An import has too few runs."
+                )
             )
+
+
+def _best_p(test: Test, n: int) -> float:
+    runs = [(n if a == TRAINED else a, n if b == TRAINED else b) for a, b in test]
+    # Against one run on each env, more seeds cannot beat a coin toss for each.
+    return max(smallest_p(runs), 2 * 0.5 ** len(runs) * all(1 in both for both in runs))
 
 
 def _can_decide(grid: Grid, tests: list[Test], family: int, n: int) -> bool:
     level = ALPHA / max(family, 1)
-    best = min(
-        (smallest_p((n if a < 0 else a, n if b < 0 else b) for a, b in test) for test in tests),
-        default=0,
-    )
+    best = min((_best_p(test, n) for test in tests), default=0)
     if best > level or not (seeds := grid.study.sequential):
         return best <= level
     from seedbed.statistics.spending import nominal_level

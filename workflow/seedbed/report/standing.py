@@ -26,9 +26,22 @@ def reference(analysis: Analysis) -> str | None:
     return next(iter([x for x in ranked if x in analysis.grid.focus] or ranked), None)
 
 
+def verdicts(analysis: Analysis) -> pd.DataFrame:
+    """The rows of `overall`. A study of one env has that env's, unless it stops by the others."""
+    seeds = analysis.grid.study.sequential
+    if len(analysis.envs) > 1 or (seeds and seeds.until == "overall"):
+        return analysis.overall.assign(test="rank test within envs")
+    chances = analysis.overall[["algorithm", "other", "envs", "probability", "low", "high"]]
+    swapped = chances.assign(algorithm=chances.other, other=chances.algorithm)
+    swapped[["probability", "low", "high"]] = 1 - chances[["probability", "high", "low"]].to_numpy()
+    rows = analysis.comparisons.merge(pd.concat([chances, swapped]), on=["algorithm", "other"])
+    tests = {"welch": "test of the means", "rank_sum": "rank test"}
+    return rows.assign(test=rows.test.map(tests))
+
+
 def rivals(analysis: Analysis, label: str | None) -> dict[str, Any]:
-    """Its rows of `overall` by the other algorithm, the strongest of those first."""
-    rows = [x for x in analysis.overall.itertuples() if label in (x.algorithm, x.other)]
+    """Its rows of `verdicts` by the other algorithm, the strongest of those first."""
+    rows = [x for x in verdicts(analysis).itertuples() if label in (x.algorithm, x.other)]
     rows.sort(key=lambda x: x.probability if x.algorithm == label else 1 - x.probability)
     return {x.other if x.algorithm == label else x.algorithm: x for x in rows}
 

@@ -10,6 +10,7 @@ from seedbed.files import write_atomically
 from seedbed.report import findings
 from seedbed.report.ending import MAX_WIDTH, SUMMARY_FILE, TABLE_INDENT
 from seedbed.report.markup import plain_text
+from seedbed.report.standing import ranking
 from seedbed.report.tables.scores import ScoreTable
 
 MAX_ROWS = 11
@@ -34,12 +35,18 @@ def _scores(analysis: Analysis) -> list[str]:
         lines = _aligned(rows)
         if len(lines) <= MAX_ROWS and max(map(cell_len, lines)) <= MAX_WIDTH:
             return [*lines, plain_text(table.caption(is_brief=True))]
-    rows = [[row[0], *row[-(len(table.last) or 1) :]] for row in table.rows("algorithms")]
-    caption = f"{plain_text(table.caption(is_brief=True))} summary.md has the whole table."
+    header, *body = ([x[0], *x[-(len(table.last) or 1) :]] for x in table.rows("algorithms"))
+    by_label = dict(zip(analysis.algorithms, body, strict=True))
+    rows = [header, *(by_label[x] for x in dict.fromkeys([*ranking(analysis), *by_label]))]
+    shown = table.caption_of_last() if table.last else table.caption(is_brief=True)
+    caption = f"{plain_text(shown).strip()} summary.md has the whole table."
+    if table.last and not analysis.is_complete:
+        caption = f"{analysis.completeness} {caption}"
     return [*first_lines(_aligned(rows), MAX_ROWS), caption]
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
+    rows = [list(map(plain_text, row)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     padded = (
         (text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))

@@ -99,8 +99,8 @@ def make_paper_figure(plot: Plot, request: NamedFigure, key: str) -> Figure:
     natural = scale * panels.size[1]
     panel_height = natural if panels.margin else min(natural, max(0.7 * panel_width, 1.6 * scale))
 
-    figure = _figure(request.width, 10)
-    above = _narrow_legend(figure, handles, LEGEND_SHARE * (request.height or rows * panel_height))
+    figure, tallest = _figure(request.width, 10), max(rows * panel_height, request.width)
+    above = _narrow_legend(figure, handles, LEGEND_SHARE * (request.height or tallest))
     natural_height = max(rows * panel_height + above + 0.2 * scale, above / LEGEND_SHARE)
     figure.set_figheight(request.height or natural_height)
     _draw_panels(figure, plot, panels, columns, panel_width)

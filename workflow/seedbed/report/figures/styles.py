@@ -152,7 +152,7 @@ class Styles:
             ends = (column[whole].iloc[at] for column in (x, low, high))
             panel.vlines(*ends, color=colour, linewidth=scaled(1), alpha=0.8)
         else:
-            opacity = 0.18 if len(self._shown) <= MOST_BANDS else 0.08
+            opacity = 0.18 if len(self._shown) <= MOST_BANDS else 0.12
             panel.fill_between(x, low, high, color=colour, alpha=opacity, linewidth=0)
 
     def ends(self, rows: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

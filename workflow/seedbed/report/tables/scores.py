@@ -43,6 +43,7 @@ class ScoreTable:
         for label, pair in standing.rivals(self._analysis, self._reference).items():
             is_ahead = pair.algorithm == label
             found = "worse" if pair.verdict == "better" and not is_ahead else pair.verdict
+            found = "runs missing" if pair.waiting else found
             cells[label] = f"{found} ({pair.probability if is_ahead else 1 - pair.probability:.2f})"
         untested = dict.fromkeys(self._analysis.algorithms, "not tested")
         return cells and untested | cells | {str(self._reference): "reference"}
@@ -84,10 +85,16 @@ class ScoreTable:
             sentences.append(
                 " A pair must pass Welch's and a permutation test, at 5% over all pairs."
             )
-        if "IQM" in self.last and not is_brief:
+        has_iqm = not is_brief or analysis.shared_envs != analysis.envs
+        return joined(*sentences, self.caption_of_last(has_iqm))
+
+    def caption_of_last(self, has_iqm: bool = True) -> str:
+        analysis, sentences = self._analysis, list[str]()
+        if has_iqm and "IQM" in self.last:
             sentences += [" IQM: ", wording.across_envs_footnote(analysis, analysis.aggregates.n)]
         if "Verdict" in self.last:
-            envs = counted(int(analysis.overall.envs.max()), "env")
+            counts = sorted({x.envs for x in standing.rivals(analysis, self._reference).values()})
+            envs = "up to " * (len(counts) > 1) + counted(counts[-1], "env")
             sentences.append(f" Verdict: by ranks within {envs}, with the probability of beating ")
             sentences += [self._names(str(self._reference)), "."]
         return joined(*sentences)
