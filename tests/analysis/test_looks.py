@@ -190,15 +190,17 @@ def test_a_focus_leaves_the_other_pairs_untested(project):
 def test_a_focus_lightens_the_correction_of_fixed_seeds(project):
     def analysis_with(focus):
         text = f"envs: [{ENV}]\nstatistics: {{resamples: 100, focus: {focus}}}\nalgorithms:\n"
-        grid = project.study(text + "  a2c: {}\n  ppo: {sweep: {gamma: [0.9, 0.8]}}").grid()
-        for cell, mean in zip(grid.cells, (104, 100, 100), strict=True):
+        grid = project.study(
+            text + "  a2c: {}\n  ppo: {sweep: {gamma: [0.9, 0.8, 0.7, 0.6]}}"
+        ).grid()
+        for cell, mean in zip(grid.cells, (105, 100, 100, 100, 100), strict=True):
             store(grid, cell.label, mean + NOISE[:5])
         return analyse(grid)
 
-    assert analysis_with("null").comparisons.verdict.tolist() == ["undecided"] * 3
+    assert analysis_with("null").comparisons.verdict.tolist() == ["undecided"] * 10
     for focus in ("a2c", "ppo"):
         pairs = analysis_with(focus).comparisons
-        assert pairs.verdict.tolist() == ["better"] * 2
-        assert pairs.p_holm.tolist() == pytest.approx(2 * pairs.p)
+        assert pairs.verdict.tolist() == ["better"] * 4
+        assert pairs.p_holm.tolist() == pytest.approx(4 * pairs.p)
     with pytest.raises(SeedbedError, match=r"statistics\.focus: 'pop' .* Did you mean 'ppo'"):
         analysis_with("pop")

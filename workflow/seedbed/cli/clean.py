@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix
-from seedbed.cli.studies import StudyFiles, open_studies
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFiles, open_studies
 from seedbed.errors import SeedbedError
 
 

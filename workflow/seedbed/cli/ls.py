@@ -1,7 +1,6 @@
 import typer
 
-from seedbed.cli.options import Directory, Overrides, Prefix
-from seedbed.cli.studies import StudyFiles, open_studies
+from seedbed.cli.options import Directory, Overrides, Prefix, StudyFiles, open_studies
 
 
 def ls(

@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from seedbed.cli.options import Directory, Prefix
-from seedbed.cli.studies import enter
+from seedbed.cli.options import Directory, Prefix, enter
 
 
 def merge(

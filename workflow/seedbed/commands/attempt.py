@@ -19,7 +19,7 @@ from seedbed.commands.workspace import Workspace
 from seedbed.errors import SeedbedError
 from seedbed.files import last_lines, write_atomically
 from seedbed.imports.metric_rows import read_metric_rows
-from seedbed.imports.placeholders import for_run
+from seedbed.imports.paths import for_run
 from seedbed.imports.readers import read_logs
 from seedbed.processes.children import Program
 from seedbed.processes.crashes import shortage_in

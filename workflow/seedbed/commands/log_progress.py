@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from seedbed.imports.placeholders import for_run
+from seedbed.imports.paths import for_run
 from seedbed.imports.readers import read_logs
 from seedbed.runs.partial_curve import TrainingCurve
 from seedbed.runs.store import Progress, Run

@@ -8,8 +8,7 @@ from pathlib import Path
 from seedbed.errors import SeedbedError, listed
 from seedbed.imports.env_names import EnvNames
 from seedbed.imports.logs import Failed, Found, resumed
-from seedbed.imports.paths import matches
-from seedbed.imports.placeholders import for_run
+from seedbed.imports.paths import for_run, matches
 from seedbed.imports.readers import format_of, read_runs, sb3
 from seedbed.study.grid import Import
 from seedbed.study.model import Study

@@ -33,8 +33,7 @@ from seedbed.planning.too_few_seeds import too_few_seeds
 from seedbed.processes import collect_garbage_rarely, usable_memory_mb
 from seedbed.processes.allocation import JOB_END
 from seedbed.report.checking import check_report
-from seedbed.report.ending import ENDS_WITH_SUMMARY, print_summary
-from seedbed.report.outputs import ReportFiles
+from seedbed.report.outputs import ENDS_WITH_SUMMARY, ReportFiles, print_summary
 from seedbed.study.grid import Grid
 from seedbed.study.spec import RESULTS
 

@@ -30,6 +30,8 @@ class LogHandler(LogHandlerBase):
         self._failed: set[tuple[int, str]] = set()
         self._error = ""
         """Held back, since the failure of a job may follow and say it better."""
+        self._early: list[str] = []
+        """Options such as --list-rules answer through the log, and start no workflow."""
         self._board: ExitStack | None = None
         self._has_started = self._has_jobs = self._has_errors = False
         self._is_stopping = self._is_reported = False
@@ -52,8 +54,9 @@ class LogHandler(LogHandlerBase):
             reached.set()
         elif event == LogEvent.WORKFLOW_STARTED:
             self._has_started = True
+        elif not self._has_started and record.levelno < logging.WARNING:
+            self._early.append(self.format(record))
         elif not (self._has_started and call.uses):
-            # Options such as --list-rules answer through the log, and start no workflow.
             self._say(self.format(record))
         elif event == LogEvent.JOB_ERROR:
             self._job_failed(record)
@@ -135,7 +138,7 @@ class LogHandler(LogHandlerBase):
             call.logger = None
             if self._board:
                 self._board.close()
-            self._say(self._error)
+            self._say(self._error if self._has_started else "\n".join(self._early))
             if self._has_started and call.uses and not (self._has_jobs or self._has_errors):
                 self._say("Nothing to be done.")
                 for study in [] if self._is_dry_run else call.studies():

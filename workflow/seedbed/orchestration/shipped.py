@@ -10,7 +10,6 @@ from typing import NoReturn
 from ruamel.yaml.error import YAMLError
 
 from seedbed.errors import SeedbedError
-from seedbed.study.yaml_limits import refuse_runaway
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
@@ -39,7 +38,7 @@ def _profile(name: str) -> str:
 
 def refuse_bad_config(arguments: Sequence[str]) -> None:
     """Snakemake loads the study first, with no limits, and fails with a traceback."""
-    from seedbed.study.loading import parse_study_file
+    from seedbed.study.loading import parse_study_file, refuse_runaway
 
     option = ""
     for argument in arguments:

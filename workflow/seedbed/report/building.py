@@ -11,10 +11,9 @@ from seedbed.analysis.measured import NOT_YET
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, listed
 from seedbed.report.checking import check_report, unused_names
-from seedbed.report.ending import ENDS_WITH_SUMMARY, print_summary
 from seedbed.report.figures.registry import KINDS
 from seedbed.report.markup import GENERATED
-from seedbed.report.outputs import ReportFiles
+from seedbed.report.outputs import ENDS_WITH_SUMMARY, ReportFiles, print_summary
 from seedbed.runs.events import write_stored_events
 from seedbed.study.grid import Grid
 

@@ -8,8 +8,8 @@ from seedbed.analysis.results import Analysis
 from seedbed.errors import first_lines
 from seedbed.files import write_atomically
 from seedbed.report import findings
-from seedbed.report.ending import MAX_WIDTH, SUMMARY_FILE, TABLE_INDENT
 from seedbed.report.markup import plain_text
+from seedbed.report.outputs import MAX_WIDTH, SUMMARY_FILE, TABLE_INDENT
 from seedbed.report.standing import ranking
 from seedbed.report.tables.scores import ScoreTable
 

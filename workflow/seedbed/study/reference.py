@@ -14,6 +14,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from seedbed.errors import SeedbedError
+from seedbed.files import write_atomically
 from seedbed.study.builtin import BUILTIN, RANDOM, RandomSettings
 from seedbed.study.env import Env, EnvVariant, Metric, ScoredBy, Wrapper
 from seedbed.study.level import Level
@@ -130,6 +132,17 @@ def key_reference() -> str:
             lines = (f"- `{key}`: {values}" for key, values in AUTO[name].items())
             parts += ["`tune: auto` searches:", "\n".join(lines)]
     return "\n\n".join(parts) + "\n"
+
+
+def write_study(path: Path) -> None:
+    """`seedbed init`: a study to start from, with the schema and the reference beside it."""
+    try:
+        starter = Path(__file__).with_name("starter.yaml").read_bytes()
+        write_atomically(path, starter, overwrite=False)
+    except FileExistsError:
+        raise SeedbedError(f"{path} already exists; it is left as it is") from None
+    write_atomically(path.with_name("study.schema.json"), schema_json())
+    write_atomically(path.with_name("keys.md"), f"# Study keys\n\n{key_reference()}")
 
 
 def updated_readme(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
-from seedbed.imports.placeholders import FIELDS, expression
+from seedbed.imports.paths import FIELDS, expression
 from seedbed.study.reads import Reads
 
 NAMES = {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from seedbed.errors import SeedbedError, listed, suggest
-from seedbed.imports.placeholders import filled
+from seedbed.imports.paths import filled
 from seedbed.imports.tables import names
 from seedbed.imports.tables.names import INDEX, NAMES, folded
 from seedbed.imports.tables.sheet import Sheet

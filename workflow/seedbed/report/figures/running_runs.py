@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 
 from seedbed.errors import counted
 from seedbed.report.figures.base import Panels, Plot, in_order
+from seedbed.report.figures.learning_curves import Y_LABELS
 from seedbed.report.figures.styles import abbreviate_x_ticks, label_axes
 from seedbed.study.grid import RunningCurve
-
-Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
 
 
 class RunningRuns(Plot):
