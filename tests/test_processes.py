@@ -19,7 +19,11 @@ def test_the_memory_budget_is_within_the_cgroups_limit(tmp_path):
 
 def test_a_stop_waits_for_the_end_of_what_must_not_be_interrupted():
     reached = []
-    with pytest.raises(KeyboardInterrupt), uninterrupted():
-        os.kill(os.getpid(), signal.SIGINT)
-        reached.append("the end")
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt), uninterrupted():
+            os.kill(os.getpid(), signal.SIGINT)
+            reached.append("the end")
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert reached

@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
 import snakemake_executor_plugin_slurm as slurm_plugin
@@ -19,16 +18,10 @@ from snakemake_interface_executor_plugins.settings import ExecutorSettingsBase
 
 from seedbed.errors import first_lines
 from seedbed.orchestration import call, slurm
+from seedbed.orchestration.slurm import Next
 
 if TYPE_CHECKING:
     from seedbed.orchestration.job_chain import JobChain
-
-
-class Next(Enum):
-    SUBMIT = auto()
-    WAIT = auto()
-    FINISH = auto()
-    FAIL = auto()
 
 
 @dataclass

@@ -8,8 +8,8 @@ from typing import Any
 from seedbed import files
 from seedbed.errors import listed
 from seedbed.orchestration import slurm
-from seedbed.orchestration.executor import Next
 from seedbed.orchestration.internals import retries_left, retries_of
+from seedbed.orchestration.slurm import Next
 from seedbed.orchestration.training_jobs import TrainingJobs
 from seedbed.processes.crashes import lacked_memory
 from seedbed.runs.store import Failure

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import subprocess
+from enum import Enum, auto
 from typing import NamedTuple
 
 NEVER_STARTS = re.compile(
@@ -17,6 +18,15 @@ InvalidAccount or InvalidQOS while the accounting is out of reach."""
 ORDINARY_WAIT = re.compile(
     r"None|Priority|Resources|BeginTime|Prolog|Cleaning|Nodes required|\w*MaxJobs"
 )
+
+
+class Next(Enum):
+    """What to do about a pack that has no job in the queue."""
+
+    SUBMIT = auto()
+    WAIT = auto()
+    FINISH = auto()
+    FAIL = auto()
 
 
 class JobState(NamedTuple):
