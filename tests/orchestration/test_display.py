@@ -59,7 +59,7 @@ def test_a_terminal_gets_progress_and_a_pipe_a_line_for_each_job(project):
     assert "Trained mine on CartPole-v1, seed 2." in piped and len(piped) < 3000
     assert "\x1b" not in piped
     for shown in (piped, in_terminal(project)[1]):
-        assert re.search(r"CartPole-v1 +1\.50* \[(?s:.*)mine scores(?s:.*)Report: ", shown)
+        assert re.search(r"CartPole-v1 +1\.50* \[(?s:.*)over n = 2 seeds(?s:.*)Report: ", shown)
 
 
 def test_a_dry_run_leads_with_the_plan_and_an_option_brings_snakemakes_log_back(project):

@@ -77,8 +77,8 @@ class Repository:
 
         is_clone = (self.root / IN_A_CLONE / "jobs").is_dir()
         site = Site(moved(Path.cwd()), copy / IN_A_CLONE if is_clone else moved(PACKAGE))
-        if not site.entry.exists():
-            raise SeedbedError("that revision of Seedbed is too old to compare with")
+        if not any((site.package / name).is_dir() for name in ("perf", "timings")):
+            raise SeedbedError("that revision of Seedbed is older than `seedbed compare`")
         site.cwd.mkdir(parents=True, exist_ok=True)
         redirect = {sitecustomize.VARIABLE: json.dumps([str(self.root), str(copy)])}
         site = replace(site, environment=redirect)

@@ -46,7 +46,9 @@ class Site:
 
     @property
     def entry(self) -> Path:
-        return self.package / "orchestration" / "entry.py"
+        """Up to revision 468c129 it lay in jobs/."""
+        entry = self.package / "orchestration" / "entry.py"
+        return entry if entry.exists() else self.package / "jobs" / "entry.py"
 
     def importing_first(self, folders: Sequence[Path]) -> "Site":
         paths = filter(None, [*map(str, folders), os.environ.get("PYTHONPATH")])
