@@ -85,7 +85,7 @@ def test_a_stopped_run_resumes_in_another_pack_with_the_same_bits(project):
     whole, torn, _ = project.files("checkpoint.bin")
     torn.write_bytes(torn.read_bytes()[:-9])
     project.study(GATED + "seeds: [1, 2, 4]")
-    assert "torn or from other code" in project.call(project.job())
+    assert "seed 2: its checkpoint is torn" in project.call(project.job())
     resumes = [len(json.loads(path.read_text())["resumes"]) for path in project.files()]
     assert resumes == [1, 0, 0]
     assert not whole.exists() and not torn.exists()
