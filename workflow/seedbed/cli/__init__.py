@@ -23,7 +23,8 @@ EXTRA_SETTINGS = {"allow_extra_args": True}
 
 # In the order of the help. Each is the function of that name in the module of that name.
 COMMANDS = {
-    "init": {},
+    **{name: {} for name in ["init", "suites", "new"]},
+    "try_": EXTRA_SETTINGS,
     "run": PASS_ON,
     **dict.fromkeys(["status", "report", "accept", "export"], EXTRA_SETTINGS),
     "merge": {},
@@ -45,4 +46,6 @@ def _explained() -> Iterator[None]:
 
 for name, settings in COMMANDS.items():
     command = _explained()(getattr(import_module(f"{__name__}.{name}"), name))
-    app.command(context_settings=settings, add_help_option=name != "launch")(command)
+    app.command(name.rstrip("_"), context_settings=settings, add_help_option=name != "launch")(
+        command
+    )

@@ -1,0 +1,1 @@
+"""Single-file agents that users copy."""

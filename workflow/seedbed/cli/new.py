@@ -1,0 +1,3 @@
+def new() -> None:
+    """Copy a baseline."""
+    raise NotImplementedError

@@ -1,0 +1,3 @@
+def suites() -> None:
+    """List the suites and their published results."""
+    raise NotImplementedError

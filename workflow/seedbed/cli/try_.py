@@ -1,0 +1,3 @@
+def try_() -> None:
+    """Try a study."""
+    raise NotImplementedError
