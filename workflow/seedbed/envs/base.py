@@ -93,10 +93,15 @@ class NativeSpaces(Spaces):
         return 1
 
     def flatten(self, observation: Any) -> Any:
-        return boxed([deepcopy(observation)])
+        return boxed([_own_copy(observation)])
 
     def to_env(self, action: Any) -> Any:
-        return deepcopy(action[0])
+        return _own_copy(action[0])
+
+
+def _own_copy(value: Any) -> Any:
+    is_plain = isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject
+    return value.copy() if is_plain else deepcopy(value)
 
 
 def boxed(items: Sequence[Any]) -> Array:

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from seedbed.errors import SeedbedError, suggest
+from seedbed.study.baselines import BASELINES, SHORT_NAMES, settings_of
 from seedbed.study.builtin import BUILTIN, MASKED, ON_POLICY, RANDOM, RandomSettings
 from seedbed.study.fingerprint import fingerprint_edits, fingerprint_module, is_installed
 from seedbed.study.importing import LIBRARIES, package_of
-from seedbed.study.settings import Actions, Settings
+from seedbed.study.settings import Actions, BaselineSettings, Settings
 
 
 class LearnerFacts(NamedTuple):
@@ -30,8 +31,14 @@ class LearnerFacts(NamedTuple):
 
     @property
     def reads_mask(self) -> bool:
-        is_own_agent = self.native_spaces and not self.is_library  # It finds it in its infos.
-        return self.built_in in MASKED or self.settings_class.uses_action_masks or is_own_agent
+        model = self.settings_class
+        # An agent finds it in its infos.
+        may_read = self.native_spaces and not (self.is_library or issubclass(model, BaselineSettings))
+        return self.built_in in MASKED or model.uses_action_masks or may_read
+
+    @property
+    def takes_batched_envs(self) -> bool:
+        return not self.native_spaces or self.settings_class.uses_batched_envs
 
     def fingerprints(self) -> dict[str, str]:
         if self.uses in BUILTIN:
@@ -39,6 +46,8 @@ class LearnerFacts(NamedTuple):
         if self.uses == RANDOM:
             return {}
         module = self.uses.partition(":")[0]
+        if self.uses in BASELINES.values():
+            return fingerprint_edits([module])
         is_released = package_of(module) in LIBRARIES and is_installed(module)
         return {} if is_released else fingerprint_module(module)
 
@@ -48,9 +57,11 @@ def inspect_learner(uses: str) -> LearnerFacts:
         return LearnerFacts(uses, BUILTIN[uses], built_in=uses)
     if uses == RANDOM:
         return LearnerFacts(uses, RandomSettings, native_spaces=True)
+    if (uses := SHORT_NAMES.get(uses, uses)) in BASELINES.values():
+        return LearnerFacts(uses, settings_of(uses), native_spaces=True)
     if ":" not in uses:
         raise SeedbedError(
-            f"unknown algorithm '{uses}'. {suggest(uses, [*BUILTIN, RANDOM])} "
+            f"unknown algorithm '{uses}'. {suggest(uses, [*BUILTIN, *SHORT_NAMES, RANDOM])} "
             "For your own, give `uses: module:Class`, `command` or `import`."
         )
     from seedbed.training.agents.learner import AgentLearner

@@ -15,11 +15,9 @@ from seedbed.runs.accepted import AcceptedEdits
 from seedbed.runs.migrations import outdated_versions
 from seedbed.study import command_templates
 from seedbed.study.builtin import BUILTIN, MASKED
+from seedbed.study.compiler import NO_COMPILER, cpp_compiler
 from seedbed.study.env import Wrapper
-from seedbed.study.fingerprint import (
-    fingerprint_module,
-    fingerprint_settings,
-)
+from seedbed.study.fingerprint import fingerprint_module, fingerprint_settings
 from seedbed.study.grid import Variant
 from seedbed.study.loading import validated
 from seedbed.study.model import Study
@@ -89,9 +87,9 @@ class LearnerSpecs:
                 "its settings do not declare `uses_action_masks`."
             )
         backend = most_particular(request.levels, "backend")
-        batched = facts.can_batch and backend != "gymnasium" and not learner.native_spaces
+        batched = facts.can_batch and backend != "gymnasium" and learner.takes_batched_envs
         spec = Spec(
-            algorithm=uses,
+            algorithm=learner.uses,
             revision=model.revision,
             params=params,
             kwargs=facts.kwargs,
@@ -105,6 +103,8 @@ class LearnerSpecs:
         )
         if caveat := settings.caveat(spec.steps):
             self.notices.append(f"{variant.label} {caveat}.")
+        if params.get("compile") is True and not cpp_compiler():
+            self.notices.append(f"{variant.entry}: {NO_COMPILER}.")
         if warning := settings.learning_warning(facts.shape):
             self.notices.append(f"{variant.entry} may learn poorly on {env}: {warning}.")
         seed_mb = 4e-6 * floats

@@ -17,6 +17,7 @@ from seedbed.study.settings import (
     LayerSizes,
     Settings,
     YieldsName,
+    learns_nothing,
     network_floats,
 )
 from seedbed.study.values import Count, Fraction, NonNegative, Positive, Whole
@@ -30,10 +31,6 @@ def _class_name(name: str | None) -> str | None:
 
 EncoderName = Annotated[str | None, AfterValidator(_class_name), AddedLater, YieldsName]
 IMAGES_STAY_RAW = "`normalize_observations: false` on images"
-
-
-def learns_nothing(steps: int, learning_starts: int) -> str:
-    return f"learns nothing in {steps:,} steps, as learning_starts is {learning_starts:,}"
 
 
 class OnPolicySettings(Settings):
@@ -233,7 +230,7 @@ class ReplaySettings(Settings):
     """`module:Class` of your own `nn.Module`, which turns observations into features."""
 
     def caveat(self, steps: int) -> str | None:
-        return None if steps > self.learning_starts else learns_nothing(steps, self.learning_starts)
+        return learns_nothing(steps, self.learning_starts)
 
     def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
         # An image's frames are bytes, and each is kept once. A checkpoint lists them all.

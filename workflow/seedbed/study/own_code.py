@@ -15,7 +15,14 @@ from seedbed.study.syntax import digest_of_syntax, parse
 
 PACKAGE = Path(__file__).resolve().parents[1]
 RELEASED = Path(__file__).with_name("released_code.json")
-ALGORITHMS = ("algorithms/*", "kernels/*", "training/batches", "training/distributions")
+ALGORITHMS = (
+    "algorithms/*",
+    "baselines/*",
+    "parts/*",
+    "kernels/*",
+    "training/batches",
+    "training/distributions",
+)
 """An edit to these counts as the user's code."""
 TRAINING = (*ALGORITHMS, "training/**/*", "envs/*", "study/builtin", "study/settings")
 """All that can change a run's numbers while its spec stays the same."""

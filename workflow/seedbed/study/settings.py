@@ -72,6 +72,8 @@ class Settings(Section):
     action_spaces: ClassVar[tuple[Actions, ...]] = ("discrete", "continuous")
     uses_action_masks: ClassVar[bool] = False
     """Whether it keeps to the legal actions of an env with `action_mask`."""
+    uses_batched_envs: ClassVar[bool] = False
+    """Whether an agent takes the batched classic envs, as built-ins do. They have no `call`."""
     revision: ClassVar[int] = 1
     """Raised when a built-in's numbers change on purpose."""
     continuous_defaults: ClassVar[dict[str, Any]] = {}
@@ -119,6 +121,38 @@ class Settings(Section):
             if AddedLater not in (field := type(self).model_fields[name]).metadata
             or getattr(self, name) != field.default
         }
+
+
+class BaselineSettings(Settings):
+    """Of an agent whose networks take flat observations, and which has no use for action masks.
+
+    It knows of a replay buffer by the parameters `buffer_size` and `learning_starts`.
+    """
+
+    uses_batched_envs: ClassVar[bool] = True
+    takes_images: ClassVar[bool] = False
+    needs_bounded_actions: ClassVar[bool] = False
+
+    def unmet_need(self, shape: EnvShape) -> str | None:
+        if self.needs_bounded_actions and not shape.bounded:
+            return "actions with finite bounds"
+        if shape.image and not self.takes_images:
+            return "observations that are not images, or networks for them and `takes_images`"
+        return None if shape.observation_size else "observations of a fixed size"
+
+    def caveat(self, steps: int) -> str | None:
+        return learns_nothing(steps, getattr(self, "learning_starts", 0))
+
+    def floats_per_seed(self, shape: EnvShape, steps: int) -> int:
+        rows = min(getattr(self, "buffer_size", 0), steps)
+        # A checkpoint and a resume each hold further copies of the buffer.
+        return 4 * rows * (2 * shape.observation_size + shape.action_size + 2)
+
+
+def learns_nothing(steps: int, learning_starts: int) -> str | None:
+    if steps > learning_starts:
+        return None
+    return f"learns nothing in {steps:,} steps, as learning_starts is {learning_starts:,}"
 
 
 def network_floats(shape: EnvShape, hidden_sizes: list[int], batch_size: int) -> int:

@@ -25,6 +25,7 @@ from seedbed.study.importing import allow_local_imports
 from seedbed.study.spec import Spec
 from seedbed.training import pickling
 from seedbed.training.acting import Situation, TrainedPolicy
+from seedbed.training.agents.policy import SavedAgent
 from seedbed.training.policy import PackPolicy
 from seedbed.training.trainer import Trainer
 
@@ -105,6 +106,13 @@ class Policy:
         if not (folder / POLICY_FILE).exists():
             raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
         return cls(read_policy(folder / POLICY_FILE, metrics.spec), metrics.spec)
+
+    @property
+    def agent(self) -> Any:
+        """Of a `seedbed.Agent`: the one that acts, in eval mode and without its large arrays."""
+        if not isinstance(self._policy, SavedAgent):
+            raise AttributeError(f"a policy of {self.spec.algorithm} has no agent")
+        return self._policy.lend(self._memory)
 
     def make_env(self, **kwargs: Any) -> GymEnv:
         """The env that the run trained on, with its wrappers."""

@@ -22,6 +22,7 @@ class Agent(ABC):
         self.settings = settings
         self.envs: Any = envs
         self.device = envs.device
+        self.seed = envs.run_seed
         # Under a name of its own, since the author may wrap `self.envs`.
         self.__envs = envs
 

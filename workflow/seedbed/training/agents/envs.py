@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Space
+from gymnasium.spaces import Box, Discrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
@@ -25,6 +25,8 @@ class RunEnded(BaseException):
 
 
 def batched(space: Space[Any], items: Any) -> Any:
+    if isinstance(space, Box | Discrete):  # Gymnasium's way takes ten times as long.
+        return np.array(list(items), space.dtype).reshape(len(items), *space.shape or ())
     empty: Any = create_empty_array(space, len(items))
     return concatenate(space, items, empty)
 
@@ -42,6 +44,7 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
         self.steps = 0
         """Taken so far, by all copies together."""
         self.total_steps = 1
+        self.run_seed = 0
         self.is_masked = False
         """Whether the study gives the env an `action_mask`."""
         self.device = torch.device("cpu")
@@ -51,26 +54,46 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
         for name in SPACES:
             getattr(self, name).seed(int(generator.integers(2**31)))
 
-    def batch_infos(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    def batch_observations(self, rows: Array) -> Any:
+        """From a row for each copy: the one object of a Gymnasium env, or a batched one's numbers."""
+        if not rows.dtype.hasobject:
+            return rows.copy()
+        return batched(self.single_observation_space, rows[:, 0])
+
+    def batch_infos(
+        self, infos: Sequence[dict[str, Any]], endings: dict[int, Any] | None = None
+    ) -> dict[str, Any]:
         batched: dict[str, Any] = {}
         for index, info in enumerate(infos):
-            batched = self._add_info(batched, info, index)
+            if endings and index in endings:
+                batched = self._add_info(batched, endings[index], index)
+            if info:
+                batched = self._add_info(batched, info, index)
         return batched
 
-    def unbatch(self, actions: Any, given_to: str) -> tuple[Array, Array]:
+    def unbatch(self, actions: Any, given_to: str, as_objects: bool) -> tuple[Array, list[bool]]:
         """Each copy's action, as `Envs.step` takes them, and whether it is finite."""
         actions = actions.detach().cpu().numpy() if isinstance(actions, torch.Tensor) else actions
         if (shape := self.action_space.shape) is None:
             each = list(iterate(self.action_space, deepcopy(actions)))
-            return boxed(each)[:, None], np.ones(len(each), np.bool_)
+            return boxed(each)[:, None], [True] * len(each)
         actions = np.array(actions)
         if actions.shape != shape:
             raise SeedbedError(
                 f"{given_to} actions of the shape {actions.shape}, but {self.num_envs} envs with "
                 f"actions in {self.single_action_space} take {shape}"
             )
-        is_finite = np.isfinite(actions).reshape(self.num_envs, -1).all(1)
-        return boxed(list(actions))[:, None], np.asarray(is_finite)
+        is_finite = [True] * self.num_envs
+        if actions.dtype.kind not in "biu":
+            is_finite = np.isfinite(actions).reshape(self.num_envs, -1).all(1).tolist()
+        if as_objects:
+            return boxed(list(actions))[:, None], is_finite
+        space = self.single_action_space
+        # Gymnasium's envs check this themselves. A batched one would take it for a force.
+        if isinstance(space, Discrete) and all(is_finite):
+            if not set(chosen := actions.tolist()).issubset(range(space.n)):
+                raise SeedbedError(f"{given_to} the actions {chosen}, which are not all in {space}")
+        return actions, is_finite
 
 
 class TrainingEnvs(AgentEnvs):
@@ -79,7 +102,8 @@ class TrainingEnvs(AgentEnvs):
         super().__init__(spaces.observation, spaces.action, sampler.num_envs)
         self.total_steps, self.is_masked = spec.steps, bool(spec.action_mask)
         self.device, self.telemetry = device, sampler.telemetry
-        self._sampler = sampler
+        (self.run_seed,), self._sampler = sampler.roster.seeds, sampler
+        self._has_objects = sampler.observations.dtype.hasobject
         sampler.watch_infos()
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -92,29 +116,25 @@ class TrainingEnvs(AgentEnvs):
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         rewards, terminated, truncated, final = self.step_each(actions)
-        infos: dict[str, Any] = {}
-        for index, info in enumerate(self.infos):
-            if index in final:
-                ending = {"final_obs": final[index], "final_info": self.step_infos[index]}
-                infos = self._add_info(infos, ending, index)
-            infos = self._add_info(infos, info, index)
+        endings = {i: {"final_obs": x, "final_info": self.step_infos[i]} for i, x in final.items()}
+        infos = self.batch_infos(self.infos, endings)
         return self.observations(), rewards, terminated, truncated, infos
 
     def step_each(self, actions: Any) -> tuple[Array, Array, Array, dict[int, Any]]:
         """Rewards, `terminated`, `truncated`, and the final observations of ended episodes."""
         sampler = self._sampler
         with self.telemetry.timer("env_step", self.num_envs):
-            each, is_finite = self.unbatch(actions, "envs.step got")
-            if not is_finite.all():
+            each, is_finite = self.unbatch(actions, "envs.step got", self._has_objects)
+            if not all(is_finite):
                 sampler.roster.drop(0)
             self._check_run()
-            sampler.step(each[None])
+            ended = sampler.step(each[None])[3][0].nonzero()[0].tolist()
             self.telemetry.count_sampled(self.num_envs)
             self.steps = sampler.steps
             self._check_run()
         outcome = sampler.outcome
-        ended = np.flatnonzero(outcome.terminated | outcome.truncated).tolist()
-        final = {index: outcome.observations[index, 0] for index in ended}
+        reached = outcome.observations[:, 0] if self._has_objects else outcome.observations
+        final = {index: reached[index] for index in ended}
         return outcome.rewards, outcome.terminated, outcome.truncated, final
 
     @property
@@ -137,7 +157,7 @@ class TrainingEnvs(AgentEnvs):
         return self._sampler.infos or []
 
     def observations(self) -> Any:
-        return batched(self.single_observation_space, self._sampler.observations[0, :, 0])
+        return self.batch_observations(self._sampler.observations[0])
 
     def _check_run(self) -> None:
         if not self._sampler.roster.active[0]:

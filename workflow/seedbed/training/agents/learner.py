@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 import torch
 
 from seedbed.errors import SeedbedError
+from seedbed.parts import compiling
 from seedbed.study.settings import Settings
 from seedbed.training import pickling
 from seedbed.training.agents.agent import Agent
 from seedbed.training.agents.attributes import saved
 from seedbed.training.agents.envs import SPACES, RunEnded, TrainingEnvs
 from seedbed.training.agents.generators import GlobalGenerators
-from seedbed.training.agents.policy import AgentPolicy, are_finite, contents_of
+from seedbed.training.agents.policy import AgentPolicy, are_finite, networks_of
 from seedbed.training.algorithm import Algorithm, Losses, Pack
 
 _NAN_IN_TORCH = re.compile(
@@ -29,6 +30,7 @@ class AgentLearner(Algorithm[Any]):
 
     def __init__(self, settings: Any, pack: Pack) -> None:
         super().__init__(settings, pack)
+        compiling.start_afresh()
         (source,) = pack.random.generators
         self._envs = TrainingEnvs(pack.sampler, pack.spec, pack.device)
         self._envs.seed_spaces(source)
@@ -80,8 +82,7 @@ class AgentLearner(Algorithm[Any]):
             self.pack.sampler.roster.drop(0)
 
     def _is_finite(self) -> bool:
-        contents = contents_of(self.agent, self._outside).values()
-        return are_finite([network for held in contents for network in held.networks])
+        return are_finite(networks_of(self.agent, self._envs))
 
     def generator_states(self) -> dict[str, Any]:
         return self._generators.states()

@@ -14,11 +14,12 @@ from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from seedbed.errors import SeedbedError
+from seedbed.parts.compiling import uncompiled
 from seedbed.training import pickling
 from seedbed.training.acting import Decision, Situation, TrainedPolicy
 from seedbed.training.agents.agent import Agent
 from seedbed.training.agents.attributes import Contents, saved, unsavable
-from seedbed.training.agents.envs import AgentEnvs, batched
+from seedbed.training.agents.envs import AgentEnvs
 from seedbed.training.agents.generators import GlobalGenerators
 
 
@@ -35,6 +36,9 @@ class _Episodes(NamedTuple):
 class SavedAgent(TrainedPolicy):
     """Stored policies are pickles of this class, so its attributes must keep their meaning."""
 
+    lent: tuple[Agent, AgentEnvs] | None = None
+    """A copy that the user has been given. It acts from then on, so that changes to it count."""
+
     def __init__(self, kind: type[Agent], content: bytes, envs: AgentEnvs, digest: str) -> None:
         self.kind, self.content, self.weights_digest = kind, content, digest
         self.spaces: tuple[Space[Any], Space[Any]]
@@ -48,30 +52,39 @@ class SavedAgent(TrainedPolicy):
         if not episodes.is_finite:
             shape = situation.observations.shape
             return Decision(np.empty(shape, object), episodes, np.zeros(shape[:2], np.bool_))
-        observations = batched(envs.single_observation_space, situation.observations[0, :, 0])
+        observations = envs.batch_observations(rows := situation.observations[0])
         infos = envs.batch_infos(situation.infos())
-        with torch.no_grad(), episodes.generators.in_use():
+        # Compiling for another size of batch would take longer than it saves.
+        with torch.no_grad(), episodes.generators.in_use(), uncompiled():
             answer = agent.act(observations, infos, episodes.memory)
         if not (isinstance(answer, tuple) and len(answer) == 2):
             raise SeedbedError("act must return two things, as in `return actions, None`")
-        actions, is_finite = envs.unbatch(answer[0], "act returned")
-        return Decision(actions[None], episodes._replace(memory=answer[1]), is_finite[None])
+        actions, is_finite = envs.unbatch(answer[0], "act returned", rows.dtype.hasobject)
+        return Decision(actions[None], episodes._replace(memory=answer[1]), np.array([is_finite]))
 
     def _start(self, situation: Situation) -> _Episodes:
         source = situation.random.generators[0]
-        envs = AgentEnvs(*self.spaces, situation.observations.shape[1])
+        agent, envs = self.lent or self._copy(situation.observations.shape[1])
         envs.seed_spaces(source)
+        agent.deterministic = situation.deterministic
+        generators = GlobalGenerators(source, self.device)
+        return _Episodes(agent, envs, generators, are_finite(networks_of(agent, envs)), None)
+
+    def lend(self, episodes: _Episodes | None) -> Agent:
+        self.lent = self.lent or (episodes[:2] if episodes else self._copy(1))
+        return self.lent[0]
+
+    def _copy(self, num_envs: int) -> tuple[Agent, AgentEnvs]:
+        envs = AgentEnvs(*self.spaces, num_envs)
         vars(envs).update(self.facts, device=self.device)
         agent = self.kind.__new__(self.kind)
         outside = {"agent": agent, "envs": envs}
         attributes, _ = pickling.loads(self.content, outside, to_cpu=self.device.type == "cpu")
-        vars(agent).update(attributes, deterministic=situation.deterministic)
-        networks = [x for value in attributes.values() for x in Contents(value, outside).networks]
-        for network in networks:
+        vars(agent).update(attributes)
+        for network in networks_of(agent, envs):
             if isinstance(network, nn.Module):
                 network.eval()
-        generators = GlobalGenerators(source, self.device)
-        return _Episodes(agent, envs, generators, are_finite(networks), None)
+        return agent, envs
 
     def digest(self, index: int) -> str:
         return self.weights_digest
@@ -133,6 +146,11 @@ def contents_of(agent: Agent, outside: dict[str, Any]) -> dict[str, Contents]:
         except Exception as error:
             raise unsavable(agent, name, error) from error
     return found
+
+
+def networks_of(agent: Agent, envs: AgentEnvs) -> list[nn.Module | nn.Parameter]:
+    contents = contents_of(agent, {"agent": agent, "envs": envs})
+    return [network for held in contents.values() for network in held.networks]
 
 
 def are_finite(networks: list[nn.Module | nn.Parameter]) -> bool:

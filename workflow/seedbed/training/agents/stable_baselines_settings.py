@@ -18,9 +18,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from seedbed.envs.making import image_of
 from seedbed.errors import SeedbedError
-from seedbed.study.builtin import learns_nothing
 from seedbed.study.importing import LIBRARIES, load_object, package_of
-from seedbed.study.settings import Actions, EnvShape, Settings
+from seedbed.study.settings import Actions, EnvShape, Settings, learns_nothing
 from seedbed.study.values import NUMBER, Integer, NonNegative, Plain, Real, canonical
 
 SET_BY_SEEDBED = {"self", "env", "seed", "device", "verbose", "tensorboard_log", "action_noise"}
@@ -56,8 +55,8 @@ class StableBaselinesSettings(Settings):
         return None if shape.bounded else "actions with finite bounds"
 
     def caveat(self, steps: int) -> str | None:
-        if steps <= (first := getattr(self, "learning_starts", 0)):
-            return learns_nothing(steps, first)
+        if idle := learns_nothing(steps, getattr(self, "learning_starts", 0)):
+            return idle
         if is_overridden(self.model_class, "learn"):
             return (
                 "has a `learn` of its own, which is entered once for each rollout and left at the "

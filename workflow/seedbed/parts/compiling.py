@@ -1,0 +1,142 @@
+"""`seedbed.compile`, which is `torch.compile` set up for whole updates that repeat exactly."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import MethodType
+from typing import Any
+
+import torch
+
+from seedbed.errors import SeedbedError
+from seedbed.runs.provenance import of_cpu
+from seedbed.study.compiler import NO_COMPILER, cpp_compiler
+from seedbed.study.settings import Settings
+from seedbed.study.spec import digest_of
+from seedbed.telemetry import clock
+
+OPTIONS: dict[str, Any] = {
+    # Small networks spend their time between the kernels.
+    "cpp_wrapper": True,
+    "size_asserts": False,
+    # It then draws the same random numbers as the uncompiled function.
+    "fallback_random": True,
+    "compile_threads": 1,
+}
+_is_suspended = False
+
+
+class Compiled:
+    """It compiles at its first call, so a copy or a pickle holds only the function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._compiled: Callable[..., Any] | None = None
+        self._settings: tuple[Any, Any] = (None, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.function,)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        arguments = tuple(map(self._as_input, arguments))
+        options = {name: self._as_input(value) for name, value in options.items()}
+        if _is_suspended:
+            return self.function(*arguments, **options)
+        try:
+            if self._compiled:
+                return self._compiled(*arguments, **options)
+            with clock.standing_still():
+                self._compiled = _compiled(self.function)
+                return self._compiled(*arguments, **options)
+        except Exception as error:
+            if type(error).__name__ != "FailOnRecompileLimitHit":
+                raise
+            raise SeedbedError(
+                "a compiled function had to be compiled again and again, as a Python number or a "
+                "shape in it keeps changing. Pass such a number as a float argument or a tensor, "
+                "or change it outside the function. The log says which it is."
+            ) from error
+
+    def _as_input(self, value: Any) -> Any:
+        """A float would be compiled in, and each trial of a search would compile for itself."""
+        if isinstance(value, float):
+            return torch.scalar_tensor(value)
+        if not isinstance(value, Settings):
+            return value
+        if value is not self._settings[0]:
+            floats = {name: self._as_input(x) for name, x in value if isinstance(x, float)}
+            self._settings = value, value.model_copy(update=floats)
+        return self._settings[1]
+
+
+def compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function of tensors, which may hold the backward pass and the optimiser's step.
+
+    A float argument reaches it as a tensor, and so does each float in a `Settings` argument.
+    """
+    return Compiled(function)
+
+
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    if os.environ.get("TORCHDYNAMO_DISABLE") == "1":
+        return function
+    if not cpp_compiler():
+        print(f"Notice: {NO_COMPILER}.")
+        return function
+    from torch._dynamo import config
+
+    # Both switches are private. Without the first, a backward pass is left out of the
+    # graph. Without the second, it would go on uncompiled, with other bits than after a resume.
+    config.trace_autograd_ops = config.fail_on_recompile_limit_hit = True
+    # With dynamic shapes, the bits would depend on the shapes that a process has met before.
+    return torch.compile(function, dynamic=False, backend=_inductor)
+
+
+def _inductor(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
+    """Torch's own backend, behind a guard against a fault of torch 2.13 that gives no error."""
+    from torch import _inductor
+
+    for node in graph.graph.find_nodes(op="placeholder"):
+        traced = node.meta["example_value"]
+        is_scalar = torch.is_tensor(traced) and (traced.ndim, traced.dtype) == (0, torch.float64)
+        if is_scalar and traced._version > 0:
+            raise SeedbedError(
+                f"torch would lose the changes to {node.name}, a single float64 that the compiled "
+                "function changes in place. Make it float32, or give it the shape (1,)."
+            )
+    return _inductor.compile(graph, inputs, OPTIONS)
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Within it, neither `seedbed.compile` nor `torch.compile` has an effect."""
+    global _is_suspended
+    before, _is_suspended = _is_suspended, True
+    try:
+        with ExitStack() as stack:
+            if "torch._dynamo" in sys.modules:  # It takes seconds to import.
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            yield
+    finally:
+        _is_suspended = before
+
+
+def start_afresh() -> None:
+    """Torch compiles by what it has met before, so a run must not see its job's earlier runs."""
+    if "torch._inductor.compile_fx" in sys.modules:
+        torch.compiler.reset()
+
+
+def share_cache() -> None:
+    """Torch's own folder is in /tmp, which nodes do not share, and holds one kind of CPU's code."""
+    with suppress(OSError, RuntimeError):
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folder = home / "seedbed/inductor" / digest_of(of_cpu())
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
