@@ -71,7 +71,7 @@ class Method(seedbed.Agent):
         return self.spaces.actions(self.best_actions(self.spaces.observations(observations))), None
 
     def best_actions(self, observations: Any) -> Any:
-        return self.q(torch.as_tensor(observations, device=self.device)).cpu().numpy().argmax(1)
+        return self.q(torch.from_numpy(observations).to(self.device)).cpu().numpy().argmax(1)
 
     def epsilon(self) -> float:
         settings: Options = self.settings

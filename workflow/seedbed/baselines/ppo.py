@@ -20,6 +20,7 @@ class Options(seedbed.BaselineSettings):
         "ent_coef": 0.0,
         "normalize_observations": True,
         "normalize_rewards": True,
+        "compile": True,
     }
 
     learning_rate: seedbed.NonNegative = 2.5e-4
@@ -100,7 +101,7 @@ class Method(seedbed.Agent):
         return self.spaces.actions(self.choose(inputs, sampled=not self.deterministic)), None
 
     def choose(self, inputs: Any, sampled: bool) -> Any:
-        outputs = self.actor(torch.as_tensor(inputs, device=self.device)).cpu().numpy()
+        outputs = self.actor(torch.from_numpy(inputs).to(self.device)).cpu().numpy()
         if self.spaces.discrete:
             # The largest logit after Gumbel noise is a draw from the softmax.
             return (outputs + np.random.gumbel(size=outputs.shape) * sampled).argmax(1)
@@ -146,7 +147,7 @@ class Method(seedbed.Agent):
         """Generalised advantage estimation. A time limit ends the sum, but not the task's value."""
         gamma, gae_lambda = self.settings.gamma, self.settings.gae_lambda
         values, next_values = (
-            self.critic(torch.as_tensor(x, device=self.device)).squeeze(2).cpu().numpy()
+            self.critic(torch.from_numpy(x).to(self.device)).squeeze(2).cpu().numpy()
             for x in (inputs, reached)
         )
         advantages = (rewards + gamma * ~terminated * next_values - values).astype(np.float32)
@@ -154,7 +155,7 @@ class Method(seedbed.Agent):
         for step in reversed(range(len(rewards) - 1)):
             advantages[step] += decays[step] * advantages[step + 1]
         columns = inputs, actions, advantages, values
-        batch = [torch.as_tensor(x, device=self.device).flatten(0, 1) for x in columns]
+        batch = [torch.from_numpy(x).to(self.device).flatten(0, 1) for x in columns]
         return [*batch, self.log_probs_and_entropy(*batch[:2])[0]]
 
     def log_probs_and_entropy(self, inputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:

@@ -81,7 +81,7 @@ class Method(seedbed.Agent):
             observations, actions, *outcomes = self.collect()
         with self.timer("learn"):
             columns, history = (observations, actions, self.lambda_returns(*outcomes)), []
-            batch = [torch.as_tensor(x, device=self.device).flatten(0, 1) for x in columns]
+            batch = [torch.from_numpy(x).to(self.device).flatten(0, 1) for x in columns]
             for _ in range(settings.update_epochs):
                 for rows in torch.randperm(len(batch[0])).tensor_split(settings.num_minibatches):
                     minibatch = [column[rows] for column in batch]
@@ -93,7 +93,7 @@ class Method(seedbed.Agent):
         return self.spaces.actions(values.argmax(1)), None
 
     def values(self, observations: Any) -> Any:
-        return self.q(torch.as_tensor(observations, device=self.device)).cpu().numpy()
+        return self.q(torch.from_numpy(observations).to(self.device)).cpu().numpy()
 
     def epsilon(self) -> float:
         settings: Options = self.settings

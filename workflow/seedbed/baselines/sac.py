@@ -116,7 +116,7 @@ class Method(seedbed.Agent):
 
     @torch.no_grad()
     def choose(self, observations: Any, sampled: bool) -> Any:
-        drawn, _, _ = self.actor.draw(torch.as_tensor(observations, device=self.device), sampled)
+        drawn, _, _ = self.actor.draw(torch.from_numpy(observations).to(self.device), sampled)
         return drawn.tanh().cpu().numpy()
 
     def take_step(self) -> None:

@@ -25,13 +25,16 @@ OPTIONS: dict[str, Any] = {
     "fallback_random": True,
     "compile_threads": 1,
 }
-_is_suspended = False
+CACHE = "TORCHINDUCTOR_CACHE_DIR"
+_is_suspended = _is_in_use = False
 
 
 class Compiled:
     """It compiles at its first call, so a copy or a pickle holds only the function."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        global _is_in_use
+        _is_in_use = True
         self.function = function
         self._compiled: Callable[..., Any] | None = None
         self._settings: tuple[Any, Any] = (None, None)
@@ -82,12 +85,21 @@ def compile(function: Callable[..., Any]) -> Callable[..., Any]:
     return Compiled(function)
 
 
+def _compiler() -> str | None:
+    return None if os.environ.get("TORCHDYNAMO_DISABLE") == "1" else cpp_compiler()
+
+
+def facts() -> dict[str, str]:
+    """For a run's provenance, as the compiler decides how its numbers are rounded."""
+    return {"seedbed.compile": _compiler() or "uncompiled"} if _is_in_use else {}
+
+
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    if os.environ.get("TORCHDYNAMO_DISABLE") == "1":
+    if not _compiler():
+        if not cpp_compiler():
+            print(f"Notice: {NO_COMPILER}.")
         return function
-    if not cpp_compiler():
-        print(f"Notice: {NO_COMPILER}.")
-        return function
+    _share_cache()
     from torch._dynamo import config
 
     # Both switches are private. Without the first, a backward pass is left out of the
@@ -132,11 +144,13 @@ def start_afresh() -> None:
         torch.compiler.reset()
 
 
-def share_cache() -> None:
-    """Torch's own folder is in /tmp, which nodes do not share, and holds one kind of CPU's code."""
+def _share_cache() -> None:
+    """Torch's own folder is in /tmp, which nodes do not share. Code suits one kind of CPU only."""
+    if not Path(os.environ.get(CACHE, "torchinductor_")).name.startswith("torchinductor_"):
+        return  # Set by the user, and not by an import of torch.
     with suppress(OSError, RuntimeError):
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         folder = home / "seedbed/inductor" / digest_of(of_cpu())
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
-            os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
+            os.environ[CACHE] = str(folder)

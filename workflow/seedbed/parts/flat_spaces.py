@@ -22,7 +22,7 @@ class FlatSpaces:
     def observations(self, batch: Any) -> Any:
         """A new float32 array with a row for each env. Discrete parts become one-hot."""
         if isinstance(self._observation, spaces.Box):
-            return batch.reshape(len(batch), -1).astype(np.float32)
+            return (batch if batch.ndim == 2 else batch.reshape(len(batch), -1)).astype(np.float32)
         rows = [spaces.flatten(self._observation, x) for x in iterate(self._batch, batch)]
         return np.array(rows, np.float32)
 
@@ -38,7 +38,7 @@ class FlatSpaces:
         """For the env, from choices that count from 0, or from vectors, which it clips."""
         space = self._action
         if self.discrete:
-            return rows + space.start
+            return rows + space.start if space.start else rows
         clipped = np.minimum(np.maximum(rows.reshape(-1, *space.shape), space.low), space.high)
         return (clipped if space.dtype.kind == "f" else clipped.round()).astype(space.dtype)
 

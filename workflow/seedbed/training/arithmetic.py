@@ -7,6 +7,7 @@ import torch
 from numpy.lib.introspect import opt_func_info
 
 from seedbed.kernels import jit
+from seedbed.parts import compiling
 from seedbed.runs import provenance
 from seedbed.study.spec import Spec
 
@@ -32,6 +33,7 @@ def facts(spec: Spec) -> dict[str, Any]:
             "numba": jit.CPU,
             "numpy": " ".join(sorted(numpy)),
             "torch": torch.backends.cpu.get_cpu_capability(),
+            **(compiling.facts() if spec.native_spaces else {}),
         },
     }
 

@@ -13,14 +13,19 @@ import cloudpickle
 import numpy as np
 import torch
 
+from seedbed.parts import torch_compiled
+
 PICKLED = "pickled"
 """The only key in the policy.pt of a policy with classes of its own."""
 _BLOCK = 2**20
 _given: ContextVar[Mapping[str, Any]] = ContextVar("given")
 
 
-def dumps(value: Any, outside: Mapping[str, Any] | None = None, gradients: bool = False) -> bytes:
-    """The objects in `outside` are saved by their names alone, and given again to `loads`."""
+def dumps(value: Any, outside: Mapping[str, Any] | None = None, to_train: bool = False) -> bytes:
+    """The objects in `outside` are saved by their names alone, and given again to `loads`.
+
+    `to_train` keeps what only further training needs: gradients, and `torch.compile`.
+    """
     names = {id(item): name for name, item in (outside or {}).items()}
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -38,11 +43,11 @@ def dumps(value: Any, outside: Mapping[str, Any] | None = None, gradients: bool 
             if getattr(type(obj), "__getstate__", None) is torch.optim.Optimizer.__getstate__:
                 state = {name: value for name, value in vars(obj).items() if name != "step"}
                 return object.__new__, (type(obj),), state
-            if gradients and isinstance(obj, torch.nn.Parameter) and obj.grad is not None:
+            if to_train and isinstance(obj, torch.nn.Parameter) and obj.grad is not None:
                 return _with_gradient, (*obj.__reduce_ex__(cloudpickle.DEFAULT_PROTOCOL), obj.grad)
             if _forwards_attributes(type(obj)):
                 return object.__new__, (type(obj),), vars(obj), None, None, filled
-            return super().reducer_override(obj)
+            return torch_compiled.reduced(obj, to_train) or super().reducer_override(obj)
 
     module, buffer = types.ModuleType("pickle"), io.BytesIO()
     vars(module).update(Pickler=Pickler, dump=cloudpickle.dump)

@@ -11,6 +11,7 @@ from torch import nn
 
 from seedbed.errors import described
 from seedbed.kernels.state import NotCheckpointable
+from seedbed.parts import torch_compiled
 from seedbed.training import pickling
 
 LARGE_BYTES = 2**20
@@ -49,7 +50,7 @@ class Contents(cloudpickle.Pickler):  # type: ignore[misc]
         elif isinstance(obj, np.ndarray | torch.Tensor):
             self._count(obj.nbytes)
         else:
-            return super().reducer_override(obj)
+            return torch_compiled.reduced(obj, False) or super().reducer_override(obj)
         return tuple, ()
 
 
