@@ -113,6 +113,10 @@ def add_import(grid: Grid, label: str, source: Import, gathered: Gathered) -> st
     gathered.notices += imported.notices
     gathered.faults += imported.faults
     gathered.runs += [_imported(label, run, grid, gathered) for run in imported.runs]
+    gathered.runs += [
+        RunResult(label, env, None, "not_applicable", reason=reason)
+        for env, reason in imported.left_out.items()
+    ]
     return "the import has no run on this env"
 
 

@@ -11,9 +11,10 @@ Frames = NDArray[np.uint8]
 
 
 class Atari(gymnasium.Wrapper[Frames, Any, Frames, Any]):
-    """Shows the last frames of a game, grey and small. An episode is a whole game, all lives.
+    """Shows the last frames of a game, grey and small.
 
-    Rewards pass unchanged: `clip_rewards` only asks training to learn from their signs.
+    Rewards pass unchanged: `clip_rewards` only asks training to learn from their signs. With
+    `terminal_on_life_loss` a lost life ends the learner's episode, and `reset` then plays on.
     """
 
     def __init__(
@@ -24,6 +25,7 @@ class Atari(gymnasium.Wrapper[Frames, Any, Frames, Any]):
         stack_size: int = 4,
         noop_max: int = 30,
         clip_rewards: bool = True,
+        terminal_on_life_loss: bool = False,
     ) -> None:
         super().__init__(env)
         made_with = env.unwrapped.spec.kwargs if env.unwrapped.spec else {}
@@ -38,6 +40,10 @@ class Atari(gymnasium.Wrapper[Frames, Any, Frames, Any]):
         self.stack_size = stack_size
         self.noop_max = noop_max
         self.learns_from_reward_signs = clip_rewards
+        self.terminal_on_life_loss = terminal_on_life_loss
+        self._lives = 0
+        self._at_lost_life: dict[str, Any] | None = None
+        """The info, while the game waits to go on."""
         shape = (stack_size, screen_size, screen_size)
         self.observation_space = spaces.Box(0, 255, shape, np.uint8)
         height, width = env.observation_space.shape or ()
@@ -48,12 +54,16 @@ class Atari(gymnasium.Wrapper[Frames, Any, Frames, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Frames, dict[str, Any]]:
+        waiting, self._at_lost_life = self._at_lost_life, None
+        if waiting is not None and seed is None:
+            return self._stack, waiting
         # Seeding the emulator for every game lets a resumed run play that game again exactly.
         seed = int(self.np_random.integers(2**63)) if seed is None else seed
         screen, info = self.env.reset(seed=seed, options=options)
         for _ in range(self.np_random.integers(self.noop_max) + 1 if self.noop_max else 0):
             screen, _, _, _, info = self.env.step(self._noop())
         self._stack = np.stack([self._shrunk(screen)] * self.stack_size)
+        self._lives = info["lives"]
         return self._stack, info
 
     def step(self, action: Any) -> tuple[Frames, float, bool, bool, dict[str, Any]]:
@@ -67,6 +77,9 @@ class Atari(gymnasium.Wrapper[Frames, Any, Frames, Any]):
         # Many games draw a sprite only in every other frame.
         newest = self._shrunk(np.maximum(screens[-2:][0], screen))
         self._stack = np.concatenate([self._stack[1:], newest[None]])
+        has_lost, self._lives = 0 < info["lives"] < self._lives, info["lives"]
+        if self.terminal_on_life_loss and has_lost and not (terminated or truncated):
+            terminated, self._at_lost_life = True, info
         return self._stack, total, terminated, truncated, info
 
     def _noop(self) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
-from seedbed.envs.making import ATARI, GymEnv, layers_of, make_env
-from seedbed.study.env import Wrapper
+from seedbed.envs.making import GymEnv, layers_of, make_env
+from seedbed.study.env import ATARI, Wrapper
 
 
 class Game(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -12,16 +12,15 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from seedbed.envs.families import EXTRAS, complete_imported, family_of
 from seedbed.envs.masks import ActionMask
-from seedbed.envs.suites import EXTRAS, complete_imported, suite_of
 from seedbed.errors import SeedbedError
-from seedbed.study.env import Wrapper
+from seedbed.study.env import ATARI, Wrapper
 from seedbed.study.importing import allow_local_imports, load_object
 from seedbed.study.settings import SMALLEST_IMAGE_SIDE, Image
 
 GymEnv = gymnasium.Env[Any, Any]
 
-ATARI = "Atari"
 _registered_by: dict[str, str] = {}
 """For the ids that a `module:Id` has brought in so far, that module."""
 
@@ -42,8 +41,8 @@ def register(env_id: str) -> str:
         before = set(gymnasium.registry)
         importlib.import_module(module)
         _registered_by.update(dict.fromkeys(gymnasium.registry.keys() - before, module))
-    elif (suite := suite_of(name)) and not _is_users(name):
-        for needed in suite.modules:
+    elif (family := family_of(name)) and not _is_users(name):
+        for needed in family.modules:
             importlib.import_module(needed)
     elif name in _registered_by:
         # Its job would not import the other entry's module.
@@ -55,7 +54,7 @@ def register(env_id: str) -> str:
 
 
 def _is_users(name: str) -> bool:
-    """Whether an id that begins like a suite's has been registered with other code."""
+    """Whether an id that begins like a family's has been registered with other code."""
     if name not in _registered_by:
         return False
     return builder_of(name).partition(".")[0] not in EXTRAS

@@ -11,6 +11,7 @@ from seedbed.files import stamp, writing_atomically
 from seedbed.imports.attempts import is_table
 from seedbed.imports.outcomes import Imported, Scoring
 from seedbed.imports.paths import imported_files, matches
+from seedbed.imports.published import published_runs
 from seedbed.runs.provenance import installed_version
 from seedbed.study.grid import Import
 from seedbed.study.model import Study
@@ -21,6 +22,8 @@ CACHE = Path(".snakemake/seedbed/imports")
 
 
 def import_runs(label: str, source: Import, study: Study) -> Imported:
+    if source.is_published:
+        return published_runs(label, source, study)
     with _naming(label):
         kept = _cache_file(label, source, study)
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
@@ -41,7 +44,7 @@ def check(label: str, source: Import, study: Study, up_to_mb: float) -> Counter[
     """The runs on each env. It reads tables of that size in all, but no folders of logs."""
     with _naming(label):
         size = sum(path.stat().st_size for path, _, _ in matches(source))
-        if size >= up_to_mb * 10**6 or not is_table(source):
+        if not source.is_published and (size >= up_to_mb * 10**6 or not is_table(source)):
             return None
     imported = import_runs(label, source, study)
     if imported.faults:
@@ -52,7 +55,10 @@ def check(label: str, source: Import, study: Study, up_to_mb: float) -> Counter[
 def _cache_file(label: str, source: Import, study: Study) -> Path:
     """Its stem is the entry's, and its suffix is of all that the result depends on."""
     settings = source.model_dump_json(), study.model_dump_json(include={"envs", "score"})
-    code = text_fingerprint("imports", "runs"), *map(installed_version, ("numpy", "pandas"))
+    code = (
+        text_fingerprint("imports", "runs", "study"),
+        *map(installed_version, ("numpy", "pandas")),
+    )
     state = digest_of([settings, code, list(map(stamp, imported_files(source)))])
     return CACHE / f"{digest_of([study.name, label])}.{state}"
 

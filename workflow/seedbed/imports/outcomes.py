@@ -31,6 +31,8 @@ class ImportedRun:
 class Imported:
     runs: list[ImportedRun] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The envs on which it is not to be compared, each with the reason."""
     faults: list[str] = field(default_factory=list)
     """Why it has no result, if it has none."""
 
@@ -53,7 +55,8 @@ class Scoring:
             for (env, seed), found in attempts.by_run.items()
         ]
         notices = dict.fromkeys([*attempts.notices, *self._notices])
-        return Imported(runs, [f"{self._label}: {text}." for text in notices], self._faults(runs))
+        told = [f"{self._label}: {text}." for text in notices]
+        return Imported(runs, told, faults=self._faults(runs))
 
     def _faults(self, runs: list[ImportedRun]) -> list[str]:
         if any(run.status in ("completed", "diverged") for run in runs):

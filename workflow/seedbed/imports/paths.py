@@ -63,6 +63,8 @@ def imported_files(source: Import) -> list[Path]:
 
 def matches(source: Import) -> list[tuple[Path, str | None, int | None]]:
     """Each path that the source names, with the env and seed in its name."""
+    if source.is_published:
+        return []
     path = Path(source.source).expanduser()
     if path.exists():
         return [(path, None, None)]

@@ -33,7 +33,8 @@ class ImportedFiles:
         made: list[Path] = []
         for variant in self._grid.variants:
             if source := variant.imports:
-                own = [path for path in map(self._output, self._paths(source)) if path]
+                paths = [] if source.is_published else self._paths(source)
+                own = [path for path in map(self._output, paths) if path]
                 if not own:
                     from seedbed.imports.cache import check
 

@@ -3,9 +3,12 @@
 import contextlib
 import json
 import math
+import shlex
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +17,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import parse_env_id
 
+from seedbed.envs.families import EXTRAS
 from seedbed.envs.lives import ends_at_lost_lives
 from seedbed.envs.making import (
-    ATARI,
     GymEnv,
     builder_of,
     image_of,
@@ -26,11 +29,11 @@ from seedbed.envs.making import (
     wrapper_path,
 )
 from seedbed.envs.masks import choices_of, is_shifted
-from seedbed.envs.suites import EXTRAS
 from seedbed.errors import SeedbedError, described, listed, suggest
 from seedbed.planning.episodes import unreached_limit, with_last_limit
-from seedbed.study.env import Wrapper
+from seedbed.study.env import ATARI, REPEAT, Wrapper
 from seedbed.study.fingerprint import fingerprint_module, fingerprint_settings, is_installed
+from seedbed.study.frames import USUAL_SKIP
 from seedbed.study.settings import Actions, EnvShape
 
 # Adding an id here changes what `backend: auto` means for it, which would retrain stored runs.
@@ -106,9 +109,25 @@ def _with_preprocessing(
         or (registered.kwargs | dict(kwargs)).get("obs_type") == "ram"
         or any(uses.endswith("AtariPreprocessing") for uses in named)
     ):
-        return dict(kwargs), list(wrappers)
+        return dict(kwargs), [x for x in wrappers if _repeats(x) != 1]
+    times = _repeats(wrappers[0]) if wrappers else None
     added = [] if ATARI in named else [Wrapper(uses=ATARI)]
-    return {"frameskip": 1, "obs_type": "grayscale", **kwargs}, [*added, *wrappers]
+    kept = [*added, *wrappers[bool(times) :]]
+    if times:
+        kept = [_with_frame_skip(x, times) if x.uses == ATARI else x for x in kept]
+    return {"frameskip": 1, "obs_type": "grayscale", **kwargs}, kept
+
+
+def _repeats(wrapper: Wrapper) -> int | None:
+    return wrapper.kwargs.get("num_repeats") if wrapper.uses == REPEAT else None
+
+
+def _with_frame_skip(atari: Wrapper, times: int) -> Wrapper:
+    """It holds the action itself, as it needs the last two frames."""
+    if (own := atari.kwargs.get("frame_skip", times)) != times:
+        raise SeedbedError(f"action_repeat is {times}, but frame_skip is {own}. Set only the first")
+    skip = {} if times == USUAL_SKIP else {"frame_skip": times}
+    return Wrapper(uses=ATARI, kwargs=atari.kwargs | skip)
 
 
 @dataclass(frozen=True)
@@ -216,5 +235,14 @@ def _missing_extra(error: Exception) -> str | None:
     if isinstance(error, gymnasium.error.DependencyNotInstalled | ModuleNotFoundError):
         for package, extra in EXTRAS.items():
             if package in str(error).lower():
-                return f"needs the '{extra}' extra. In the checkout: pip install -e '.[{extra}]'"
+                return f"needs the '{extra}' extra. Install it with: {_install_command(extra)}"
     return None
+
+
+def _install_command(extra: str) -> str:
+    """Of the extra's own packages, which is right wherever Seedbed itself came from."""
+    marked = (line.partition(";") for line in metadata.requires("seedbed") or [])
+    needed = [
+        name.strip() for name, _, marker in marked if f"'{extra}'" in marker.replace('"', "'")
+    ]
+    return shlex.join([sys.executable, "-m", "pip", "install", *needed])

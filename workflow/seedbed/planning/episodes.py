@@ -7,9 +7,9 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import TimeLimit
 
+from seedbed.envs.families import built_in_limit
 from seedbed.envs.making import GymEnv, layers_of, wrapper_path
 from seedbed.envs.masks import MASK, ActionMask, random_action
-from seedbed.envs.suites import built_in_limit
 from seedbed.study.env import Wrapper
 from seedbed.study.importing import load_object
 

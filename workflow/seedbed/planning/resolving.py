@@ -9,14 +9,15 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.cells import CellResolver
-from seedbed.planning.parameters import CellRequest, levels_of, most_particular
+from seedbed.planning.parameters import CellRequest, at, levels_of, most_particular
 from seedbed.planning.searches import refuse_unequal_budgets, start_searches
 from seedbed.study.grid import Cell, Grid, Import, Variant
-from seedbed.study.loading import parse_overrides
+from seedbed.study.loading import load_suite, parse_overrides
 from seedbed.study.model import AlgorithmEntry, Study
 from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.spec import RESULTS
 from seedbed.study.values import as_text
+from seedbed.suites.readings import readings
 
 MAX_CELLS = 5_000
 
@@ -56,6 +57,7 @@ class _Resolver:
             cells=cells,
             notices=list(dict.fromkeys([*notices, *_shared_runs(cells)])),
             results=self.results,
+            suite=load_suite(self.study.suite) if self.study.suite else None,
             searches=searches,
             focus=focus,
         )
@@ -90,7 +92,12 @@ class _Resolver:
             steps = {
                 env: most_particular(levels_of(self.study, entry, env), "steps") for env in envs
             }
-            source = Import(source=entry.imports, reads=entry.reads, steps=steps)
+            source = Import(
+                source=entry.imports, reads=entry.reads, steps=steps, is_published=not entry.files
+            )
+            if source.is_published:
+                with at(f"algorithms.{name}.published"):
+                    readings(source, self.study)
             yield Variant(label=name, entry=name, imports=source)
             return
         for env, level in entry.envs.items():

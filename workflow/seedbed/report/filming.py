@@ -10,9 +10,9 @@ import imageio_ffmpeg
 import numpy as np
 import torch
 
+from seedbed.envs.families import frames_per_second
 from seedbed.envs.lives import Game
 from seedbed.envs.making import GymEnv, make_env, register
-from seedbed.envs.suites import frames_per_second
 from seedbed.errors import SeedbedError
 from seedbed.kernels.streams import evaluation_env_seed
 from seedbed.training.loading import Policy

@@ -1,9 +1,10 @@
 """An entry under `envs` in a study."""
 
 import math
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from seedbed.errors import suggest
 from seedbed.study.level import Level
@@ -11,6 +12,9 @@ from seedbed.study.values import Count, Params, Real, Section, Text, as_list, as
 
 RETURN = "return"
 """The metric that every env has."""
+REPEAT = "RepeatAction"
+"""Gymnasium's wrapper, which `action_repeat` stands for."""
+ATARI = "Atari"
 INFINITE = (math.inf, -math.inf, "inf", "-inf")
 
 
@@ -26,6 +30,11 @@ class Wrapper(Section):
     @classmethod
     def _from_name(cls, given: Any) -> Any:
         return {"uses": given} if isinstance(given, str) else given
+
+    @property
+    def name(self) -> str:
+        """Without its module."""
+        return re.split("[:.]", self.uses)[-1]
 
 
 Wrappers = Annotated[list[Wrapper], BeforeValidator(lambda given: as_list(given or []))]
@@ -81,7 +90,9 @@ class Env(Level):
     """The Gymnasium id, if the entry's key is only a label. `module:Id` imports `module` first."""
     kwargs: Params = {}
     """Keyword arguments of `gymnasium.make`."""
-    wrappers: Wrappers = []
+    action_repeat: Annotated[Count, Field(le=10_000)] | None = None
+    """Frames for which each action is held; their rewards are summed. On Atari, its frame skip."""
+    wrappers: Wrappers = Field(default=[], validate_default=True)
     """Wrappers, innermost first. Reported returns are the env's own, from beneath them."""
     action_mask: Text | None = None
     """Where the legal actions are: a key of `info`, or the name of a method of the env."""
@@ -109,6 +120,17 @@ class Env(Level):
         variant = self.evaluate_on.get(self.scored_by.variant or "", EnvVariant())
         return variant.deterministic and not variant.changes_env
 
+    @field_validator("wrappers")
+    @classmethod
+    def _repeat_is_innermost(cls, wrappers: list[Wrapper], info: ValidationInfo) -> list[Wrapper]:
+        if not (times := info.data.get("action_repeat")):
+            return wrappers
+        repeat = Wrapper(uses=REPEAT, kwargs={"num_repeats": times})
+        others = [wrapper for wrapper in wrappers if wrapper != repeat]
+        if any(wrapper.name == REPEAT for wrapper in others):
+            raise ValueError(f"{REPEAT} does what action_repeat does; remove one of the two")
+        return [repeat, *others]
+
     @field_validator("metrics", mode="before")
     @classmethod
     def _info_from_name(cls, given: Any) -> Any:
@@ -126,6 +148,17 @@ class Env(Level):
         if (name := self.scored_by.variant) and name not in self.evaluate_on:
             hint = suggest(name, self.evaluate_on)
             raise ValueError(f"scored_by.variant: '{name}' is not under evaluate_on. {hint}")
+        return self
+
+    @model_validator(mode="after")
+    def _sums_see_every_frame(self) -> Self:
+        for name, metric in self.metrics.items():
+            if metric.reduce == "sum" and (self.action_repeat or 1) > 1:
+                raise ValueError(
+                    f"metrics.{name}: under action_repeat, only the `info` of an action's last "
+                    "frame is seen, so a sum would be too small. Let the env keep the total, "
+                    "and use `reduce: last`"
+                )
         return self
 
     @field_validator("score_range", "bounds")

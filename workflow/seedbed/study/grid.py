@@ -13,6 +13,7 @@ from seedbed.study.model import Study
 from seedbed.study.reads import Measure, Reads
 from seedbed.study.resources import Resources
 from seedbed.study.spec import RESULTS, Spec
+from seedbed.study.suite import Suite
 from seedbed.study.tuning import Space
 
 
@@ -21,6 +22,8 @@ class Import(BaseModel):
     reads: Reads
     steps: dict[str, int | None]
     """The budget on each of the study's envs, and under "" on any other."""
+    is_published: bool = False
+    """Then `source` is the method's name."""
 
 
 class Cell(BaseModel):
@@ -124,6 +127,7 @@ class Grid(BaseModel):
     cells: list[Cell]
     notices: list[str]
     results: Path = RESULTS
+    suite: Suite | None = None
     searches: list[Search] = []
     focus: list[str] = []
     """The labels that `statistics.focus` names."""
@@ -135,6 +139,11 @@ class Grid(BaseModel):
     @property
     def measure(self) -> Measure:
         return self.study.score
+
+    @property
+    def published(self) -> dict[str, Import]:
+        """By label."""
+        return {x.label: x.imports for x in self.variants if x.imports and x.imports.is_published}
 
     @property
     def adds_seeds(self) -> bool:

@@ -12,7 +12,7 @@ class Level(Section):
     """Settings that resolve from the general to the particular."""
 
     steps: Count | None = None
-    """Env steps per run; 100,000 if set nowhere."""
+    """Env steps per run, which are the agent's decisions; the suite's or 100,000 if set nowhere."""
     device: Device | None = None
     """Where networks compute; `cpu` if set nowhere."""
     backend: Literal["auto", "gymnasium"] | None = None

@@ -9,9 +9,10 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from seedbed.errors import SeedbedError
+from seedbed.errors import SeedbedError, suggest
 from seedbed.study.model import Study
-from seedbed.study.values import NUMBER, parse_number
+from seedbed.study.suite import Suite, shipped_suites
+from seedbed.study.values import NUMBER, merged, parse_number
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -60,12 +61,6 @@ def read_text(path: Path) -> str:
         raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _merged(base: Any, override: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(override, dict)):
-        return override
-    return base | {key: _merged(base.get(key), value) for key, value in override.items()}
-
-
 def parse_study_file(path: Path) -> dict[Any, Any]:
     if not isinstance(content := parse_yaml(read_text(path), path), dict):
         raise SeedbedError(f"{path}: expected keys such as 'envs' and 'algorithms'")
@@ -76,13 +71,31 @@ def load_study(files: Sequence[Path], overrides: Mapping[str, Any] | None = None
     """Later files override earlier ones key by key, and `overrides` override them all."""
     content: dict[Any, Any] = {}
     for path in files:
-        content = _merged(content, parse_study_file(path))
-    content = _merged(content, dict(overrides or {}))
-    # A place for YAML anchors that nothing else reads.
-    content = {key: value for key, value in content.items() if not str(key).startswith("x-")}
+        content = merged(content, parse_study_file(path))
+    content = merged(content, dict(overrides or {}))
     if files:
         content.setdefault("name", files[0].stem)
-    return validated(Study, content)
+    if isinstance(name := content.get("suite"), str):
+        suite = load_suite(name)
+        try:
+            content = suite.beneath(content)
+        except ValueError as error:
+            raise SeedbedError(str(error)) from None
+    return validated(Study, _without_anchors(content))
+
+
+def _without_anchors(content: dict[Any, Any]) -> dict[Any, Any]:
+    """Keys that begin with `x-` are a place for YAML anchors, which nothing else reads."""
+    return {key: value for key, value in content.items() if not str(key).startswith("x-")}
+
+
+def load_suite(name: str) -> Suite:
+    """A shipped one by its name, or else a file."""
+    path = shipped_suites().get(name, Path(name).expanduser())
+    if not path.is_file():
+        hint = suggest(name, shipped_suites())
+        raise SeedbedError(f"suite: '{name}' is neither a shipped suite nor a file. {hint}")
+    return validated(Suite, _without_anchors(parse_study_file(path)), name)
 
 
 def validated(model: type[Model], content: Any, where: str = "") -> Model:
@@ -120,7 +133,7 @@ def parse_overrides(settings: Sequence[str]) -> dict[str, Any]:
         key, has_value, value = setting.partition("=")
         if not has_value:
             raise SeedbedError(f"expected KEY=VALUE after --config, not '{setting}'")
-        overrides = _merged(overrides, {key: parse_yaml(value, f"--config {key}")})
+        overrides = merged(overrides, {key: parse_yaml(value, f"--config {key}")})
     return overrides
 
 

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from seedbed.study.env import Env, ScoredBy, Wrappers
+from seedbed.study.frames import frames_per_step
 from seedbed.study.level import Level
 from seedbed.study.reads import Measure, Reads
 from seedbed.study.report import Report
@@ -21,7 +22,7 @@ from seedbed.study.values import (
     Text,
     as_list,
     as_mapping,
-    refuse_repeats,
+    named,
 )
 
 DEFAULT_STEPS = 100_000
@@ -32,14 +33,16 @@ Profiler = Literal["cprofile", "line", "sampling"]
 
 
 class AlgorithmEntry(Level):
-    """An entry under `algorithms`. Give one of `uses`, `command` and `import`, or none."""
+    """An entry under `algorithms`. Give one of `uses`, `command`, `import` and `published`."""
 
     uses: Text | None = None
     """A built-in algorithm or `module:Class`; the entry's key if unset."""
     command: str | list[Text] | None = None
     """A command with `{env}`, `{seed}`, `{steps}`, `{out}` and its `params` as placeholders."""
-    imports: Text | None = Field(default=None, alias="import")
+    files: Text | None = Field(default=None, alias="import")
     """A table of results, or a pattern of run folders with `{env}` and `{seed}`."""
+    published: Text | None = None
+    """A method whose scores Seedbed ships; `seedbed suites` lists them."""
     envs: Annotated[dict[Text, Level], BeforeValidator(as_mapping)] = {}
     """Settings of this algorithm on single envs."""
     wrappers: Wrappers = []
@@ -59,7 +62,8 @@ class AlgorithmEntry(Level):
 
     @model_validator(mode="after")
     def _keys_fit_kind(self) -> Self:
-        kinds = {"uses": self.uses, "command": self.command, "import": self.imports}
+        kinds = {"uses": self.uses, "command": self.command, "import": self.files}
+        kinds["published"] = self.published
         given = [key for key, value in kinds.items() if value is not None]
         if len(given) > 1:
             raise ValueError(f"'{given[0]}' and '{given[1]}' exclude each other")
@@ -74,12 +78,18 @@ class AlgorithmEntry(Level):
             "command": [],
             "import": ["params", "sweep", "tune", "sources", "conda", "timeout"],
         }
+        unused["published"] = [*unused["import"], "reads"]
         for key in unused[kind]:
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"'{key}' has no effect together with '{kind}'")
         if isinstance(self.tune, dict) and (both := self.tune.keys() & self.sweep.keys()):
             raise ValueError(f"'{min(both)}' is both swept and tuned")
         return self
+
+    @property
+    def imports(self) -> str | None:
+        """Where its results come from, if it is not trained."""
+        return self.files or self.published
 
 
 class Evaluation(Section):
@@ -119,6 +129,8 @@ class Study(Level):
 
     name: Text = "study"
     """Reports go to `results/reports/<name>/`. If unset, the study file's name."""
+    suite: Text | None = None
+    """A name that `seedbed suites` lists, or a suite file. It gives the envs and the protocol."""
     given_seeds: Seeds = Field(default=[1, 2, 3, 4, 5], alias="seeds")
     """A number `n` for seeds 1 to `n`, a list, or `{start, add, max}`."""
     seeds_per_job: Count | Literal["auto"] = "auto"
@@ -127,9 +139,9 @@ class Study(Level):
     """Mean return at the last evaluation (`eval`) or of the last 100 training episodes."""
     evaluation: Evaluation = Evaluation()
     """The evaluation protocol."""
-    envs: dict[Text, Env] = {}
-    """A list of Gymnasium ids, or a mapping. A study of imports alone may leave it out."""
-    algorithms: dict[Text, AlgorithmEntry]
+    envs: Annotated[dict[Text, Env], BeforeValidator(named)] = {}
+    """A list of Gymnasium ids or of the suite's tasks, or a mapping. Imports alone need none."""
+    algorithms: Annotated[dict[Text, AlgorithmEntry], BeforeValidator(named)]
     """A mapping from label to entry, or a list of built-in names."""
     tuning: Tuning = Tuning()
     """The budget of the algorithms that have `tune`."""
@@ -155,24 +167,11 @@ class Study(Level):
             raise ValueError("it names a folder: use up to 100 letters, digits, spaces or ._+,=@-")
         return name
 
-    @field_validator("envs", "algorithms", mode="before")
-    @classmethod
-    def _from_names(cls, given: Any) -> Any:
-        if given is None or isinstance(given, dict):
-            return given or {}
-        entries = [
-            pair
-            for item in as_list(given)
-            for pair in (item.items() if isinstance(item, dict) else [(str(item), None)])
-        ]
-        refuse_repeats([name for name, _ in entries])
-        return dict(entries)
-
     @model_validator(mode="after")
     def _has_a_grid(self) -> Self:
         if not self.algorithms:
             raise ValueError("algorithms: is empty, so there is nothing to run")
-        if not self.envs and not all(entry.imports for entry in self.algorithms.values()):
+        if not self.envs and not all(entry.files for entry in self.algorithms.values()):
             raise ValueError("envs: is missing or empty, so there is nothing to run")
         return self
 
@@ -223,6 +222,9 @@ class Study(Level):
     def env(self, name: str) -> Env:
         """Also for one that only an import names."""
         return self.envs.get(name) or Env()
+
+    def frames_per_step(self, env: str) -> int | None:
+        return frames_per_step(env, self.env(env))
 
     def scored_by(self, env: str) -> ScoredBy:
         return self.env(env).scored_by

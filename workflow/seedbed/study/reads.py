@@ -54,10 +54,12 @@ class Reads(Section):
     """A table's decimal mark; needed only where numbers such as `1,234` leave it open."""
     min_fraction: Fraction = 0.9
     """A run whose logs end before this share of `steps` is failed."""
+    counts: Literal["frames", "decisions"] | None = None
+    """What its steps are, on an env that repeats actions: `frames` or `decisions`."""
     step_size: Positive | None = None
-    """Env steps per unit of the logged steps or, in a table that has none, per row."""
+    """Steps per unit of the logged steps or, in a table that has none, per row."""
     first_step: Whole = 0
-    """The env step of the first row of such a table, or of a logged step of 0."""
+    """The step of the first row of such a table, or of a logged step of 0."""
     repeats: Literal["runs", "attempts"] | None = None
     """Whether results that no seed tells apart are several runs, or attempts at one."""
     uses: Text | None = None

@@ -26,6 +26,7 @@ from seedbed.study.resources import Resources
 from seedbed.study.seeds import SequentialSeeds
 from seedbed.study.spaces import AUTO
 from seedbed.study.statistics import Statistics
+from seedbed.study.suite import Suite
 from seedbed.study.tuning import Distribution, Tuning
 from seedbed.study.values import as_text
 
@@ -51,6 +52,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`report.figures.*`": NamedFigure,
     "`report.tables.*`": NamedTable,
     "`profile`": Profile,
+    "A suite file": Suite,
 }
 SHORT_FORMS = {"Reads": ["string"], "Wrapper": ["string"], "Distribution": ["array"]}
 
@@ -72,7 +74,7 @@ def _description(section: type[BaseModel], name: str) -> str | None:
 
 
 def _described(schema: dict[str, Any]) -> dict[str, Any]:
-    for section in SECTIONS.values():
+    for section in (x for x in SECTIONS.values() if x is not Suite):
         keys = schema["$defs"].get(section.__name__, schema)["properties"]
         for name, field in section.model_fields.items():
             if text := _description(section, name):

@@ -94,6 +94,26 @@ def as_mapping(value: Any) -> Any:
     return {} if value is None else value
 
 
+def named(given: Any) -> dict[Any, Any]:
+    """A mapping, or a list of names and mappings as one."""
+    if given is None or isinstance(given, dict):
+        return given or {}
+    entries = [
+        pair
+        for item in as_list(given)
+        for pair in (item.items() if isinstance(item, dict) else [(str(item), None)])
+    ]
+    refuse_repeats([name for name, _ in entries])
+    return dict(entries)
+
+
+def merged(base: Any, override: Any) -> Any:
+    """Mappings key by key; anything else is replaced."""
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {key: merged(base.get(key), value) for key, value in override.items()}
+
+
 def refuse_repeats(items: list[Any]) -> list[Any]:
     for item, times in Counter(map(str, items)).items():
         if times > 1:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from seedbed.study.frames import ATARI_IDS
 
-class Suite(NamedTuple):
+
+class Family(NamedTuple):
     ids: str
     """A pattern for how its ids begin."""
     modules: tuple[str, ...]
@@ -20,29 +22,31 @@ class Suite(NamedTuple):
     extra: str
 
 
-SUITES = (
-    Suite("ALE/|.*NoFrameskip", ("ale_py",), "atari"),
-    Suite("MiniGrid-|BabyAI-", ("minigrid",), "minigrid"),
-    Suite(
+FAMILIES = (
+    Family(ATARI_IDS, ("ale_py",), "atari"),
+    Family("MiniGrid-|BabyAI-", ("minigrid",), "minigrid"),
+    Family(
         "Fetch(Reach|Push|Slide|Pick)|Hand(Reach|Manipulate)|Adroit|(Point|Ant)Maze_|FrankaKitchen",
         ("gymnasium_robotics",),
         "robotics",
     ),
-    Suite("dm_control/", ("dm_control", "shimmy"), "dm-control"),
-    Suite("MinAtar/", ("minatar.gym",), "minatar"),
-    Suite("popgym-", ("popgym",), "popgym"),
+    Family("dm_control/", ("dm_control", "shimmy"), "dm-control"),
+    Family("MinAtar/", ("minatar.gym",), "minatar"),
+    Family("popgym-", ("popgym",), "popgym"),
 )
-EXTRAS = {module.partition(".")[0]: suite.extra for suite in SUITES for module in suite.modules}
+EXTRAS = {
+    module.partition(".")[0]: family.extra for family in FAMILIES for module in family.modules
+}
 EXTRAS |= {"mujoco": "mujoco", "box2d": "box2d"}
 """The extra that installs each package."""
 
 
-def suite_of(name: str) -> Suite | None:
-    return next((suite for suite in SUITES if re.match(suite.ids, name)), None)
+def family_of(name: str) -> Family | None:
+    return next((family for family in FAMILIES if re.match(family.ids, name)), None)
 
 
 def complete_imported(name: str) -> None:
-    """Do what a suite's import leaves undone, whoever imported it."""
+    """Do what a family's import leaves undone, whoever imported it."""
     if name.startswith("MinAtar/") and name not in gymnasium.registry:
         _register_minatar()
     if sys.modules.get("gymnasium_robotics"):

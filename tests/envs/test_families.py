@@ -10,7 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import seedbed
-from seedbed.envs.suites import EXTRAS
+from seedbed.envs.families import EXTRAS
 from seedbed.errors import SeedbedError
 from seedbed.study.loading import parse_yaml
 from small_tasks import Detour, finish, grid_for, outcome, trainer_for
