@@ -8,6 +8,7 @@ from seedbed.analysis.cells import Cells, padded
 from seedbed.analysis.per_env import CURVE_RESAMPLES, NO_BOUNDS
 from seedbed.errors import listed
 from seedbed.statistics.aggregate_scores import aggregate
+from seedbed.statistics.atari5 import estimated_median
 from seedbed.statistics.intervals import Floats
 
 EFFICIENCY_POINTS = 20
@@ -32,7 +33,15 @@ class AcrossEnvs:
             for label in cells.algorithms
             if label not in self.without_floor and any(cells.results(label, e) for e in cells.envs)
         ]
-        self.envs = cells.shared_envs(self.labels) if self.labels else []
+        published = [label for label in self.labels if label in cells.grid.published]
+        # One published method with few tasks must not take the others from everyone.
+        own = [label for label in self.labels if label not in published]
+        widest = max((cells.shared_envs([*own, x]) for x in published), key=len, default=[])
+        self.envs = widest or (cells.shared_envs(own) if own else [])
+        self.with_fewer_envs = [
+            x for x in published if not set(self.envs) <= set(cells.shared_envs([x]))
+        ]
+        self.labels = [label for label in self.labels if label not in self.with_fewer_envs]
         self.scores = {label: cells.matrix(label, self.envs) for label in self.labels if self.envs}
         self._bounds = {label: cells.normalised_bounds(label, self.envs) for label in self.scores}
         self.curve_resamples = min(cells.resamples, CURVE_RESAMPLES)
@@ -58,6 +67,10 @@ class AcrossEnvs:
             n = fewest_runs(scores)
             bounds = self._bounds[label]
             found = aggregate(scores, cells.method, cells.resamples, bounds=bounds)
+            if weights := self._median_weights():
+                found["estimated_median"] = estimated_median(
+                    scores, weights, cells.method, self.curve_resamples, bounds
+                )
             for metric, interval in found.items():
                 note = ""
                 if cells.method == "guaranteed" and not all(own.are_finite for own in bounds):
@@ -66,6 +79,20 @@ class AcrossEnvs:
                     note = f"no interval: {'one seed' if n == 1 else 'no spread among the seeds'}"
                 rows.append([label, metric, *interval, n, *about, note])
         return pd.DataFrame(rows, columns=AGGREGATES)
+
+    def _median_weights(self) -> list[float]:
+        """In the order of the scores' columns; none unless these are the suite's own tasks."""
+        suite, study = self.cells.grid.suite, self.cells.grid.study
+        if not suite or suite.median_weights.keys() != set(self.envs):
+            return []
+        for env in self.envs:
+            task, entry = suite.envs.get(env), study.envs[env]
+            if not task or (task.score_range, task.scored_by) != (
+                entry.score_range,
+                entry.scored_by,
+            ):
+                return []
+        return [suite.median_weights[env] for env in sorted(self.envs)]
 
     def efficiency(self) -> pd.DataFrame:
         """IQM at shares of each env's longest run, where all of an algorithm's runs have data."""

@@ -172,7 +172,21 @@ def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     ]
     if inexact:
         yield f"Not reproducible bit for bit: runs of {listed(inexact)} (`exact` in their JSON)."
-    if absent := [x for x in cells.algorithms if x not in across.labels + across.without_floor]:
+    for label in across.with_fewer_envs:
+        held = set(across.envs) & set(cells.shared_envs([label]))
+        yield (
+            f"{label} is left out of the aggregates, as it has {len(held)} of their "
+            f"{counted(len(across.envs), 'env')}. To include it, name a table or figure with "
+            "only its envs under `report`."
+        )
+    scored = [env for env in cells.envs if any(cells.results(x, env) for x in across.labels)]
+    if cells.grid.published and (unshared := [env for env in scored if env not in across.envs]):
+        yield (
+            f"The aggregates are over {len(across.envs)} of {counted(len(scored), 'env')}, as not "
+            f"all algorithms have results on {listed(unshared, 4)}."
+        )
+    counted_in = {*across.labels, *across.without_floor, *across.with_fewer_envs}
+    if absent := [label for label in cells.algorithms if label not in counted_in]:
         yield f"Left out of the aggregates, for want of any result: {listed(absent)}."
     if flat := [env for env in across.envs if cells.ranges[env][0] == cells.ranges[env][1]]:
         yield f"All runs score the same on {listed(flat)}; with no score_range that is 0.5."

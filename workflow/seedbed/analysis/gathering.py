@@ -204,6 +204,9 @@ def _imported(label: str, run: "ImportedRun", grid: Grid, gathered: Gathered) ->
             result.curves["train"] = curves.of_training(run.logs.train)
         result.notices = _notices(run.logs, run.logs.last_step, measure)
         _add(result, run.logs, _logged_metrics(run.path, run.logs.last_step), measure, gathered)
+        if label in grid.published:
+            # A point is a mean, of episodes that were not published.
+            result.values = {Quantity(): Value(value=run.score, path=result.path)}
     elif measure == "eval" and run.score is not None:
         result.values[Quantity()] = Value(value=run.score, path=result.path)
     return result

@@ -32,7 +32,7 @@ def summary(cells: Cells) -> pd.DataFrame:
 
 def _common_span(cells: Cells, env: str) -> tuple[float, float] | None:
     """The steps that all curves on the env cover: areas over different spans do not compare."""
-    found = [curve for label in cells.algorithms for curve in cells.curves(label, env)]
+    found = [x for label in cells.algorithms for x in cells.curves(label, env) if len(x.steps) > 1]
     start = max((curve.steps[0] for curve in found), default=0)
     end = min((curve.steps[-1] for curve in found), default=0)
     return (start, end) if start < end else None
@@ -79,7 +79,7 @@ def _summary_row(
     row: dict[str, Any] = {"algorithm": label, "env": env, "measure": cells.grid.measure}
     bounds = cells.bounds(label, env).score
     row |= estimate(cells.scores(label, env), statuses, cells, bounds)
-    if span and (found := cells.curves(label, env)):
+    if span and (found := cells.curves(label, env)) and all(len(x.steps) > 1 for x in found):
         areas = np.array([[curves.mean_height(curve, *span)] for curve in found])
         auc, low, high = (x[0] for x in cells.mean_intervals(areas, bounds, CURVE_RESAMPLES)[0])
         row |= {

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed
 from seedbed.imports.env_names import EnvNames
-from seedbed.imports.logs import Failed, Found, resumed
+from seedbed.imports.frames import in_decisions
+from seedbed.imports.logs import Failed, Found, Logs, resumed
 from seedbed.imports.paths import for_run, matches
 from seedbed.imports.readers import format_of, read_runs, sb3
 from seedbed.study.grid import Import
@@ -97,6 +98,9 @@ class Attempts:
                 raise SeedbedError(run.result.reason)
             if not (env := self._envs.of(run.env)):
                 continue
+            if isinstance(run.result, Logs):
+                counted = in_decisions(run.result, path, self._source.reads, self._study, env)
+                run = replace(run, result=counted)
             numbered[env] += 1
             seed = numbered[env] if is_numbered else 1 if run.seed is None else run.seed
             runs[env, seed].append((path, run))

@@ -126,6 +126,6 @@ class Scoring:
             return Failed(f"it has no {self._measure} returns up to step {budget:,}")
         self._notices.append(
             f"its runs on {run.env} go on past the study's {budget:,} steps and are cut there; "
-            "give it `steps` of its own to use more, or `reads.step_size` if they are not env steps"
+            "give it `steps` of its own to use more, or `reads.counts` if they are frames"
         )
         return logs

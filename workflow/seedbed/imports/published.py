@@ -21,11 +21,9 @@ def published_runs(label: str, source: Import, study: Study) -> Imported:
             left_out[reading].append(env)
             continue
         for seed, points in reading.runs.items():
-            (last_step, score), logs = points[-1], None
-            if len(reading.source.tasks[reading.task][seed]) > 1:
-                logs = Logs(last_step=last_step)
-                logs.set_returns(study.score, Points.of(*zip(*points, strict=True)), averaged=True)
-            imported.runs.append(ImportedRun(env, seed, path, score=score, logs=logs))
+            logs = Logs()
+            logs.set_returns(study.score, Points.of(*zip(*points, strict=True)), averaged=True)
+            imported.runs.append(ImportedRun(env, seed, path, score=points[-1][1], logs=logs))
     imported.notices = [
         f"{label} is left out on {listed(x)}: {why}." for why, x in left_out.items()
     ]

@@ -13,7 +13,7 @@ from seedbed.errors import SeedbedError, listed
 from seedbed.report.checking import check_report, unused_names
 from seedbed.report.figures.registry import KINDS
 from seedbed.report.markup import GENERATED
-from seedbed.report.outputs import ENDS_WITH_SUMMARY, ReportFiles, print_summary
+from seedbed.report.outputs import ENDS_WITH_SUMMARY, PROTOCOL_FILES, ReportFiles, print_summary
 from seedbed.runs.events import write_stored_events
 from seedbed.study.grid import Grid
 
@@ -36,6 +36,8 @@ def _remove_unwanted(files: ReportFiles) -> None:
     for caption in [*figures.glob("*.tex"), *files.folder.glob("tables/*.tex")]:
         if caption.read_bytes().startswith(GENERATED.encode()):
             old += [caption.with_suffix(f".{x}") for x in ("tex", "md", "pdf", "svg", "png")]
+    if (files.folder / PROTOCOL_FILES[0]).exists() and not files.has_protocol:
+        old += [files.folder / name for name in PROTOCOL_FILES]
     for path in set(old) - wanted:
         path.unlink(missing_ok=True)
     if not files.videos and files.video_index.exists():
@@ -44,6 +46,7 @@ def _remove_unwanted(files: ReportFiles) -> None:
 
 def _analyse(grid: Grid, folder: Path) -> Analysis:
     from seedbed.analysis.analyse import analyse
+    from seedbed.report.protocol import Protocol
     from seedbed.report.summary_text import write_summary
     from seedbed.report.tables.writing import write_tables
 
@@ -52,6 +55,8 @@ def _analyse(grid: Grid, folder: Path) -> Analysis:
     _remove_unwanted(_files(grid, folder))
     write_tables(analysis, folder)
     write_summary(analysis, folder)
+    if ReportFiles.of(grid).has_protocol:
+        Protocol(analysis).write(folder)
     write_stored_events(grid)
     analysis.save(ReportFiles(folder).analysis)
     return analysis

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from seedbed.report.names import Name, spans
+from seedbed.report.names import PUBLISHED, Name, spans
 
 WORSE, BETTER = "\N{DOWNWARDS ARROW}", "\N{UPWARDS ARROW}"
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
@@ -20,6 +20,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "]": "{]}",
     WORSE: r"$\downarrow$",
     BETTER: r"$\uparrow$",
+    PUBLISHED: r"$^\dagger$",
 }
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathord{o} pi rho "

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from seedbed.study.grid import Grid
 from seedbed.study.values import as_text
 
+PUBLISHED = "\N{DAGGER}"
 _MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$")
 
 
@@ -39,6 +40,8 @@ class Names:
         for variant in grid.variants:
             if variant.swept and given.keys() & {variant.entry, *variant.swept}:
                 self._names.setdefault(variant.label, self.of_setting(variant.entry, variant.swept))
+        for label in grid.published:
+            self._names[label] = joined(self(label), PUBLISHED)
 
     def of_setting(self, entry: str, values: Mapping[str, object]) -> Name:
         parts = [joined(self(key), " = ", as_text(x)) for key, x in values.items()]

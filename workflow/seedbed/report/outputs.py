@@ -48,6 +48,7 @@ TABLES = (
     "timers",
 )
 TUNING_FILES = ("tuning.csv", "tuned.yaml")
+PROTOCOL_FILES = ("protocol.txt", "protocol.tex", "references.bib")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class ReportFiles:
     figure_names: tuple[str, ...] = tuple(kind.name for kind in KINDS if kind.is_in_every_report)
     is_tuned: bool = False
     settings: Report = Report()  # noqa: RUF009 (it is frozen)
+    has_protocol: bool = False
 
     @classmethod
     def of(cls, grid: Grid) -> "ReportFiles":
@@ -65,6 +67,7 @@ class ReportFiles:
             names,
             bool(grid.searches),
             grid.study.report,
+            bool(grid.suite or grid.published),
         )
 
     @property
@@ -80,6 +83,7 @@ class ReportFiles:
     def tables(self) -> list[Path]:
         names = [*(f"{name}.csv" for name in TABLES), "summary.md", "summary.tex"]
         names += TUNING_FILES if self.is_tuned else []
+        names += PROTOCOL_FILES if self.has_protocol else []
         names += [f"hyperparameters.{suffix}" for suffix in ("csv", "md", "tex")]
         return [self.folder / name for name in names]
 

@@ -48,6 +48,7 @@ def named_plot(analysis: Analysis, key: str) -> Plot:
     (standard,) = (x for x in figures_of(analysis.grid) if x.name == request.kind)
     plot = plot_of(standard, Selection(analysis, request, f"report.figures.{key}"))
     plot.styles.choose_band(request.band)
+    plot.unit = request.unit or plot.unit
     return plot
 
 

@@ -46,8 +46,8 @@ def rivals(analysis: Analysis, label: str | None) -> dict[str, Any]:
     return {x.other if x.algorithm == label else x.algorithm: x for x in rows}
 
 
-def iqms(analysis: Analysis) -> dict[str, Any]:
-    return {x.algorithm: x for x in analysis.aggregates.itertuples() if x.metric == "iqm"}
+def aggregates(analysis: Analysis, metric: str = "iqm") -> dict[str, Any]:
+    return {x.algorithm: x for x in analysis.aggregates.itertuples() if x.metric == metric}
 
 
 def best_of(values: dict[str, float], digits: int | None) -> list[str]:

@@ -7,8 +7,9 @@ from rich.cells import cell_len
 from seedbed.analysis.results import Analysis
 from seedbed.errors import first_lines
 from seedbed.files import write_atomically
-from seedbed.report import findings
+from seedbed.report import findings, wording
 from seedbed.report.markup import plain_text
+from seedbed.report.names import joined
 from seedbed.report.outputs import MAX_WIDTH, SUMMARY_FILE, TABLE_INDENT
 from seedbed.report.standing import ranking
 from seedbed.report.tables.scores import ScoreTable
@@ -38,7 +39,8 @@ def _scores(analysis: Analysis) -> list[str]:
     header, *body = ([x[0], *x[-(len(table.last) or 1) :]] for x in table.rows("algorithms"))
     by_label = dict(zip(analysis.algorithms, body, strict=True))
     rows = [header, *(by_label[x] for x in dict.fromkeys([*ranking(analysis), *by_label]))]
-    shown = table.caption_of_last() if table.last else table.caption(is_brief=True)
+    brief = joined(table.caption_of_last(), wording.suite_note(analysis))
+    shown = brief if table.last else table.caption(is_brief=True)
     caption = f"{plain_text(shown).strip()} summary.md has the whole table."
     if table.last and not analysis.is_complete:
         caption = f"{analysis.completeness} {caption}"

@@ -8,7 +8,7 @@ import pandas as pd
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
-from seedbed.report.names import Names, joined, separated
+from seedbed.report.names import PUBLISHED, Names, joined, separated
 from seedbed.study.env import RETURN, ScoredBy
 
 METRIC_NAMES = {
@@ -16,6 +16,7 @@ METRIC_NAMES = {
     "mean": "Mean",
     "median": "Median",
     "optimality_gap": "Optimality gap",
+    "estimated_median": "Estimated median",
 }
 SCORE_NAMES = {
     "eval": "return at the last evaluation",
@@ -57,6 +58,34 @@ def has_unusual_scores(analysis: Analysis) -> bool:
 def unusual_scores(analysis: Analysis) -> str:
     """A further sentence for a caption, if any env has `scored_by`."""
     return f" Score: {score_name(analysis)}." if has_unusual_scores(analysis) else ""
+
+
+def metrics(analysis: Analysis) -> dict[str, str]:
+    """The aggregates that it has, with their names."""
+    has_estimate = "estimated_median" in set(analysis.aggregates.metric)
+    return {x: name for x, name in METRIC_NAMES.items() if has_estimate or x != "estimated_median"}
+
+
+def repeats(analysis: Analysis) -> dict[str, int]:
+    """The frames in a step of each env, if any env repeats actions."""
+    found = {env: analysis.grid.study.frames_per_step(env) or 1 for env in analysis.envs}
+    return found if max(found.values(), default=1) > 1 else {}
+
+
+def steps_name(analysis: Analysis) -> str:
+    return "Decisions" if repeats(analysis) else "Env steps"
+
+
+def suite_note(analysis: Analysis) -> str:
+    """Further sentences for any caption: the budget and its unit, and what is published."""
+    grid, note = analysis.grid, ""
+    budgets = {x.spec.steps for x in grid.cells if x.spec and x.env in analysis.envs}
+    published = [x for label, x in grid.published.items() if label in analysis.algorithms]
+    budgets |= {x.steps[env] or 0 for x in published for env in analysis.envs}
+    if frames := set(repeats(analysis).values()):
+        what = f"Runs have {min(budgets):,}" if len(budgets) == 1 else "Steps are"
+        note = f" {what} decisions of {' or '.join(map(str, sorted(frames)))} frames."
+    return note + f" {PUBLISHED}: published runs." * bool(published)
 
 
 def further_evaluations(analysis: Analysis) -> pd.DataFrame:

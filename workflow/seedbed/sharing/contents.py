@@ -77,7 +77,9 @@ def data_files(grid: Grid) -> list[Path]:
     files = [file for x in sources for path, _, _ in matches(x) for file in files_under(path)]
     study = grid.study.model_dump(mode="json")
     wrappers = [entry["wrappers"] for entry in study["algorithms"].values()]
-    named = map(os.path.expanduser, texts_in([study["envs"], study["report"], wrappers]))
+    named = map(
+        os.path.expanduser, texts_in([study["envs"], study["report"], study["suite"], wrappers])
+    )
     return files + list(filter(is_file, map(Path, named)))
 
 

@@ -58,6 +58,7 @@ def _file_names(entries: dict[str, Any]) -> dict[str, Any]:
 Inches = Annotated[float, BeforeValidator(_inches)]
 Labels = Annotated[list[Text], BeforeValidator(as_list), AfterValidator(refuse_repeats)]
 Band = Literal["interval", "std", "sem", "range", "seeds", "none"]
+Unit = Literal["decisions", "frames"]
 Limits = Annotated[tuple[Real | None, Real | None], AfterValidator(_ascending)]
 Caption = Annotated[Text, BeforeValidator(lambda given: " ".join(str(given).split()))]
 
@@ -93,6 +94,8 @@ class NamedFigure(ForPaper):
     """Any of `pdf`, `svg` and `png`."""
     band: Band | None = None
     """In place of `report.band`."""
+    unit: Unit | None = None
+    """In place of `report.unit`."""
     xlabel: str | None = None
     """In place of the x axis's own label. Text between two `$` is maths."""
     ylabel: str | None = None
@@ -123,10 +126,14 @@ class Report(Section):
     """Labels to show first; the others follow in the order of `algorithms`."""
     colors: dict[Text, Annotated[str, AfterValidator(_colour)]] = {}
     """A colour per label, by name or as `'#0072b2'`."""
+    unit: Unit = "decisions"
+    """What the axes of steps show where actions are repeated: `decisions` or `frames`."""
     smoothing: Count = 1
     """Each run's drawn curve is averaged over this many points. Tables are never smoothed."""
     band: Band | None = None
     """Around mean curves: `interval`, `std`, `sem`, `range`, `seeds` (a line each) or `none`."""
+    steps_label: Text | None = None
+    """What the axes call a step, such as `Gradient steps` for offline RL."""
     names: Annotated[dict[Text, Text], BeforeValidator(as_mapping)] = {}
     """What figures and tables show in place of a label. Text between two `$` is maths."""
     style: Text | None = None

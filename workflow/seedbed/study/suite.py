@@ -25,7 +25,6 @@ from seedbed.study.values import (
 )
 
 SHIPPED = Path(__file__).resolve().parents[1] / "suites"
-BIBTEX_KEY = re.compile(r"^\s*@\w+\s*\{\s*([\w:./+-]+)\s*,", re.MULTILINE)
 
 
 def shipped_suites() -> dict[str, Path]:

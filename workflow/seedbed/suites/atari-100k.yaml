@@ -46,7 +46,7 @@ envs:
   KungFuMaster: {score_range: [258.5, 22736.3]}
   MsPacman: {score_range: [307.3, 6951.6]}
   Pong: {score_range: [-20.7, 14.6], bounds: [-21, 21]}
-  PrivateEye: {score_range: [24.9, 69571.3]}
+  PrivateEye: {score_range: [24.9, 69571.3], bounds: [null, null]}
   Qbert: {score_range: [163.9, 13455.0]}
   RoadRunner: {score_range: [11.5, 7845.0]}
   Seaquest: {score_range: [68.4, 42054.7]}

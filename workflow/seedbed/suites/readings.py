@@ -32,7 +32,7 @@ def readings(entry: Import, study: Study) -> dict[str, Reading | str]:
             f"{entry.source} has no scores on any of this study's envs, only on tasks of {suites}. "
             "`seedbed suites` lists what there is."
         )
-    return {env: x or "its authors published no runs of this task" for env, x in found.items()}
+    return {env: x or "its authors published no such runs" for env, x in found.items()}
 
 
 def _reading(own: list[Source], study: Study, env: str, budget: int) -> Reading | str | None:

@@ -25,6 +25,6 @@ class AcrossEnvsBands(Plot):
         labels = in_order(self.analysis.algorithms, table.algorithm)
         return Panels([""], note, size=(5.6, 3.2), legend=labels)
 
-    def draw_bands(self, panel: Axes, x: str) -> None:
+    def draw_bands(self, panel: Axes, x: pd.Series) -> None:
         for label, rows in self.table().groupby("algorithm", sort=False):
-            self.styles.band(panel, label, rows[x], rows, "estimate")
+            self.styles.band(panel, label, x[rows.index], rows, "estimate")

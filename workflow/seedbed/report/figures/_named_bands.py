@@ -53,10 +53,10 @@ class NamedBands(Plot):
         )
 
     def draw(self, axes: Sequence[Axes]) -> None:
-        label_axes(axes, "Env steps")
+        label_axes(axes, self.steps_name)
         for panel, rows in zip(axes, self._groups, strict=True):
             for label, own in rows.groupby("algorithm", sort=False):
-                self.styles.band(panel, label, own.step, own, "mean")
+                self.styles.band(panel, label, self.steps(own, own.env.iloc[0]), own, "mean")
             panel.set_ylim(*np.clip(panel.get_ylim(), *self.styles.y_limits(rows)))
             panel.set_xlim(left=0)
             panel.set_ylabel(drawn(self.names(rows[self.name_column].iloc[0])), parse_math=True)

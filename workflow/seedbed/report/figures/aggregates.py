@@ -27,13 +27,13 @@ class Aggregates(Plot):
         if frame.low.isna().any():
             note = joined(note, " A tick without a bar has no interval: one seed, or no spread.")
         size = (1.8, 0.45 + row_inches(labels) * len(labels))
-        titles = list(wording.METRIC_NAMES.values())
+        titles = list(wording.metrics(self.analysis).values())
         return Panels(titles, note, size, margin=label_inches(labels), share_y=True)
 
     def draw(self, axes: Sequence[Axes]) -> None:
         frame = self.analysis.aggregates
         labels = in_order(self.analysis.algorithms, frame.algorithm)
-        panel_of = dict(zip(wording.METRIC_NAMES, axes, strict=True))
+        panel_of = dict(zip(wording.metrics(self.analysis), axes, strict=True))
         for metric, panel in panel_of.items():
             rows = frame[frame.metric == metric]
             self.styles.intervals(panel, rows, list(map(labels.index, rows.algorithm)), "estimate")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -16,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import SeedbedError, counted, suggest
+from seedbed.report import wording
 from seedbed.report.figures.registry import StudyFigure
 from seedbed.report.figures.styles import Styles, drawn
 from seedbed.report.figures.theme import scaled
@@ -75,6 +77,7 @@ class Plot(ABC):
         self.styles = Styles(analysis)
         self.names = Names(analysis.grid)
         self.is_narrow = False
+        self.unit = analysis.grid.study.report.unit
 
     @abstractmethod
     def has_data(self) -> bool:
@@ -117,12 +120,26 @@ class Plot(ABC):
                 name = usual if quantity == Quantity() else self.axis_name(quantity)
                 getattr(panel, f"set_{axis}label")(drawn(name, 32), parse_math=True)
 
+    def steps(self, rows: pd.DataFrame, env: str) -> pd.Series:
+        """Their `step`, in the unit that is shown."""
+        frames = self.analysis.grid.study.frames_per_step(env) if self.unit == "frames" else 1
+        if frames is None:
+            raise SeedbedError(f"report.unit: to show frames, {env} needs an `action_repeat`")
+        return rows.step * frames
+
+    @property
+    def steps_name(self) -> str:
+        usual = "Frames" if self.unit == "frames" else wording.steps_name(self.analysis)
+        return self.analysis.grid.study.report.steps_label or usual
+
     def axis_name(self, scored: Quantity) -> str:
         return str(scored) if scored.variant else self.names(scored.metric)
 
     def caption(self, panels: Panels | None = None) -> str:
         """The footnote, after a warning if runs are missing."""
         analysis, footnote = self.analysis, (panels or self.panels()).footnote
+        if self.section == Section.FIGURES:
+            footnote = joined(footnote, wording.suite_note(analysis))
         return footnote if analysis.is_complete else joined(analysis.completeness, " ", footnote)
 
     def legend_handles(self, panels: Panels | None = None) -> dict[str, Artist]:

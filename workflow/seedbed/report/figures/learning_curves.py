@@ -18,7 +18,7 @@ Y_LABELS = {"eval": "Evaluation return", "train": "Training return"}
 class LearningCurves(Plot):
     title = "Learning curves"
     guide = "The mean score over seeds against env steps."
-    x, x_label = "step", "Env steps"
+    x, x_label = "step", ""
 
     @property
     def _bands(self) -> pd.DataFrame:
@@ -59,7 +59,8 @@ class LearningCurves(Plot):
         bands, y_label = self._bands, Y_LABELS[self.analysis.grid.measure]
         panel_of = dict(zip(in_order(self.analysis.envs, bands.env), axes, strict=True))
         for (label, env), rows in bands.groupby(["algorithm", "env"], sort=False):
-            self.styles.band(panel_of[env], label, rows[self.x], rows, "mean")
+            x = self.steps(rows, env) if self.x == "step" else rows[self.x]
+            self.styles.band(panel_of[env], label, x, rows, "mean")
         for env, panel in panel_of.items():
             panel.set_ylim(
                 *np.clip(panel.get_ylim(), *self.styles.y_limits(bands[bands.env == env]))
@@ -67,5 +68,5 @@ class LearningCurves(Plot):
             panel.set_xlim(left=0)
             if self.x == "step":
                 abbreviate_x_ticks(panel)
-        label_axes(axes, self.x_label, y_label)
+        label_axes(axes, self.x_label or self.steps_name, y_label)
         self.mark_scores(axes, list(panel_of), "y", y_label)

@@ -21,6 +21,6 @@ class PerformanceProfiles(AcrossEnvsBands):
 
     def draw(self, axes: Sequence[Axes]) -> None:
         (panel,) = axes
-        self.draw_bands(panel, "threshold")
+        self.draw_bands(panel, self.table().threshold)
         panel.set_ylim(-0.02, 1.02)
         label_axes(axes, "Normalised score", "Share of runs that score higher")

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from seedbed.errors import counted
+from seedbed.report import wording
 from seedbed.report.figures.base import Panels, Plot, in_order
 from seedbed.report.figures.learning_curves import Y_LABELS
 from seedbed.report.figures.styles import abbreviate_x_ticks, label_axes
@@ -49,4 +50,4 @@ class RunningRuns(Plot):
             budgets = [x.spec.steps for x in self.analysis.grid.cells if x.spec and x.env == env]
             panel.set_xlim(0, max(*budgets, panel.get_xlim()[1]))
             abbreviate_x_ticks(panel)
-        label_axes(axes, "Env steps", Y_LABELS[self.analysis.grid.measure])
+        label_axes(axes, wording.steps_name(self.analysis), Y_LABELS[self.analysis.grid.measure])

@@ -18,10 +18,15 @@ class SampleEfficiency(AcrossEnvsBands):
 
     def draw(self, axes: Sequence[Axes]) -> None:
         (panel,) = axes
-        by_step = self.table().step.notna().all()
-        x, name = ("step", "Env steps") if by_step else ("fraction", "Share of each env's steps")
-        self.draw_bands(panel, x)
+        table = self.table()
+        first, *others = (self.steps(table, env) for env in self.analysis.shared_envs)
+        by_step = first.notna().all() and all(map(first.equals, others))
+        self.draw_bands(panel, first if by_step else table.fraction)
         panel.set_xlim(left=0)
         if by_step:
             abbreviate_x_ticks(panel)
-        label_axes(axes, name, "IQM of normalised scores")
+        label_axes(
+            axes,
+            self.steps_name if by_step else "Share of each env's steps",
+            "IQM of normalised scores",
+        )

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from seedbed.report import wording
 from seedbed.report.figures._job_bars import AXIS_LENGTH, JobBars
 from seedbed.report.figures.styles import abbreviate_x_ticks, label_axes
 from seedbed.report.figures.theme import scaled
@@ -32,4 +33,4 @@ class Throughput(JobBars):
                 panel.annotate(f"{row.throughput:,.0f}", (row.throughput, row.place), **above)
             panel.set_xlim(0, AXIS_LENGTH * rows.throughput.max())
             abbreviate_x_ticks(panel)
-        label_axes(axes, "Env steps per second")
+        label_axes(axes, f"{wording.steps_name(self.analysis)} per second")

@@ -17,6 +17,7 @@ from seedbed.report.figures.registry import figures_of
 from seedbed.report.names import Names
 from seedbed.report.outputs import ReportFiles
 from seedbed.report.prose import template
+from seedbed.report.protocol import Protocol
 from seedbed.report.tables import scores
 from seedbed.report.videos import Video, notices, read_videos
 from seedbed.runs.paths import cell_folder
@@ -49,6 +50,7 @@ def render(analysis: Analysis, figures: Figures, videos: list[Video], folder: Pa
         absent=_absent(analysis),
         settings=_settings(analysis),
         timer_groups=analysis.timer_tree.groupby(KEYS, sort=False),
+        protocol=Protocol(analysis),
         env_score=env_score,
         random_trials=RANDOM_TRIALS,
     )
@@ -99,7 +101,7 @@ def _settings(analysis: Analysis) -> list[list[str]]:
             text = ", ".join(f"{key}: {as_text(value)}" for key, value in shown.items())
             rows.append([cell.label, cell.env, text, str(cell_folder(analysis.grid.results, spec))])
     for variant in analysis.grid.variants:
-        if source := variant.imports:
+        if (source := variant.imports) and not source.is_published:
             reads = json.dumps(source.reads.model_dump(exclude_defaults=True))
             rows.append([variant.label, "", f"imported, reads: {reads}", source.source])
     return rows

@@ -24,10 +24,10 @@ PER_FLOAT = 3
 def settings(analysis: Analysis) -> pd.DataFrame:
     """A row for each setting of each cell."""
     swept = {variant.label: variant.swept for variant in analysis.grid.variants}
-    rows = []
+    rows, steps = [], wording.steps_name(analysis)
     for cell in _cells(analysis):
         chosen_by = dict.fromkeys(swept[cell.label], "sweep") | dict.fromkeys(cell.tuned, "tuning")
-        for name, value in _settings_of(cell.spec).items() if cell.spec else ():
+        for name, value in _settings_of(cell.spec, steps).items() if cell.spec else ():
             rows.append([cell.label, cell.env, name, as_text(value), chosen_by.get(name, "")])
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -40,9 +40,9 @@ def _cells(analysis: Analysis) -> list[Cell]:
     return [cells[key] for key in wanted if key in cells]
 
 
-def _settings_of(spec: Spec) -> dict[str, Any]:
+def _settings_of(spec: Spec, steps_name: str) -> dict[str, Any]:
     """The names with a capital are Seedbed's, and cannot be taken for a parameter's."""
-    found: dict[str, Any] = {"Env steps": spec.steps}
+    found: dict[str, Any] = {steps_name: spec.steps}
     if spec.command:
         return {"Command": shlex.join(spec.command)} | found | spec.params
     # A parameter that a release added is not in `params` while it has its default.
@@ -74,7 +74,7 @@ def tables(analysis: Analysis, opening: str = "", per_table: int = PER_FLOAT) ->
     for variant in analysis.grid.variants:
         if variant.imports and variant.label in analysis.algorithms:
             texts[variant.entry], labels[variant.entry] = (
-                {"Implementation": "imported"},
+                {"Implementation": "published" if variant.imports.is_published else "imported"},
                 [variant.label],
             )
     entries = list(dict.fromkeys(entry_of[x] for x in analysis.algorithms if entry_of[x] in texts))
@@ -134,7 +134,7 @@ def _compute(analysis: Analysis, labels: list[str]) -> dict[str, str]:
         "Seeds per env": seeds.removeprefix("n = ").rpartition(" ")[0],
         "Finished runs": f"{len(runs):,}",
         **(tuning if analysis.grid.searches else {}),
-        "Env steps in all": f"{steps:,}" if steps else ABSENT,
+        f"{wording.steps_name(analysis)} in all": f"{steps:,}" if steps else ABSENT,
         "Core-hours": _hours(seconds + tuning_s),
         "Hardware": ", ".join(jobs.hardware.unique()) or ABSENT,
     }
@@ -155,7 +155,7 @@ def _caption(analysis: Analysis, opening: str) -> str:
     ]
     cells = _cells(analysis)
     if any(cell.tuned for cell in cells):
-        sentences.append("They and the env steps include the runs of tuning.")
+        sentences.append("They and the steps include the runs of tuning.")
     if any(x.swept and x.label in analysis.algorithms for x in analysis.grid.variants):
         sentences.append("Values joined by 'or' were each run.")
     if any(cell.spec and cell.spec.algorithm not in (*BUILTIN, "random") for cell in cells):

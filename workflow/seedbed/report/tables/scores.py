@@ -29,11 +29,12 @@ class ScoreTable:
         for env, means in standing.means_by_env(analysis).items():
             _embolden(self._on_envs[env], standing.best_of(means, digits))
         self._reference = standing.reference(analysis)
-        last = {"IQM": self._iqms(), "Verdict": self._verdicts()} if len(analysis.envs) > 1 else {}
+        last = {wording.METRIC_NAMES[x]: self._aggregates(x) for x in ("iqm", "estimated_median")}
+        last = last | {"Verdict": self._verdicts()} if len(analysis.envs) > 1 else {}
         self.last = {name: cells for name, cells in last.items() if cells}
 
-    def _iqms(self) -> dict[str, str]:
-        rows = standing.iqms(self._analysis)
+    def _aggregates(self, metric: str) -> dict[str, str]:
+        rows = standing.aggregates(self._analysis, metric)
         cells = {label: wording.with_interval(x.estimate, x, 2) for label, x in rows.items()}
         _embolden(cells, standing.best_of({label: x.estimate for label, x in rows.items()}, 2))
         return cells
@@ -44,7 +45,9 @@ class ScoreTable:
             is_ahead = pair.algorithm == label
             found = "worse" if pair.verdict == "better" and not is_ahead else pair.verdict
             found = "runs missing" if pair.waiting else found
-            cells[label] = f"{found} ({pair.probability if is_ahead else 1 - pair.probability:.2f})"
+            chance = pair.probability if is_ahead else 1 - pair.probability
+            fewer = f", {counted(pair.envs, 'env')}" * (pair.envs < len(self._analysis.envs))
+            cells[label] = f"{found} ({chance:.2f}{fewer})"
         untested = dict.fromkeys(self._analysis.algorithms, "not tested")
         return cells and untested | cells | {str(self._reference): "reference"}
 
@@ -71,6 +74,7 @@ class ScoreTable:
             "" if analysis.is_complete else f"{analysis.completeness} ",
             f"Score: {wording.score_name(analysis)}. Mean over {wording.seeds(analysis.summary.n)}",
             f", with a {wording.per_env_method(analysis)} interval.",
+            wording.suite_note(analysis),
             "" if is_brief else f" {wording.diverged_note(analysis.summary)}".rstrip(),
         ]
         cells = (cell for own in self._on_envs.values() for cell in own.values())
@@ -92,6 +96,8 @@ class ScoreTable:
         analysis, sentences = self._analysis, list[str]()
         if has_iqm and "IQM" in self.last:
             sentences += [" IQM: ", wording.across_envs_footnote(analysis, analysis.aggregates.n)]
+        if wording.METRIC_NAMES["estimated_median"] in self.last:
+            sentences.append(" Estimated median: of the larger suite that these tasks stand for.")
         if "Verdict" in self.last:
             counts = sorted({x.envs for x in standing.rivals(analysis, self._reference).values()})
             envs = "up to " * (len(counts) > 1) + counted(counts[-1], "env")
@@ -118,7 +124,7 @@ def _cell(row: Any, usual_n: int | None, digits: int | None = None) -> str:
 
 def aggregates_table(analysis: Analysis, digits: int | None = None) -> Table:
     frame, names = analysis.aggregates, Names(analysis.grid)
-    rows = [["Algorithm", *wording.METRIC_NAMES.values(), "n"]]
+    rows = [["Algorithm", *wording.metrics(analysis).values(), "n"]]
     for label, metrics in frame.groupby("algorithm", sort=False):
         decimals = 3 if digits is None else digits
         values = [wording.with_interval(x.estimate, x, decimals) for x in metrics.itertuples()]
@@ -130,7 +136,8 @@ def aggregates_table(analysis: Analysis, digits: int | None = None) -> Table:
         if frame.empty
         else wording.across_envs_footnote(analysis, frame.n),
     ]
-    return Table(rows, separated(list(filter(None, sentences)), " "))
+    caption = separated(list(filter(None, sentences)), " ")
+    return Table(rows, joined(caption, wording.suite_note(analysis)))
 
 
 def evaluation_tables(analysis: Analysis) -> dict[str, list[list[str]]]:

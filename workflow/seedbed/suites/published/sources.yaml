@@ -27,7 +27,7 @@ scores:
   - {method: simba, title: SimBa, cite: lee2025simba, suites: [dmc, dmc-hard], repository: SonyResearch/simba,
      file: results/sac_simba.csv, updates: 2, episodes: 10, versions: {mujoco: 3.1.6, dm-control: 1.0.20}}
   - {method: bro, title: BRO, cite: nauman2024bro, suites: [dmc, dmc-hard], repository: SonyResearch/simba,
-     file: results/bro.csv, updates: 2, note: "This is its fast setting; `bro-utd10` is the full one."}
+     file: results/bro.csv, updates: 2, note: "That is its fast setting."}
   - {method: bro-utd10, title: BRO, cite: nauman2024bro, suites: [dmc, dmc-hard], repository: DAVIAN-Robotics/SimbaV2,
      file: results/baseline/bro_utd10.csv, updates: 10}
   - {method: tdmpc2, title: TD-MPC2, cite: hansen2024tdmpc2, suites: [dmc, dmc-hard], repository: nicklashansen/tdmpc2,
