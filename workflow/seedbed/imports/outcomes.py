@@ -31,6 +31,8 @@ class ImportedRun:
 class Imported:
     runs: list[ImportedRun] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The envs on which it is not to be compared, each with the reason."""
     faults: list[str] = field(default_factory=list)
     """Why it has no result, if it has none."""
 
@@ -53,7 +55,8 @@ class Scoring:
             for (env, seed), found in attempts.by_run.items()
         ]
         notices = dict.fromkeys([*attempts.notices, *self._notices])
-        return Imported(runs, [f"{self._label}: {text}." for text in notices], self._faults(runs))
+        told = [f"{self._label}: {text}." for text in notices]
+        return Imported(runs, told, faults=self._faults(runs))
 
     def _faults(self, runs: list[ImportedRun]) -> list[str]:
         if any(run.status in ("completed", "diverged") for run in runs):
@@ -123,6 +126,6 @@ class Scoring:
             return Failed(f"it has no {self._measure} returns up to step {budget:,}")
         self._notices.append(
             f"its runs on {run.env} go on past the study's {budget:,} steps and are cut there; "
-            "give it `steps` of its own to use more, or `reads.step_size` if they are not env steps"
+            "give it `steps` of its own to use more, or `reads.counts` if they are frames"
         )
         return logs
