@@ -46,7 +46,9 @@ class Convolution(nn.Module):
     def __init__(self, shape: tuple[int, ...] | None, filters: int) -> None:
         super().__init__()
         if shape is None or len(shape) != 3 or min(shape[:2]) < 3:
-            raise ValueError(f"filters needs observations of [height, width, channels], not {shape}")
+            raise ValueError(
+                f"filters needs observations of [height, width, channels], not {shape}"
+            )
         self.shape, self.features = shape, (shape[0] - 2) * (shape[1] - 2) * filters
         self.convolution, self.norm = nn.Conv2d(shape[2], filters, 3), nn.LayerNorm(filters)
 

@@ -48,7 +48,7 @@ class Adam:
         self.means.lerp_(gradient, 1 - self.betas[0])
         self.squares.lerp_(gradient.square(), 1 - self.betas[1])
         gain, scale, floor = self.factors
-        changes = learning_rate * gain * self.means / (scale * self.squares.sqrt() + floor)
+        changes: Tensor = learning_rate * gain * self.means / (scale * self.squares.sqrt() + floor)
         self.steps.add_(1)
         # A step ahead, or the compiler would work the powers out anew for every weight.
         self.factors.copy_(self._next_factors())

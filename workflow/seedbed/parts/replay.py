@@ -33,7 +33,9 @@ class ReplayBuffer:
             rows = np.arange(start, start + count) % self.capacity
         for stored, column in zip(self.columns, columns, strict=True):
             if len(column) != count:
-                raise SeedbedError(f"ReplayBuffer.add got columns of {count} and {len(column)} rows")
+                raise SeedbedError(
+                    f"ReplayBuffer.add got columns of {count} and {len(column)} rows"
+                )
             # Otherwise a first reward that is a whole number would round all later ones.
             if stored.dtype.kind != "f" and not np.can_cast(column.dtype, stored.dtype):
                 raise SeedbedError(f"ReplayBuffer.add got {column.dtype} after {stored.dtype}")

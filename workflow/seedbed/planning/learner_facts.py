@@ -33,7 +33,9 @@ class LearnerFacts(NamedTuple):
     def reads_mask(self) -> bool:
         model = self.settings_class
         # An agent finds it in its infos.
-        may_read = self.native_spaces and not (self.is_library or issubclass(model, BaselineSettings))
+        may_read = self.native_spaces and not (
+            self.is_library or issubclass(model, BaselineSettings)
+        )
         return self.built_in in MASKED or model.uses_action_masks or may_read
 
     @property

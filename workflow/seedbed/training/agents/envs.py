@@ -55,7 +55,7 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
             getattr(self, name).seed(int(generator.integers(2**31)))
 
     def batch_observations(self, rows: Array) -> Any:
-        """From a row for each copy: the one object of a Gymnasium env, or a batched one's numbers."""
+        """From a row for each copy: a Gymnasium env's one object, or a batched env's numbers."""
         if not rows.dtype.hasobject:
             return rows.copy()
         return batched(self.single_observation_space, rows[:, 0])
@@ -88,11 +88,10 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
             is_finite = np.isfinite(actions).reshape(self.num_envs, -1).all(1).tolist()
         if as_objects:
             return boxed(list(actions))[:, None], is_finite
-        space = self.single_action_space
         # Gymnasium's envs check this themselves. A batched one would take it for a force.
-        if isinstance(space, Discrete) and all(is_finite):
-            if not set(chosen := actions.tolist()).issubset(range(space.n)):
-                raise SeedbedError(f"{given_to} the actions {chosen}, which are not all in {space}")
+        space, chosen = self.single_action_space, actions.tolist()
+        if isinstance(space, Discrete) and all(is_finite) and set(chosen) - set(range(space.n)):
+            raise SeedbedError(f"{given_to} the actions {chosen}, which are not all in {space}")
         return actions, is_finite
 
 
