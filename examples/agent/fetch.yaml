@@ -1,4 +1,4 @@
-# The example agent, TQC and random actions on a robot arm, compared by how often they succeed.
+# The single-file PPO, TQC and random actions on a robot arm, compared by how often they succeed.
 # It needs: pip install -e '.[robotics,sb3]'
 name: fetch
 seeds: 3
@@ -11,7 +11,11 @@ envs:
     score_range: [0, 1]
     bounds: [0, 1]
 algorithms:
-  mine: {uses: "ppo:PPO", params: {num_steps: 64, learning_rate: 3e-3, epochs: 10, gamma: 0.9, entropy_weight: 0}}
+  ppo:
+    uses: "seedbed.baselines.ppo:Method"
+    params:
+      {num_envs: 4, num_steps: 64, num_minibatches: 4, learning_rate: 3e-3, gamma: 0.9,
+       normalize_observations: false, normalize_rewards: false, clip_vloss: false, compile: false}
   tqc:
     uses: "sb3_contrib:TQC"
     params:

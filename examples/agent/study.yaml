@@ -4,6 +4,6 @@ steps: 30_000
 envs:
   CartPole-v1: {score_range: [22, 500]}
 algorithms:
-  mine: {uses: "ppo:PPO"}
+  mine: {uses: "reinforce:Reinforce"}
   ppo: {}
   random: {}

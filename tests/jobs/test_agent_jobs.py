@@ -2,8 +2,6 @@
 
 import json
 import random
-import re
-import shutil
 import time
 
 import pytest
@@ -14,14 +12,14 @@ STUDY_FLAG = ("--configfile", "study.yaml")
 
 
 @pytest.mark.slow
-def test_the_example_killed_at_random_moments_ends_with_the_same_bits(project):
-    shutil.copy(CHECKOUT / "examples/agent/ppo.py", project.folder)
+def test_a_copied_baseline_killed_at_random_moments_ends_with_the_same_bits(project):
+    project.seedbed("new", "ppo.py", "--from", "ppo")
     project.study("""
         seeds: 1
         steps: 12_000
         checkpoint_every: 0.1s
         envs: [CartPole-v1]
-        algorithms: {mine: {uses: "ppo:PPO"}}
+        algorithms: {mine: {uses: "ppo:Method"}}
     """)
     command, moments = project.job(), random.Random(0)
 
@@ -39,13 +37,13 @@ def test_the_example_killed_at_random_moments_ends_with_the_same_bits(project):
     assert metrics["resumes"] and metrics["exact"] and not metrics["notices"]
     assert metrics["eval"][-1]["mean_return"] > 50, "random actions earn 22"
     assert "The bits match" in project.seedbed("verify", project.files()[0])
-    line = ["-f", "ppo.PPO.update", "--steps", "512"]
-    assert "PPO.update" in project.seedbed("profile", "mine", *line, *STUDY_FLAG)
+    line = ["-f", "ppo.Method.learn", "--steps", "512"]
+    assert "Method.learn" in project.seedbed("profile", "mine", *line, *STUDY_FLAG)
 
 
 @pytest.mark.slow(forks=True)
-def test_the_manuals_agent_trains_and_a_fault_in_it_costs_no_training(project):
-    code = re.search("```python\n(.*?)```", (CHECKOUT / "docs/agent.md").read_text(), re.DOTALL)[1]
+def test_the_example_trains_and_a_fault_in_it_costs_no_training(project):
+    code = (CHECKOUT / "examples/agent/reinforce.py").read_text()
     study = "{seeds: 2, seeds_per_job: 2, envs: [CartPole-v1], evaluation: {points: 1}, steps: %s,"
     study += "algorithms: {mine: {uses: 'reinforce:Reinforce'}}}"
     project.write("reinforce.py", code)

@@ -133,6 +133,16 @@ def test_the_loaded_policy_earns_what_was_recorded_and_has_no_replay_buffer(tmp_
         assert total == recorded
 
 
+def test_a_loaded_policy_acts_with_its_agent_which_knows_its_seed(tmp_path):
+    _, policy = saved(start(seed=7), tmp_path)
+    assert policy.agent.seed == 7 and not policy.agent.body.training
+    observation, _ = policy.make_env().reset(seed=0)
+    for action in (0, 1):
+        policy.agent.head.bias.data[action] += 1e3 * (1 + action)
+        policy.reset()
+        assert policy(observation) == action
+
+
 @pytest.mark.parametrize("rate", [1e20, 1e30])
 def test_an_agent_that_blows_up_has_diverged(rate):
     with np.errstate(all="ignore"):
@@ -169,6 +179,44 @@ def test_its_envs_answer_as_gymnasiums_own_vector_env_does(env):
         assert repr(found) == repr(theirs.step(actions))
         endings += "final_obs" in found[4]
     assert endings
+
+
+class OnBatched(Idle):
+    class settings_class(Options):
+        uses_batched_envs = True
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
+def test_the_batched_envs_answer_an_agent_as_gymnasiums_do(env):
+    trainers = start("OnBatched", env=env), start("Idle", env=env)
+    assert [trainer.spec.backend for trainer in trainers] == ["batched", "gymnasium"]
+    ours, theirs = (trainer.algorithm.agent.envs for trainer in trainers)
+    endings = 0
+    for _ in range(205):
+        actions = ours.action_space.sample()
+        (*found, infos), (*expected, their_infos) = ours.step(actions), theirs.step(actions)
+        assert infos.keys() == their_infos.keys()
+        for copy in np.flatnonzero(infos.get("_final_obs", [])):
+            found.append(infos["final_obs"][copy])
+            expected.append(their_infos["final_obs"][copy])
+            endings += 1
+        for one, other in zip(found, expected, strict=True):
+            np.testing.assert_allclose(one, other, atol=1e-3, strict=True)
+    assert endings
+
+
+def test_a_batched_env_refuses_an_action_that_it_does_not_have():
+    with pytest.raises(SeedbedError, match=r"\[0, 2\], which are not all in Discrete"):
+        start("OnBatched").algorithm.agent.envs.step(np.array([0, 2]))
+
+
+def test_random_goes_on_with_gymnasiums_env_where_such_runs_are_stored(project):
+    study = "{envs: [CartPole-v1], algorithms: [random], seeds: 1, steps: 9, %s}"
+    assert project.study(study % "").grid().cells[0].spec.backend == "batched"
+    project.call(project.study(study % "backend: gymnasium, evaluation: {points: 1}").job())
+    for protocol in ("{points: 1}", "{points: 1, episodes: 3}"):
+        spec = project.study(study % f"evaluation: {protocol}").grid().cells[0].spec
+        assert spec.digest == project.files()[0].parents[1].name
 
 
 class Wrapped(Idle):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gymnasium.spaces import Discrete
+
 from seedbed.envs.masks import MASK, random_action
 from seedbed.study.builtin import RandomSettings
 from seedbed.training.agents.agent import Agent
@@ -28,6 +30,10 @@ class RandomActions(Agent):
 
     def act(self, observations: Any, infos: dict[str, Any], memory: Any) -> tuple[Any, None]:
         space, count = self.envs.single_action_space, self.envs.num_envs
+        if isinstance(space, Discrete) and not self.envs.is_masked:
+            return space.start + space.np_random.integers(
+                space.n, size=count, dtype=space.dtype
+            ), None
         masks = infos[MASK] if self.envs.is_masked else [None] * count
         actions = [random_action(space, mask) for mask in masks]
         return batched(space, actions), None

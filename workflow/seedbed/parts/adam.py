@@ -16,7 +16,7 @@ class Adam:
         eps: float = 1e-8,
         rectified: bool = False,
     ) -> None:
-        self.parameters = list(parameters)
+        self.parameters = [weights for weights in parameters if weights.requires_grad]
         self.betas, self.eps, self.rectified = betas, eps, rectified
         self.sizes = [weights.numel() for weights in self.parameters]
         self.means = self.parameters[0].new_zeros(sum(self.sizes))

@@ -57,6 +57,8 @@ class Compiled:
                 self._compiled = _compiled(self.function)
                 return self._compiled(*arguments, **options)
         except Exception as error:
+            if isinstance(refusal := getattr(error, "inner_exception", None), SeedbedError):
+                raise refusal from None
             if type(error).__name__ != "FailOnRecompileLimitHit":
                 raise
             raise SeedbedError(

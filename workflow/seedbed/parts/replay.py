@@ -25,18 +25,17 @@ class ReplayBuffer:
 
     def add(self, *columns: Any) -> None:
         """Arrays with a row for each env. They keep their types, but float64 becomes float32."""
+        arrays = [np.asarray(column) for column in columns]
         if not self.columns:
-            self._allocate([np.asarray(column) for column in columns])
-        start, count = self.added % self.capacity, len(columns[0])
+            self._allocate(arrays)
+        start, count = self.added % self.capacity, len(arrays[0])
         rows: Any = slice(start, start + count)
         if start + count > self.capacity:
             rows = np.arange(start, start + count) % self.capacity
-        for stored, column in zip(self.columns, columns, strict=True):
-            if len(column) != count:
-                raise SeedbedError(
-                    f"ReplayBuffer.add got columns of {count} and {len(column)} rows"
-                )
-            # Otherwise a first reward that is a whole number would round all later ones.
+        for stored, column in zip(self.columns, arrays, strict=True):
+            # NumPy would repeat what is too small, and round fractions to fit whole numbers.
+            if column.shape != (shape := (count, *stored.shape[1:])):
+                raise SeedbedError(f"ReplayBuffer.add got the shape {column.shape}, not {shape}")
             if stored.dtype.kind != "f" and not np.can_cast(column.dtype, stored.dtype):
                 raise SeedbedError(f"ReplayBuffer.add got {column.dtype} after {stored.dtype}")
             stored[rows] = column

@@ -341,6 +341,7 @@ class RandomSettings(Settings):
     """Uniformly random actions among the legal ones, for any action space."""
 
     uses_action_masks: ClassVar[bool] = True
+    uses_batched_envs: ClassVar[bool] = True
 
 
 BUILTIN: dict[str, type[Settings]] = {
