@@ -5,11 +5,12 @@ import re
 import sys
 
 import pytest
-from test_single_files import finish, outcome, start
+from test_single_files import start
 from torch import nn
 from typer.testing import CliRunner
 
 from seedbed.cli import app
+from small_tasks import finish, outcome, trainer_for
 from workspace import CHECKOUT
 
 
@@ -18,7 +19,7 @@ def new(file, baseline="sac"):
 
 
 def follow_the_guide(project):
-    """Applies its diff, whose lines of context come in the file's order. Returns the copy's text."""
+    """Applies its diff to a new copy, and returns the changed lines."""
     new("my_sac.py")
     sys.modules.pop("my_sac", None)
     diff = re.search("```diff\n(.*?)```", (CHECKOUT / "docs/agent.md").read_text(), re.DOTALL)[1]
@@ -72,3 +73,14 @@ def test_a_bad_request_writes_nothing(project, file, baseline, cause):
     result = new(file, baseline)
     assert result.exit_code == 2 and cause in result.output
     assert [x.read_text() for x in project.folder.parent.rglob("*.py")] == ["work = 1"]
+
+
+def test_the_references_subclass_of_a_packed_built_in_trains_with_its_own_loss(project):
+    page = (CHECKOUT / "docs/reference/agents.md").read_text()
+    project.write("huber.py", re.search("```python\n(.*?)```", page, re.DOTALL)[1])
+    study = {"steps": 40, "params": {"learning_starts": 20, "learning_rate": 0}}
+    own, packed = (
+        finish(trainer_for(uses, "CartPole-v1", [1], **study))[0].train.losses["td_loss"][-1]
+        for uses in ("huber:HuberDQN", "dqn")
+    )
+    assert own == pytest.approx(packed / 2, rel=0.1), "errors near 1 count half"
