@@ -91,21 +91,26 @@ class Method(seedbed.Agent):
         with self.timer("learn"):
             batch, history = self.make_batch(*rollout), []
             for _ in range(settings.update_epochs):
-                for rows in torch.randperm(len(batch[0])).tensor_split(settings.num_minibatches):
-                    minibatch = [column[rows] for column in batch]
+                order = torch.randperm(len(batch[0]))
+                pieces = [column[order].tensor_split(settings.num_minibatches) for column in batch]
+                for minibatch in zip(*pieces, strict=True):
                     history.append(self.update(settings, rate, *minibatch))
         return {name: torch.stack([x[name] for x in history]).mean() for name in history[0]}
 
     def act(self, observations: Any, infos: dict[str, Any], memory: Any) -> tuple[Any, None]:
         inputs = self.normalised(self.spaces.observations(observations))
-        return self.spaces.actions(self.choose(inputs, sampled=not self.deterministic)), None
+        noise = 0 if self.deterministic else self.draw_noise(len(inputs))
+        return self.spaces.actions(self.choose(inputs, noise)), None
 
-    def choose(self, inputs: Any, sampled: bool) -> Any:
+    def draw_noise(self, *shape: int) -> Any:
+        """The largest logit after Gumbel noise is a draw from the softmax."""
+        draw = np.random.gumbel if self.spaces.discrete else np.random.normal
+        return draw(size=(*shape, self.spaces.action_size)).astype(np.float32)
+
+    def choose(self, inputs: Any, noise: Any) -> Any:
         outputs = self.actor(torch.from_numpy(inputs).to(self.device)).cpu().numpy()
         if self.spaces.discrete:
-            # The largest logit after Gumbel noise is a draw from the softmax.
-            return (outputs + np.random.gumbel(size=outputs.shape) * sampled).argmax(1)
-        noise = np.random.standard_normal(outputs.shape).astype(np.float32) * sampled
+            return (outputs + noise).argmax(1)
         return outputs + self.log_std.exp().cpu().numpy() * noise
 
     def normalised(self, observations: Any) -> Any:
@@ -126,11 +131,11 @@ class Method(seedbed.Agent):
     def collect(self) -> list[Any]:
         """Arrays of the shape [steps, envs, ...]."""
         steps = []
-        for _ in range(self.settings.num_steps):
+        for noise in self.draw_noise(self.settings.num_steps, self.envs.num_envs):
             if self.settings.normalize_observations:
                 self.observation_statistics.update(self.observations)
             inputs = self.normalised(self.observations)
-            actions = self.choose(inputs, sampled=True)
+            actions = self.choose(inputs, noise)
             result = self.envs.step(self.spaces.actions(actions))
             following, rewards, terminated, truncated, infos = result
             self.observations = self.spaces.observations(following)

@@ -85,8 +85,9 @@ class Method(seedbed.Agent):
             columns, history = (observations, actions, self.lambda_returns(*outcomes)), []
             batch = [torch.from_numpy(x).to(self.device).flatten(0, 1) for x in columns]
             for _ in range(settings.update_epochs):
-                for rows in torch.randperm(len(batch[0])).tensor_split(settings.num_minibatches):
-                    minibatch = [column[rows] for column in batch]
+                order = torch.randperm(len(batch[0]))
+                pieces = [column[order].tensor_split(settings.num_minibatches) for column in batch]
+                for minibatch in zip(*pieces, strict=True):
                     history.append(self.update(settings, rate, *minibatch))
         return {name: torch.stack([x[name] for x in history]).mean() for name in history[0]}
 

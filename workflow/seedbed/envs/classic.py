@@ -69,7 +69,7 @@ class ClassicEnvs(Envs):
         return Outcome(observations, rewards, rewards, terminated, truncated)
 
     def infos(self) -> list[dict[str, Any]]:
-        return [{} for _ in self._states]
+        return [{}] * len(self._states)
 
     def call(self, copy: int, name: str, arguments: Sequence[Any], options: dict[str, Any]) -> Any:
         raise AttributeError(f"a batched env has no '{name}'; set `backend: gymnasium`")

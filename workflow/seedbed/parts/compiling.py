@@ -71,7 +71,7 @@ class Compiled:
         """A float would be compiled in, and each trial of a search would compile for itself."""
         if isinstance(value, float):
             return torch.scalar_tensor(value)
-        if not isinstance(value, Settings):
+        if isinstance(value, torch.Tensor) or not isinstance(value, Settings):
             return value
         if value is not self._settings[0]:
             floats = {name: self._as_input(x) for name, x in value if isinstance(x, float)}

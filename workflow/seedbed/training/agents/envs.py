@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,15 +61,10 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
             return rows.copy()
         return batched(self.single_observation_space, rows[:, 0])
 
-    def batch_infos(
-        self, infos: Sequence[dict[str, Any]], endings: dict[int, Any] | None = None
-    ) -> dict[str, Any]:
+    def batch_infos(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
         batched: dict[str, Any] = {}
         for index, info in enumerate(infos):
-            if endings and index in endings:
-                batched = self._add_info(batched, endings[index], index)
-            if info:
-                batched = self._add_info(batched, info, index)
+            batched = self._add_info(batched, info, index)
         return batched
 
     def unbatch(self, actions: Any, given_to: str, as_objects: bool) -> tuple[Array, list[bool]]:
@@ -89,10 +85,15 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
         if as_objects:
             return boxed(list(actions))[:, None], is_finite
         # Gymnasium's envs check this themselves. A batched one would take it for a force.
-        space, chosen = self.single_action_space, actions.tolist()
-        if isinstance(space, Discrete) and all(is_finite) and set(chosen) - set(range(space.n)):
-            raise SeedbedError(f"{given_to} the actions {chosen}, which are not all in {space}")
+        if self._choices and all(is_finite) and not self._choices.issuperset(actions.tolist()):
+            space = self.single_action_space
+            raise SeedbedError(f"{given_to} {actions.tolist()}, which are not all in {space}")
         return actions, is_finite
+
+    @cached_property
+    def _choices(self) -> set[int]:
+        space = self.single_action_space
+        return set(range(space.n)) if isinstance(space, Discrete) else set()
 
 
 class TrainingEnvs(AgentEnvs):
@@ -115,8 +116,13 @@ class TrainingEnvs(AgentEnvs):
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         rewards, terminated, truncated, final = self.step_each(actions)
-        endings = {i: {"final_obs": x, "final_info": self.step_infos[i]} for i, x in final.items()}
-        infos = self.batch_infos(self.infos, endings)
+        infos: dict[str, Any] = {}
+        for index, info in enumerate(self.infos):
+            if index in final:
+                ending = {"final_obs": final[index], "final_info": self.step_infos[index]}
+                infos = self._add_info(infos, ending, index)
+            if info:
+                infos = self._add_info(infos, info, index)
         return self.observations(), rewards, terminated, truncated, infos
 
     def step_each(self, actions: Any) -> tuple[Array, Array, Array, dict[int, Any]]:
@@ -127,13 +133,15 @@ class TrainingEnvs(AgentEnvs):
             if not all(is_finite):
                 sampler.roster.drop(0)
             self._check_run()
-            ended = sampler.step(each[None])[3][0].nonzero()[0].tolist()
+            ended = sampler.step(each[None])[3]
             self.telemetry.count_sampled(self.num_envs)
             self.steps = sampler.steps
             self._check_run()
         outcome = sampler.outcome
-        reached = outcome.observations[:, 0] if self._has_objects else outcome.observations
-        final = {index: reached[index] for index in ended}
+        final = {}
+        for index in ended.ravel().nonzero()[0].tolist():
+            row = outcome.observations[index]
+            final[index] = row[0] if self._has_objects else row
         return outcome.rewards, outcome.terminated, outcome.truncated, final
 
     @property
