@@ -10,3 +10,6 @@ envs:
   Acrobot-v1: {score_range: [-500, -80]}
 algorithms:
   pqn: {params: {compile: true}}
+  pqn-as-cleanrl:
+    uses: pqn
+    params: {compile: true, bootstrap_time_limits: false}

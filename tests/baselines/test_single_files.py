@@ -125,6 +125,10 @@ def test_ppo_and_pqn_bootstrap_at_a_time_limit_and_stop_there():
     always_ten(pqn.q)
     returns = pqn.lambda_returns(rewards, seen, *TRUNCATED_THEN_TERMINATED)
     assert returns.ravel() == pytest.approx([10, 1, 10])
+    cleanrl = start("pqn", "CartPole-v1", 9, gamma=0.9, bootstrap_time_limits=False).algorithm.agent
+    always_ten(cleanrl.q)
+    returns = cleanrl.lambda_returns(rewards, seen, *TRUNCATED_THEN_TERMINATED)
+    assert returns.ravel() == pytest.approx([1, 1, 10])
     ends = np.array([[False], [True], [False]])
     mixed = 1 + 0.9 * (0.5 * 1 + 0.5 * 10)
     assert pqn.lambda_returns(rewards, seen, ends, ends)[0, 0] == pytest.approx(mixed)

@@ -20,6 +20,7 @@ class Options(seedbed.BaselineSettings):
     update_epochs: seedbed.Count = 4
     gamma: seedbed.Fraction = 0.99
     q_lambda: seedbed.Fraction = 0.65
+    bootstrap_time_limits: bool = True  # false takes them for the task's end, as CleanRL does
     start_e: seedbed.Fraction = 1.0
     end_e: seedbed.Fraction = 0.05
     exploration_fraction: seedbed.Fraction = 0.5  # of the steps, over which epsilon falls
@@ -125,7 +126,8 @@ class Method(seedbed.Agent):
         """A time limit ends the sum, but not the task's value."""
         gamma, q_lambda = self.settings.gamma, self.settings.q_lambda
         next_values = self.values(reached.reshape(rewards.size, -1)).max(1).reshape(rewards.shape)
-        returns = rewards + gamma * ~terminated * next_values
+        is_final = terminated if self.settings.bootstrap_time_limits else ended
+        returns = rewards + gamma * ~is_final * next_values
         decays = gamma * q_lambda * ~ended
         for step in reversed(range(len(rewards) - 1)):
             returns[step] += decays[step] * (returns[step + 1] - next_values[step])
