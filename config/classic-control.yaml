@@ -1,12 +1,7 @@
 # The algorithms for discrete actions on three classic tasks. docs/reference/baselines.md has the results.
 name: classic-control
+suite: classic
 seeds: 10
-steps: 500_000
-resources: {mem_mb: 2000, runtime: 30}
-envs: # score ranges run from about a random policy's return to about the best
-  CartPole-v1: {score_range: [0, 500]}
-  Acrobot-v1: {score_range: [-500, -80]}
-  MountainCar-v0: {score_range: [-200, -100]}
 algorithms:
   ppo:
     envs:

@@ -5,7 +5,7 @@ envs: [cartpole-swingup, cheetah-run, walker-walk]
 steps: 50_000
 seeds: 3
 algorithms:
-  mine: {uses: sac, params: {gradient_steps: 2, q_learning_rate: 3e-4}} # as the published SAC
+  mine: {uses: sac}
   sac: {published: sac}
   simba: {published: simba}
   tdmpc2: {published: tdmpc2}

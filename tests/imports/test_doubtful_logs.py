@@ -184,7 +184,7 @@ def test_only_the_monitors_of_one_vectorised_env_are_merged(project, first, seco
 def test_a_pattern_takes_whole_seeds_and_whole_env_ids(project, envs):
     for seed in (1, 11, 20):
         project.write(f"logs/ALE/Pong-v5/ppo2_seed{seed}/log.csv", f"step,return\n10,{seed}\n")
-    analysis = report(project, "logs/{env}/*{seed}", envs)
+    analysis = report(project, "logs/{env}/*{seed}", envs, reads="{counts: decisions}")
     assert analysis.runs.seed.tolist() == results(analysis) == [1, 11, 20]
 
 

@@ -68,6 +68,13 @@ def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
     assert str(CHECKOUT) not in project.call([seedbed, "run", "--cores", "2", "-p", *QUICK])
     assert "All 4 runs finished" in (project.reports.with_name("demo") / "report.html").read_text()
 
+    project.study("{suite: atari-5, algorithms: {a: {published: dreamerv3}}}")
+    published = [seedbed, "run", "aggregate", "--cores", "1", "--configfile", "study.yaml"]
+    assert "Estimated median" in project.call(published)
+    assert list(tmp_path.glob("clean/lib/*/site-packages/seedbed/suites/published/NOTICE"))
+    project.study("{suite: dmc, algorithms: [sac]}")
+    assert f"{tmp_path}/clean/bin/python" in project.call(published, ok=False)
+
     project.call([pip, "uninstall", "--yes", "seedbed"])
     project.call([pip, "install", "--no-deps", f"git+{CHECKOUT.as_uri()}"])
     # The two profiles name the two plugins, and Snakemake refuses one that it cannot find.

@@ -109,7 +109,8 @@ class Protocol:
 
     def _as_latex(self, paragraph: str) -> str:
         parts = CITATION.split(paragraph)
-        return "".join(
+        text = "".join(
             rf"~\cite{{{x}}}" if index % 2 and x in self.bibliography else latex_text(x)
             for index, x in enumerate(parts)
         )
+        return text.replace(r"}~\cite{", ",")

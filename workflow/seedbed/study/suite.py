@@ -103,7 +103,8 @@ class Suite(Section):
             return entry
         model = BUILTIN.get(str(entry.get("uses", label)))
         general = [study, *named(study.get("envs")).values()]
-        taken = {name for x in general if isinstance(x, dict) for name in x.get("params") or ()}
+        given = (level.get("params") for level in general if isinstance(level, dict))
+        taken = {name for params in given if isinstance(params, dict) for name in params}
         params = {
             name: value
             for name, value in self.built_in_params.items()

@@ -30,6 +30,8 @@ DPI = 150
 MAX_PIXELS = 30e6
 MAX_ROW_INCHES = 10
 MAX_COLUMNS = 6
+PAGE_INCHES = 7.6
+"""The most for a named figure's panels, which leaves a page room for its legend and caption."""
 LEGEND_SHARE = 0.19
 """The most of a named figure's height."""
 LEGEND_SIZES = (1, 0.875, 0.75)
@@ -98,6 +100,9 @@ def make_paper_figure(plot: Plot, request: NamedFigure, key: str) -> Figure:
     # A panel of labelled rows is as high as their text, however narrow it is.
     natural = scale * panels.size[1]
     panel_height = natural if panels.margin else min(natural, max(0.7 * panel_width, 1.6 * scale))
+
+    if not panels.margin:
+        panel_height = min(panel_height, max(PAGE_INCHES / rows, scale))
 
     figure, tallest = _figure(request.width, 10), max(rows * panel_height, request.width)
     above = _narrow_legend(figure, handles, LEGEND_SHARE * (request.height or tallest))

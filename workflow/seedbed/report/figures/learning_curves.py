@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from seedbed.analysis.measured import Quantity
 from seedbed.report import wording
@@ -66,6 +67,8 @@ class LearningCurves(Plot):
                 *np.clip(panel.get_ylim(), *self.styles.y_limits(bands[bands.env == env]))
             )
             panel.set_xlim(left=0)
+            if self.is_narrow and max(map(abs, panel.get_ylim())) >= 10_000:
+                panel.yaxis.set_major_formatter(EngFormatter(sep=""))
             if self.x == "step":
                 abbreviate_x_ticks(panel)
         label_axes(axes, self.x_label or self.steps_name, y_label)

@@ -49,7 +49,8 @@ def drawn(text: str, width: int = MAX_LABEL) -> str:
         "\0" * len(plain_text(Name(f"${x}$")).replace(" ", "")) + "\1" if is_maths else x
         for x, is_maths in spans(text)
     ]
-    lines = textwrap.fill("".join(words), max([width, *map(len, maths)]), break_on_hyphens=False)
+    whole, width = "".join(words), max([width, *map(len, maths)])
+    lines = textwrap.fill(whole, width, break_on_hyphens=max(map(len, whole.split(" "))) > width)
     escaped = str(joined(lines.replace("\0", "")))
     for part in maths:
         escaped = escaped.replace("\1", f"${part}$", 1)
