@@ -24,7 +24,7 @@ def run_of(project, script, reads="{}", score="eval"):
     (pack,) = make_plan(grid, Capacity(1)).packs
     run = Run.of(pack.spec, 1, grid.results)
     run.folder.mkdir(parents=True, exist_ok=True)
-    run_command(run, pack)
+    run_command([run], pack)
     return run
 
 

@@ -13,18 +13,27 @@ It needs the standard library alone. Where Seedbed is not installed, copy it bes
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 FILE_NAME = "seedbed_log.jsonl"
 METRIC = "seedbed_metric"
+PDB = "SEEDBED_PDB"
+"""Set by `seedbed try --pdb`, whose debugger opens at an exception."""
 
 
 class RunLog:
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        """Writes into `folder`: by default the run's own, or outside Seedbed the current one."""
-        self.path = Path(folder or os.environ.get("SEEDBED_OUT", ".")) / FILE_NAME
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, *, seed: int | None = None
+    ) -> None:
+        """Writes into `folder`: by default the run's own, or outside Seedbed the current one.
+
+        A script that trains several seeds at once makes a log for each `seed`.
+        """
+        own = "" if seed is None else f"seed-{int(seed)}"
+        self.path = Path(folder or os.environ.get("SEEDBED_OUT", "."), own, FILE_NAME)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.write_text("")
 
@@ -52,6 +61,9 @@ class RunLog:
         self._write(step, "train", "loss", [value])
 
     def _write(self, step: int, measure: str, name: str, values: Iterable[float]) -> None:
-        rows = ({"measure": measure, "step": int(step), name: float(value)} for value in values)
+        numbers = [float(value) for value in values]
+        if PDB in os.environ and not all(map(math.isfinite, numbers)):
+            raise FloatingPointError(f"a {name} is not finite; type `up` to reach your script")
+        rows = ({"measure": measure, "step": int(step), name: number} for number in numbers)
         with self.path.open("a") as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)

@@ -1,6 +1,7 @@
-"""One run of a user's command, from its workspace to its `metrics.json`."""
+"""One call of a user's command, from its workspace to the `metrics.json` of its runs."""
 
 import contextlib
+import json
 import math
 import os
 import shlex
@@ -8,29 +9,32 @@ import shutil
 import signal
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from seedbed import processes
+from seedbed.commands.pack_logs import SEEDS_FILE, PackLogs, holder_of, seeds_of
 from seedbed.commands.shared_files import SharedFiles
 from seedbed.commands.workspace import Workspace
-from seedbed.errors import SeedbedError
+from seedbed.errors import SeedbedError, listed
 from seedbed.files import last_lines, write_atomically
 from seedbed.imports.metric_rows import read_metric_rows
 from seedbed.imports.paths import for_run
-from seedbed.imports.readers import read_logs
 from seedbed.processes.children import Program
 from seedbed.processes.crashes import shortage_in
 from seedbed.runs import provenance
 from seedbed.runs.model import Metrics, PackRecord, Usage
 from seedbed.runs.store import Run
-from seedbed.study.command_templates import fill
+from seedbed.study.command_templates import SEEDS, fill, takes_seeds
 from seedbed.study.pack import PlannedPack
 from seedbed.study.reads import Reads
+from seedbed.study.spec import Spec
 
 GRACE_S = 10
+OF_THE_PACK = ["usage.wall_s", "usage.cpu_s", "usage.peak_memory_mb"]
 STOPPED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (-number, 128 + number)}
 _RECEIPT, _LOG = "exit.json", "output.log"
 _UNREAD = "unread"
@@ -50,29 +54,54 @@ class _Receipt(BaseModel):
     notices: list[str] = []
 
 
-def run_command(run: Run, pack: PlannedPack) -> None:
-    """The caller holds the run's lock. Leaves a result or a failure."""
+def run_command(runs: list[Run], pack: PlannedPack) -> None:
+    """Calls it once for all. The caller holds their locks. Each gets a result or a failure."""
+    runs = [run for run in runs if not _read_earlier_attempt(run, pack)]
+    if not runs:
+        return
+    attempts = {run.seed: _next_attempt(run) for run in runs}
+    try:
+        execute(runs, pack, list(attempts.values()))
+    except SeedbedError as error:
+        for run in runs:
+            _fail(run, attempts[run.seed], error)
+
+
+def _read_earlier_attempt(run: Run, pack: PlannedPack) -> bool:
     unread = [mark.parent for mark in run.folder.glob(f"attempt-*/{_UNREAD}")]
-    for attempt in [*unread, *_attempts_read_otherwise(run)]:
+    for attempt in filter(_still_has_its_files, [*unread, *_attempts_read_otherwise(run)]):
         with contextlib.suppress(SeedbedError):
-            _publish(run, attempt, pack)
+            _publish(run, attempt, _logs(run, attempt, pack))
             (attempt / _reuse_mark(run)).touch()
             print(f"seed {run.seed}: read from the earlier attempt in {attempt}")
-            return
+            return True
+    return False
+
+
+def _still_has_its_files(attempt: Path) -> bool:
+    """The run that kept a pack's files may have been deleted, and trained again with others."""
+    kept = holder_of(attempt) / _RECEIPT
+    return kept.exists() and kept.read_bytes() == (attempt / _RECEIPT).read_bytes()
+
+
+def _next_attempt(run: Run) -> Path:
+    for earlier in run.folder.glob("attempt-*/work"):
+        if not ((earlier.parent / _RECEIPT).exists() or earlier.is_symlink()):
+            shutil.rmtree(earlier)
     taken = [int(path.name.partition("-")[2]) for path in run.folder.glob("attempt-*[0-9]")]
-    attempt = run.folder / f"attempt-{max(taken, default=0) + 1}"
-    log = attempt / _LOG
-    try:
-        _execute(run, pack, attempt)
-    except SeedbedError as error:
-        detail = last_lines(log)
+    return run.folder / f"attempt-{max(taken, default=0) + 1}"
+
+
+def _fail(run: Run, attempt: Path, error: SeedbedError, is_quiet: bool = False) -> None:
+    detail = last_lines(log := attempt / _LOG)
+    if not is_quiet:
         print(f"seed {run.seed}: failed: {error}\n{detail}")
-        run.fail(str(error), detail, log if log.exists() else None)
+    run.fail(str(error), detail, log if log.exists() else None)
 
 
-def _publish(run: Run, attempt: Path, pack: PlannedPack) -> None:
+def _publish(run: Run, attempt: Path, logs: PackLogs) -> None:
     try:
-        run.publish(_metrics(run, attempt, pack))
+        run.publish(_metrics(run, attempt, logs))
     except SeedbedError:
         (attempt / _UNREAD).unlink(missing_ok=True)
         raise
@@ -81,10 +110,6 @@ def _publish(run: Run, attempt: Path, pack: PlannedPack) -> None:
 
 def _work(run: Run) -> str:
     return run.spec.replace(reads=None, reads_code={}).digest
-
-
-def _reads(run: Run) -> Reads:
-    return for_run(run.spec.reads or Reads(), run.spec.env, run.seed)
 
 
 def _reuse_mark(run: Run) -> str:
@@ -106,14 +131,13 @@ def _attempts_read_otherwise(run: Run) -> list[Path]:
     ]
 
 
-def command_line(run: Run, out: Path) -> list[str]:
-    spec = run.spec
+def _command_line(spec: Spec, values: dict[str, Any]) -> list[str]:
     # The workspace stands in for the working directory and its parent, not for folders above.
     template = [
         f"{Path.cwd()}/{part}" if part.startswith("../../") else part for part in spec.command or []
     ]
     template = [str(Path(p).expanduser()) if p.startswith("~/") else p for p in template]
-    arguments = fill(template, spec.given | {"seed": run.seed, "out": str(out)})
+    arguments = fill(template, values)
     if not spec.conda:
         return arguments
     conda = os.environ.get("CONDA_EXE", "conda")
@@ -121,34 +145,54 @@ def command_line(run: Run, out: Path) -> list[str]:
     return [conda, "run", "--no-capture-output", *(place or ["-n", spec.conda]), *arguments]
 
 
-def _environment(run: Run, out: Path) -> dict[str, str]:
+def _environment(values: dict[str, Any]) -> dict[str, str]:
+    """With a variable for each placeholder that Seedbed fills in."""
+    texts = {name: " ".join(fill([f"{{{name}}}"], values)) for name in values}
     return {
         "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + str(Path(sys.executable).parent),
         "PYTHONUNBUFFERED": "1",
-        "SEEDBED_ENV": run.spec.env,
-        "SEEDBED_SEED": str(run.seed),
-        "SEEDBED_STEPS": str(run.spec.steps),
-        "SEEDBED_OUT": str(out),
+        **{f"SEEDBED_{name.upper()}": text for name, text in texts.items()},
     }
 
 
-def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
-    for earlier in run.folder.glob("attempt-*/work"):
-        if not (earlier.parent / _RECEIPT).exists():
-            shutil.rmtree(earlier)
-    out = attempt.absolute() / "out"
-    out.mkdir(parents=True)
-    workspace = Workspace(attempt.absolute() / "work", _reads(run), pack.results)
-    arguments, began = command_line(run, out), out.stat().st_mtime
+def _make_folders(attempts: list[Path], seeds: list[int]) -> None:
+    """The first run of a pack keeps the files, and the others link to them."""
+    first, *others = attempts
+    (first / "out").mkdir(parents=True)
+    if others:
+        (first / SEEDS_FILE).write_text(json.dumps(seeds))
+    for attempt in others:
+        attempt.mkdir(parents=True)
+        for name in ("out", "work", _LOG):
+            (attempt / name).symlink_to(os.path.relpath(first / name, attempt))
+
+
+def execute(
+    runs: list[Run], pack: PlannedPack, attempts: list[Path], until: Callable[[], Any] | None = None
+) -> Usage:
+    """Raises for a fault of the whole call. With `until` it runs in the foreground, that long."""
+    (run, *_), (attempt, *_), seeds = runs, attempts, [run.seed for run in runs]
+    spec, out, log = run.spec, attempt.absolute() / "out", attempt / _LOG
+    _make_folders(attempts, seeds)
+    values: dict[str, Any] = {"env": spec.env, "steps": spec.steps, "out": str(out)}
+    values |= {SEEDS: seeds} if takes_seeds(spec) else {"seed": run.seed}
+    # For a pack, the files of any seed may be written.
+    reads = for_run(spec.reads or Reads(), spec.env, values.get("seed", "*"))
+    workspace = Workspace(attempt.absolute() / "work", reads, pack.results)
+    arguments, began = _command_line(spec, spec.params | values), out.stat().st_mtime
     facts = provenance.of_job(pack.threads) | {"command": arguments, "attempt": str(attempt)}
-    print(f"seed {run.seed}: {shlex.join(arguments)}\nits output goes to {attempt / _LOG}")
+    print(f"seed {listed(seeds)}: {shlex.join(arguments)}", flush=True)
+    if not until:
+        print(f"its output goes to {log}")
     with contextlib.ExitStack() as ending:
         try:
             workspace.build()
             shared = SharedFiles(run, pack.results)
-            program = Program(arguments, workspace.cwd, _environment(run, out), attempt / _LOG)
+            program = Program(
+                arguments, workspace.cwd, _environment(values), None if until else log
+            )
             try:
-                code = program.wait(60 * (pack.timeout or math.inf))
+                code = program.wait(60 * (pack.timeout or math.inf), until or bool)
                 ending.enter_context(processes.uninterrupted())
             except SystemExit as stop:
                 # Its work is done, so the job stops only when that is stored.
@@ -165,25 +209,36 @@ def _execute(run: Run, pack: PlannedPack, attempt: Path) -> None:
             time.sleep(processes.SIGNAL_LAG_S)
         shared.refuse_changes(has_failed=code != 0)
         workspace.refuse_shared_changes(pack.planned_at or began)
+        wall_s, peak_mb = program.wall_s, program.peak_bytes / 2**20
+        share_s = wall_s / len(runs)
+        usage = Usage(wall_s=wall_s, share_s=share_s, cpu_s=program.cpu_s, peak_memory_mb=peak_mb)
+        if code is None and until and until():
+            return usage
         if code is None:
             raise SeedbedError(
                 f"the command ran past its timeout of {60 * (pack.timeout or 0):g} s"
             )
         if code:
-            how = [processes.describe_exit(code), shortage_in(last_lines(attempt / _LOG))]
+            how = [processes.describe_exit(code), shortage_in(last_lines(log))]
             raise SeedbedError(f"the command {': '.join(filter(None, how))}")
-        wall_s, peak_mb = program.wall_s, program.peak_bytes / 2**20
         receipt = _Receipt(
             work=_work(run),
             read_as=run.spec.digest,
-            usage=Usage(wall_s=wall_s, share_s=wall_s, cpu_s=program.cpu_s, peak_memory_mb=peak_mb),
+            usage=usage,
             provenance=facts,
             users_files=[x.relative_to(attempt) for x in _files(attempt) if workspace.is_users(x)],
             notices=workspace.notices,
         )
-        write_atomically(attempt / _RECEIPT, receipt.model_dump_json())
-        (attempt / _UNREAD).touch()
-        _publish(run, attempt, pack)
+        for each in attempts:
+            write_atomically(each / _RECEIPT, receipt.model_dump_json())
+            (each / _UNREAD).touch()
+        logs = _logs(run, attempt, pack)
+        for run, each in zip(runs, attempts, strict=True):
+            try:
+                _publish(run, each, logs)
+            except SeedbedError as error:
+                _fail(run, each, error, is_quiet=bool(until))
+    return usage
 
 
 def _files(attempt: Path) -> list[Path]:
@@ -191,16 +246,19 @@ def _files(attempt: Path) -> list[Path]:
     return [path for paths in found for path in paths if path.is_file()]
 
 
-def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
-    spec, reads = run.spec, _reads(run)
+def _logs(run: Run, attempt: Path, pack: PlannedPack) -> PackLogs:
+    receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
+    not_written = {attempt / path for path in receipt.users_files}
+    files = [path for path in _files(attempt) if path not in not_written]
+    return PackLogs(run.spec, seeds_of(attempt, run), attempt, files, pack.measure)
+
+
+def _metrics(run: Run, attempt: Path, of_pack: PackLogs) -> Metrics:
+    spec, seeds = run.spec, of_pack.seeds
     receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
     try:
-        not_written = {attempt / path for path in receipt.users_files}
-        files = [path for path in _files(attempt) if path not in not_written]
-        if reads.uses and not reads.file:
-            files = [attempt / "out"]
-        logs = read_logs(files, reads, pack.measure)
-        logs.refuse_short(spec.steps, reads.min_fraction)
+        logs = of_pack.of(run.seed)
+        logs.refuse_short(spec.steps, (spec.reads or Reads()).min_fraction)
     except SeedbedError as error:
         raise SeedbedError(f"the command exited with 0, but {error}") from None
     return Metrics(
@@ -210,12 +268,13 @@ def _metrics(run: Run, attempt: Path, pack: PlannedPack) -> Metrics:
         status="completed" if logs.diverged_at is None else "diverged",
         steps=logs.last_step,
         diverged_at=logs.diverged_at,
+        not_finite=logs.not_finite,
         spec=spec,
         eval=logs.eval,
         train=logs.train,
-        metrics=read_metric_rows(files),
+        metrics=read_metric_rows(of_pack.files_of(run.seed) or []),
         counters={"num_steps_sampled": logs.last_step, "num_agent_steps_sampled": logs.last_step},
-        pack=PackRecord(seeds=[run.seed]),
+        pack=PackRecord(size=len(seeds), seeds=seeds, shared=OF_THE_PACK if seeds[1:] else []),
         usage=receipt.usage,
         notices=list(dict.fromkeys([*logs.notices, *receipt.notices])),
         provenance=receipt.provenance,

@@ -3,29 +3,28 @@
 import os
 from pathlib import Path
 
-from seedbed.imports.paths import for_run
-from seedbed.imports.readers import read_logs
+from seedbed.commands.pack_logs import PackLogs, holder_of, seeds_of
 from seedbed.runs.partial_curve import TrainingCurve
 from seedbed.runs.store import Progress, Run
 from seedbed.study.model import UNKNOWN_STEPS
-from seedbed.study.reads import Measure, Reads
+from seedbed.study.reads import Measure
 
 
 def command_progress(run: Run, measure: Measure) -> tuple[Progress | None, float | None]:
     """And when it last wrote to any file, its output included."""
-    reads = for_run(run.spec.reads or Reads(), run.spec.env, run.seed)
     attempts = run.folder.glob("attempt-*[0-9]")
     try:
-        attempt = max(attempts, key=lambda path: int(path.name.partition("-")[2]))
+        attempt = holder_of(max(attempts, key=lambda path: int(path.name.partition("-")[2])))
         written = _written(attempt)
     except (OSError, ValueError):
         return None, None
     last = max(written.values(), default=None)
-    if reads.uses:
+    if run.spec.reads and run.spec.reads.uses:
         # The user's function is for whole logs.
         return None, last
     try:
-        logs = read_logs([path for path in written if path.parent != attempt], reads, measure)
+        files = [path for path in written if path.parent != attempt]
+        logs = PackLogs(run.spec, seeds_of(attempt, run), attempt, files, measure).of(run.seed)
     except Exception:
         # A file that is half written can fail in any way; the whole logs are judged at the end.
         return None, last

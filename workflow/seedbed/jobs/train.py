@@ -13,6 +13,7 @@ from seedbed import processes
 from seedbed.jobs.supervising import STOPPED, supervise
 from seedbed.runs.accepted import with_code_on_disk
 from seedbed.runs.store import Run
+from seedbed.study.command_templates import takes_seeds
 from seedbed.study.fingerprint import refuse_changed_code
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import COMMAND
@@ -51,8 +52,8 @@ def _commands(pack: PlannedPack) -> Callable[[list[Run]], None]:
         from seedbed.commands.attempt import run_command
 
         processes.limit_threads(pack.threads)
-        for run in runs:
-            run_command(run, pack)
+        for group in [runs] if takes_seeds(pack.spec) else [[run] for run in runs]:
+            run_command(group, pack)
 
     return train
 

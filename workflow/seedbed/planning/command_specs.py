@@ -5,9 +5,7 @@ from typing import Any
 from seedbed.errors import SeedbedError, suggest
 from seedbed.planning.parameters import CellRequest
 from seedbed.study import command_templates
-from seedbed.study.fingerprint import (
-    fingerprint_function,
-)
+from seedbed.study.fingerprint import fingerprint_function
 from seedbed.study.model import Study
 from seedbed.study.spec import COMMAND, Spec
 
@@ -34,9 +32,17 @@ class CommandSpecs:
                 raise SeedbedError(f"params: Seedbed fills in {{{name}}} itself")
             if name not in named:
                 raise SeedbedError(f"params: the command has no {{{name}}} to take '{name}'")
-        for name in sorted(named - {*command_templates.GIVEN, *params}):
-            hint = suggest(name, [*command_templates.GIVEN, *params])
+        known = [*command_templates.GIVEN, command_templates.SEEDS, *params]
+        for name in sorted(named.difference(known)):
+            hint = suggest(name, known)
             raise SeedbedError(f"command: {{{name}}} has no value under params. {hint}")
+        if command_templates.SEEDS in named - params.keys():
+            if "seed" in named:
+                raise SeedbedError(
+                    "command: has both {seed} and {seeds}. With {seeds} it runs once for several "
+                    "seeds, so there is no single one."
+                )
+            named.add("seed")
         if self.study.envs[env].kwargs or self.study.envs[env].wrappers:
             raise SeedbedError(
                 f"a command makes its own env, so it would lack the kwargs and wrappers of {env}. "

@@ -3,11 +3,14 @@
 import heapq
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
+from seedbed.processes import usable_memory_mb
 from seedbed.study.builtin import ON_POLICY
+from seedbed.study.command_templates import takes_seeds
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import DEFAULT_MEM_MB, PlannedPack
 from seedbed.study.spec import COMMAND, Spec
@@ -15,6 +18,7 @@ from seedbed.study.spec import COMMAND, Spec
 Item = TypeVar("Item")
 
 PROCESS_MB = 600
+MEMORY_SHARE = 0.8
 # Beyond these sizes a pack gains little per seed, while its job grows longer.
 MAX_LOCAL_PACK = 32
 MAX_CLUSTER_PACK = 10
@@ -36,6 +40,29 @@ class Capacity:
         return self.mem_mb is None
 
 
+def available_mb() -> int:
+    """For all local jobs together."""
+    return int(MEMORY_SHARE * usable_memory_mb())
+
+
+def trains_together(spec: Spec) -> bool:
+    """Otherwise a job takes its seeds one after the other."""
+    return takes_seeds(spec) or not (spec.algorithm == COMMAND or spec.native_spaces)
+
+
+def pack_effort(spec: Spec, seeds: int) -> float:
+    """In proportion to its time. With small networks, the loop costs about one more seed."""
+    return seeds + (_is_quick(spec) or takes_seeds(spec))
+
+
+def _is_quick(spec: Spec) -> bool:
+    return spec.backend == "batched" and spec.algorithm in (*ON_POLICY, "dqn")
+
+
+def needed_mb(cell: Cell, seeds: int) -> int:
+    return math.ceil(PROCESS_MB + cell.workers_mb + seeds * cell.seed_mb)
+
+
 @dataclass
 class _Work:
     cell: Cell
@@ -46,6 +73,12 @@ class _Work:
     @property
     def threads(self) -> int:
         return self.cell.resources.threads or 1
+
+    @property
+    def is_divisible(self) -> bool:
+        """Seeds share a GPU best in one job, and a script with `{seeds}` is made to take all."""
+        is_whole = self.spec.device != "cpu" or takes_seeds(self.spec)
+        return self.jobs < len(self.seeds) and not is_whole
 
     def groups(self) -> list[list[int]]:
         return _split(self.seeds, self.jobs)
@@ -64,7 +97,7 @@ def make_packs(
     for item in work:
         size = seeds_per_job if isinstance(seeds_per_job, int) else _largest_pack(item, capacity)
         item.jobs = math.ceil(len(item.seeds) / size)
-    if seeds_per_job == "auto" and not capacity.is_cluster:
+    if seeds_per_job == "auto" and work and not capacity.is_cluster:
         _spread_over_cores(work, capacity.cores)
     return [
         PlannedPack(
@@ -99,8 +132,8 @@ def make_trial_packs(
     jobs = []
     for group in alike.values():
         spec, seeds = group[0].spec, group[0].seeds
-        is_quick = spec.backend == "batched" and spec.algorithm in (*ON_POLICY, "dqn")
-        fitting = TRIAL_JOB_STEPS["batched" if is_quick else "other"] // (spec.steps * len(seeds))
+        job_steps = TRIAL_JOB_STEPS["batched" if _is_quick(spec) else "other"]
+        fitting = job_steps // (spec.steps * len(seeds))
         count = math.ceil(len(group) / max(1, min(fitting, per_core)))
         for shared in _split(group, count):
             trials = {numbers[pack.spec.digest]: pack.spec for pack in shared}
@@ -115,13 +148,15 @@ def _split(items: list[Item], parts: int) -> list[list[Item]]:
 
 
 def _memory(item: _Work, size: int, capacity: Capacity) -> int:
-    needed = math.ceil(PROCESS_MB + item.cell.workers_mb + size * item.cell.seed_mb)
+    needed = needed_mb(item.cell, size)
     # Locally a generous request would only keep cores idle.
     return max(needed, DEFAULT_MEM_MB) if capacity.is_cluster else needed
 
 
 def _largest_pack(item: _Work, capacity: Capacity) -> int:
-    if item.spec.algorithm == COMMAND or item.spec.native_spaces:
+    if takes_seeds(item.spec):
+        return len(item.seeds)
+    if not trains_together(item.spec):
         return 1
     share = (capacity.mem_mb or 0) * item.threads // capacity.cores
     budget = item.cell.resources.mem_mb or share or DEFAULT_MEM_MB
@@ -139,10 +174,11 @@ def _spread_over_cores(work: list[_Work], cores: int) -> None:
     best: tuple[tuple[int, float], list[int]] | None = None
     while True:
         busy = sum(item.jobs * item.threads for item in work)
-        rating = (max(0, cores - busy), _finish_time(work, cores))
+        sizes = [(cost, min(item.threads, cores)) for item in work for cost in item.costs()]
+        rating = (max(0, cores - busy), finish_time(sizes, cores))
         if best is None or rating < best[0]:
             best = (rating, [item.jobs for item in work])
-        divisible = [w for w in work if w.jobs < len(w.seeds) and w.spec.device == "cpu"]
+        divisible = [item for item in work if item.is_divisible]
         if not divisible or busy >= 3 * cores:
             break
         max(divisible, key=lambda item: max(item.costs())).jobs += 1
@@ -150,9 +186,10 @@ def _spread_over_cores(work: list[_Work], cores: int) -> None:
         item.jobs = jobs
 
 
-def _finish_time(work: list[_Work], cores: int) -> float:
+def finish_time(jobs: Iterable[tuple[float, int]], cores: int) -> float:
+    """Of jobs with their lengths and threads, if the longest start first."""
     loads = [0.0] * cores
-    costs = [cost for item in work for cost in item.costs() * min(item.threads, cores)]
+    costs = [cost for cost, threads in jobs for _ in range(threads)]
     for cost in sorted(costs, reverse=True):
         heapq.heapreplace(loads, loads[0] + cost)
     return max(loads)

@@ -77,6 +77,10 @@ def uninterrupted() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def usable_memory_mb(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     """What is free, within the limit that Docker or a cluster has set for this process's cgroup."""
     limits, listing = [psutil.virtual_memory().available], Path("/proc/self/cgroup")

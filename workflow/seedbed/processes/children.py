@@ -13,7 +13,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from multiprocessing import connection, util
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,17 +47,21 @@ class Child(ABC):
 
 
 class Program(Child):
-    """Its output is appended to `log`. It measures what it and its descendants use."""
+    """It measures what it and its descendants use.
+
+    Its output is appended to `log`. Without one it has this process's terminal, input included.
+    """
 
     def __init__(
-        self, arguments: Sequence[str], cwd: Path, variables: Mapping[str, str], log: Path
+        self, arguments: Sequence[str], cwd: Path, variables: Mapping[str, str], log: Path | None
     ) -> None:
         self._began, self._cpu_before = time.monotonic(), _cpu_of_ended_children()
         self.wall_s = self._next_sample_s = 0.0
         self.peak_bytes = 0
         environment = {**os.environ, **variables, "PWD": str(cwd)}
-        with log.open("ab") as output:
-            streams: Any = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        with log.open("ab") if log else nullcontext() as output:
+            stdin = subprocess.DEVNULL if log else None
+            streams: Any = {"stdin": stdin, "stdout": output, "stderr": output}
             try:
                 self._process = subprocess.Popen(arguments, cwd=cwd, env=environment, **streams)
             except OSError as error:

@@ -18,9 +18,11 @@ from seedbed.study.named_files import (
     named_files,
     paths_in,
 )
+from seedbed.study.spec import Spec
 from seedbed.study.values import as_text
 
 GIVEN = ("env", "seed", "steps", "out")
+SEEDS = "seeds"
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z_][\w.-]*)\}")
 SHELL_OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1", "&>"}
 
@@ -44,6 +46,11 @@ def split_command(command: str | Sequence[str]) -> list[str]:
 
 def placeholders(arguments: Sequence[str]) -> set[str]:
     return {name for argument in arguments for name in PLACEHOLDER.findall(argument) if name}
+
+
+def takes_seeds(spec: Spec) -> bool:
+    """Whether one call of its command trains a whole pack. A parameter `seeds` is the user's."""
+    return SEEDS in placeholders(spec.command or []) and SEEDS not in spec.params
 
 
 def fill(arguments: Sequence[str], values: Mapping[str, Any]) -> list[str]:

@@ -127,6 +127,8 @@ class Report(Section):
     """Each run's drawn curve is averaged over this many points. Tables are never smoothed."""
     band: Band | None = None
     """Around mean curves: `interval`, `std`, `sem`, `range`, `seeds` (a line each) or `none`."""
+    steps_label: Text | None = None
+    """What the axes call a step, such as `Gradient steps` for offline RL."""
     names: Annotated[dict[Text, Text], BeforeValidator(as_mapping)] = {}
     """What figures and tables show in place of a label. Text between two `$` is maths."""
     style: Text | None = None

@@ -17,7 +17,7 @@ from seedbed.processes import allocation
 from seedbed.processes.crashes import OUT_OF_MEMORY, reason_in
 from seedbed.runs import checkpoints, provenance
 from seedbed.runs.model import LAST_EPISODES, Metrics
-from seedbed.runs.store import Run
+from seedbed.runs.store import Run, why_diverged
 from seedbed.study.pack import PlannedPack
 from seedbed.training import preflight
 from seedbed.training.live import LiveRecord
@@ -135,7 +135,8 @@ class Session:
             index, crash = trainer.roster.dropped.popitem()
             run = runs[index]
             if crash is None:
-                print(f"seed {run.seed}: diverged at step {trainer.steps:,}")
+                why = why_diverged(trainer.steps, trainer.roster.not_finite[index])
+                print(f"seed {run.seed}: diverged, as {why}")
                 _publish(run, trainer.metrics(index, facts))
             else:
                 print(f"seed {run.seed}: crashed at step {trainer.steps:,}\n{crash}")

@@ -116,7 +116,8 @@ class Trainer:
     def policy(self) -> TrainedPolicy:
         return as_trained_policy(self.algorithm.policy())
 
-    def iterate(self) -> None:
+    def iterate(self) -> list[str]:
+        """Returns the names of the numbers that the algorithm reported."""
         before = self.steps
         losses = {name: x.detach().cpu().numpy() for name, x in self.algorithm.iterate().items()}
         if self.steps == before and self.roster.active.any():
@@ -124,8 +125,9 @@ class Trainer:
             raise SeedbedError(f"each call of iterate() must take steps with {how}")
         if losses:
             self.recorder.add_losses(losses, before, self.steps)
-        for loss in losses.values():
-            self.roster.drop_non_finite(loss)
+        for name, loss in losses.items():
+            self.roster.drop_non_finite(loss, name)
+        return list(losses)
 
     def evaluate(self, step: int) -> None:
         with self.telemetry.timer("evaluate"):
@@ -189,6 +191,7 @@ class Trainer:
             status="completed" if completed else "diverged",
             steps=self.steps,
             diverged_at=None if completed else self.steps,
+            not_finite=self.roster.not_finite.get(index),
             spec=self.spec,
             eval=self.recorder.evaluations[index],
             train=self.sampler.episodes[index].model_copy(update={"losses": losses}),

@@ -47,16 +47,19 @@ def format_of(files: Sequence[Path], reads: Reads) -> str:
 def read_runs(paths: Sequence[Path], reads: Reads, measure: Measure) -> list[Found]:
     """The runs in a folder of an import, or in files that belong together."""
     if reads.uses and not reads.file:
-        return _read(paths, reads, measure)
+        return read_files(paths, reads, measure)
     if paths[0].is_file() and not reads.file:
         # A file that is named is read, whatever its extension.
         reads = reads.model_copy(update={"file": "*"})
-    return _read([file for path in paths for file in files_under(path)], reads, measure)
+    return read_files([file for path in paths for file in files_under(path)], reads, measure)
 
 
 def read_logs(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
-    """The curves of the one run that a command's files hold."""
-    runs = _read(files, reads, measure)
+    return curves_of(read_files(files, reads, measure), files)
+
+
+def curves_of(runs: Sequence[Found], files: Sequence[Path]) -> Logs:
+    """Of the one run that was found in a command's files."""
     if len(runs) != 1:
         raise SeedbedError(f"its table holds {len(runs)} runs where one is expected")
     if isinstance(logs := runs[0].result, Failed):
@@ -68,7 +71,7 @@ def read_logs(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
     return logs
 
 
-def _read(files: Sequence[Path], reads: Reads, measure: Measure) -> list[Found]:
+def read_files(files: Sequence[Path], reads: Reads, measure: Measure) -> list[Found]:
     chosen = [path for path in files if is_chosen(path, reads)]
     if reads.file and not chosen:
         raise SeedbedError(f"no file matches `reads.file`, '{reads.file}'. {it_wrote(files)}")

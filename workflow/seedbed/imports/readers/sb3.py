@@ -133,5 +133,5 @@ def _watch_progress(path: Path, logs: Logs) -> Floats:
     for column, name in enumerate(sheet.header):
         if is_loss(name):
             losses, filled = sheet.numbers(column, ".")
-            logs.watch(Points.of(steps[has_step & filled], losses[has_step & filled]))
+            logs.watch(Points.of(steps[has_step & filled], losses[has_step & filled]), name)
     return steps[has_step]

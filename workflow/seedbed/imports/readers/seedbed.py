@@ -42,6 +42,7 @@ def _stored(metrics: Metrics) -> Found:
     logs.set_returns("eval", _points(steps, means, [p.wall_s for p in metrics.eval]))
     logs.set_returns("train", _points(train.steps, train.returns, train.wall_s), train.averaged)
     logs.last_step, logs.diverged_at = metrics.steps, metrics.diverged_at
+    logs.not_finite = metrics.not_finite
     if metrics.spec.kwargs or metrics.spec.wrappers:
         logs.notices.append(f"it was trained on {metrics.env} with kwargs or wrappers")
     return Found(logs, metrics.env, metrics.seed, metrics.spec.digest)

@@ -1,6 +1,7 @@
 """Runs from a table. The work is done in `seedbed.imports.tables`, which loads pandas."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +49,17 @@ def read(files: Sequence[Path], reads: Reads, measure: Measure) -> list[Found]:
         " ".join(map(str, errors[:3]))
         or f"it left no logs that Seedbed can read. {it_wrote(files)}"
     )
+
+
+def names_seeds(files: Sequence[Path], reads: Reads) -> bool:
+    """Whether the table that `read` takes gives seeds, where others' runs are just counted."""
+    from seedbed.imports.tables.loading import load
+    from seedbed.imports.tables.table import Table
+
+    for path in (path for group in _candidates(files, reads) for path in group):
+        with suppress(SeedbedError):
+            return Table(load(path, reads), reads, "eval").seed is not None
+    return False
 
 
 def starts_over_after(beginning: Path, whole: Path, reads: Reads) -> bool:

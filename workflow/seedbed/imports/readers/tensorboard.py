@@ -77,7 +77,7 @@ def read(files: Sequence[Path], reads: Reads, measure: Measure) -> Logs:
     for tag in filter(is_loss, by_tag):
         losses = latest_attempt(by_tag[tag].values())
         # Before the first update there may be no loss. If there never is one, all of them count.
-        logs.watch(losses[int(np.isnan(losses.values).argmin()) :])
+        logs.watch(losses[int(np.isnan(losses.values).argmin()) :], tag)
     if len({path for held in by_tag.values() for path in held}) == 1:
         # Each tag's last step, since an earlier attempt in the same file may have gone further.
         logs.reach(max(int(x.steps[-1]) for held in by_tag.values() for x in held.values()))
