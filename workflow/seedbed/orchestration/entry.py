@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 REPORT_JOBS = ("collect", "aggregate", "plot", "paper", "videos", "partial")
-SIDE_RUNS = ("profile", "resolve", "trial")
+SIDE_RUNS = ("profile", "resolve", "trial", "try")
 
 
 def _import_package() -> None:
@@ -105,6 +105,11 @@ def _side_run(job: str, source: Path, output: Path) -> None:
         from seedbed.perf.profile.command import run_frozen_request
 
         run_frozen_request(source, output.parent)
+        return
+    if job == "try":
+        from seedbed.perf.trying.job import try_cell
+
+        try_cell(source, output)
         return
     from seedbed.perf.side_runs.job import resolve, train
 

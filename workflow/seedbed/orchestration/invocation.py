@@ -26,11 +26,13 @@ from seedbed.orchestration.stopping import end_promptly
 from seedbed.orchestration.training_jobs import EvaluationJobs, TrainingJobs
 from seedbed.orchestration.view import View
 from seedbed.planning import rounds
+from seedbed.planning.cost import describe_cost
 from seedbed.planning.other_seeds import other_seeds
-from seedbed.planning.packing import Capacity
+from seedbed.planning.outlook import outlook
+from seedbed.planning.packing import Capacity, available_mb
 from seedbed.planning.plan import Plan, make_plan
 from seedbed.planning.too_few_seeds import too_few_seeds
-from seedbed.processes import collect_garbage_rarely, usable_memory_mb
+from seedbed.processes import collect_garbage_rarely
 from seedbed.processes.allocation import JOB_END
 from seedbed.report.checking import check_report
 from seedbed.report.outputs import ENDS_WITH_SUMMARY, ReportFiles, print_summary
@@ -40,7 +42,6 @@ from seedbed.study.spec import RESULTS
 ENTRY = Path(__file__).with_name("entry.py")
 CALLS = "SEEDBED_CALLS"
 """The variable that tells a job which frozen plan belongs to each use of Seedbed's Snakefile."""
-MEMORY_SHARE = 0.8
 
 
 @explained()
@@ -110,7 +111,9 @@ def _planned(workflow: Workflow, config: Mapping[str, Any]) -> "Invocation":
     if not workflow.is_dry_run:
         study.lock = files.lock(frozen.lock_path(grid.results, study.call), wait=True)
     lines = [*grid.notices, *plan.reasons, *other_seeds(grid), plan.headline]
-    lines += [*rounds.describe(grid), *rounds.outlook(grid), *_obstacles(workflow, study)]
+    lines += [*rounds.describe(grid), *outlook(grid), *_obstacles(workflow, study)]
+    if workflow.is_dry_run:
+        lines += describe_cost(grid, plan.capacity)
     print(*lines, sep="\n", file=sys.stderr)
     return study
 
@@ -133,8 +136,7 @@ def _obstacles(workflow: Workflow, study: "Invocation") -> Iterator[str]:
 def _capacity(workflow: Workflow) -> Capacity:
     if workflow.cluster_jobs is not None:
         return Capacity(workflow.cluster_jobs)
-    available_mb = int(MEMORY_SHARE * usable_memory_mb())
-    return Capacity(workflow.cores, workflow.limit_memory(available_mb))
+    return Capacity(workflow.cores, workflow.limit_memory(available_mb()))
 
 
 def _check_cuda(plan: Plan) -> None:

@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from seedbed.errors import SeedbedError, explained
+from seedbed.errors import explained
 from seedbed.files import write_atomically
 from seedbed.orchestration.internals import Workflow
 from seedbed.perf.profile.request import PROFILES, Request
-from seedbed.perf.side_runs.choosing import choose_cell
-from seedbed.study.grid import Cell, Grid
+from seedbed.perf.side_runs.choosing import choose_cells
+from seedbed.study.grid import Grid
 from seedbed.study.pack import PlannedPack
 
 
@@ -30,8 +30,10 @@ class ProfileTarget:
 
     @explained("profile")
     def summaries(self, _: Any) -> list[str]:
-        for index, cell in enumerate([] if self._requests else _cells(self._grid)):
-            request = Request.of(self._grid, cell, self._grid.study.profile)
+        settings = self._grid.study.profile
+        cells = [] if self._requests else choose_cells(self._grid, settings.algorithm, settings.env)
+        for index, cell in enumerate(cells):
+            request = Request.of(self._grid, cell, settings)
             name = f"{request.new_name()}.{index}.{self._suffix}"
             self._requests[name] = request
             if not self._workflow.is_dry_run:
@@ -56,17 +58,3 @@ class ProfileTarget:
             paths = (self._workflow.locate(x.format(name=name)) for x in (self.summary, self.log))
             if shown := next(filter(Path.exists, paths), None):
                 print(f"\n{shown}:\n{shown.read_text(errors='replace')}", file=sys.stderr)
-
-
-def _cells(grid: Grid) -> list[Cell]:
-    settings = grid.study.profile
-    runnable = [cell for cell in grid.cells if cell.spec]
-    if not runnable:
-        raise SeedbedError("all algorithms are imported from files, so there is nothing to run")
-    cells = [
-        cell
-        for cell in runnable
-        if settings.algorithm in (None, cell.label) and settings.env in (None, cell.env)
-    ]
-    # Where nothing matches, this says why.
-    return cells or [choose_cell(grid, settings.algorithm or runnable[0].label, settings.env)]

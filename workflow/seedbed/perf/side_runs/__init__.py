@@ -1,1 +1,1 @@
-"""Training one cell on the side, for `profile` and `compare`. Nothing enters `results/runs`."""
+"""Training one cell on the side, for `try`, `profile` and `compare`. It stores no run."""

@@ -31,6 +31,17 @@ def choose_cell(grid: Grid, label: str, env: str | None) -> Cell:
     return cells[env]
 
 
+def choose_cells(grid: Grid, label: str | None, env: str | None) -> list[Cell]:
+    """None stands for each. A sweep's name stands for all its variants."""
+    runnable = [cell for cell in grid.cells if cell.spec]
+    if not runnable:
+        raise SeedbedError("all algorithms are imported from files, so there is nothing to run")
+    labels = [x.label for x in grid.variants if label in (None, x.label, x.entry) and not x.imports]
+    cells = [cell for cell in runnable if cell.label in labels and env in (None, cell.env)]
+    # Where nothing matches, this says why.
+    return cells or [choose_cell(grid, labels[0] if labels else label or "", env)]
+
+
 def study_of(grid: Grid, cell: Cell, steps: int | None) -> dict[str, Any]:
     """A study of this cell alone. It is left unresolved, so each revision uses its own defaults."""
     assert cell.spec

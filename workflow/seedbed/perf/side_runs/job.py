@@ -11,6 +11,7 @@ from typing import Any
 
 from seedbed.planning.packing import Capacity, make_packs
 from seedbed.runs.store import Run
+from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
 
 
@@ -20,13 +21,20 @@ def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
     from seedbed.study.loading import validated
     from seedbed.study.model import Study
 
-    grid = resolve(validated(Study, content | {"seeds_per_job": len(seeds)}))
-    [cell] = grid.cells
+    grid = resolve(validated(Study, content))
+    pack = side_pack(grid, grid.cells[0], seeds)
+    pack.preflight = False
+    return pack
+
+
+def side_pack(grid: Grid, cell: Cell, seeds: list[int]) -> PlannedPack:
     assert cell.spec
     # Side runs join no stored cell, so an accepted edit is nothing to them.
     spec = cell.spec.replace(code=cell.spec.code_in_use, edited_code=None)
-    [pack] = make_packs([(cell, spec, seeds)], grid, Capacity(1))
-    pack.preflight = False
+    study = grid.study.model_copy(update={"seeds_per_job": len(seeds)})
+    [pack] = make_packs(
+        [(cell, spec, seeds)], grid.model_copy(update={"study": study}), Capacity(1)
+    )
     return pack
 
 

@@ -57,7 +57,7 @@ class Site:
     def resolve(self, study: dict[str, Any], scratch: Path) -> dict[str, Any]:
         """The cell's `pack` and `code` as they are here."""
         answer, log = scratch / "resolved.json", scratch / "resolve.log"
-        self._call("resolve", study, scratch, answer, log)
+        self.call("resolve", study, scratch, answer, log)
         if not answer.exists():
             raise SeedbedError(last_lines(log).removeprefix("Error: "))
         resolved: dict[str, Any] = json.loads(answer.read_bytes())
@@ -65,19 +65,20 @@ class Site:
 
     def train(self, pack: dict[str, Any], scratch: Path, log: Path) -> list[Metrics]:
         """`scratch` must be new, or its finished runs would pass for this one's."""
-        self._call("trial", pack, scratch, scratch, log)
+        self.call("trial", pack, scratch, scratch, log)
         for output in sorted(scratch.glob("cell/*/attempt-*/output.log")):
             with output.open("rb") as own, log.open("ab") as kept:
                 shutil.copyfileobj(own, kept)
         return [_result(scratch / "cell" / f"seed-{seed}", log) for seed in pack["seeds"]]
 
-    def _call(self, job: str, given: Any, scratch: Path, output: Path, log: Path) -> None:
+    def call(self, job: str, given: Any, scratch: Path, output: Path, log: Path | None) -> int:
+        """Returns the exit code. Without a log it runs in the foreground."""
         source = scratch / f"{job}.json"
         scratch.mkdir(parents=True)
         source.write_text(json.dumps(given))
         program = [*self.launcher, sys.executable, str(self.entry)]
         arguments = [*program, job, str(source), "--output", str(output)]
-        Program(arguments, self.cwd, self.environment, log).wait()
+        return Program(arguments, self.cwd, self.environment, log).wait() or 0
 
 
 def _result(folder: Path, log: Path) -> Metrics:
