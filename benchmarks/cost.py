@@ -36,7 +36,7 @@ STUDIES = {
     """,
     "script with {seeds}": """
         seeds: 5
-        steps: 150_000
+        steps: 120_000
         envs: [FrozenLake-v1]
         algorithms:
           mine: {command: "python q_learning.py --env {env} --seeds {seeds} --steps {steps}"}

@@ -165,6 +165,7 @@ def test_a_stored_run_names_the_number_that_was_not_finite(project):
     assert project.table("runs").reason[0] == "q_loss became NaN or infinite at step 31"
 
 
+@pytest.mark.slow
 def test_scripts_get_fewer_steps_or_are_stopped(project):
     short, endless = (f"{{command: 'python train.py {x}'}}" for x in ("{steps}", 10**12))
     study(project, f"a: {short}, b: {endless}, c: {{command: 'true'}}", 10**12)

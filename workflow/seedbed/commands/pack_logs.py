@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -130,7 +131,8 @@ class PackLogs:
                 f"{path.name} needs a row for each of the seeds {listed(self.seeds)}, and has the "
                 f"shape {shapes}"
             )
-        own = {name: x[order.index(seed)] if x.ndim > 1 else x for name, x in arrays.items()}
+        row = order.index(seed)
+        own: dict[str, Any] = {name: x[row] if x.ndim > 1 else x for name, x in arrays.items()}
         if path.name in own:
             np.save(folder / path.name, own[path.name])
         else:
