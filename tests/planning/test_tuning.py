@@ -10,6 +10,7 @@ import pytest
 from seedbed.analysis.analyse import analyse
 from seedbed.errors import SeedbedError
 from seedbed.planning import accepting, rounds
+from seedbed.planning.outlook import outlook
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
 from seedbed.planning.proposing import propose
@@ -230,11 +231,11 @@ def test_the_tuned_study_finds_the_same_runs_and_the_outlook_held(project):
     study += (
         "    sweep: {v: [0, '1e3']}\n  other: {command: 'y {env} {seed} {lr}', params: {lr: 9}}"
     )
-    (outlook,) = rounds.outlook(project.study(study).grid())
-    assert "at least 124 and at most 160 runs" in outlook
+    (line,) = outlook(project.study(study).grid())
+    assert "at least 124 and at most 160 runs" in line
     grid, trained = finish(project, study)
     assert 124 < trained <= 160
-    assert not rounds.outlook(grid)
+    assert not outlook(grid)
     again = rounds.advance(resolve(load_study([project.write("tuned.yaml", tuned_study(grid))])))
     assert not again.searches
     assert analyse(again).runs.path.tolist() == analyse(grid).runs.path.tolist()

@@ -148,7 +148,7 @@ def stored_run(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResu
         wall_s=metrics.usage.wall_s,
         pack_size=metrics.pack.size,
         share_s=metrics.usage.share_s,
-        reason=why_diverged(metrics.diverged_at)
+        reason=why_diverged(metrics.diverged_at, metrics.not_finite)
         or ("" if metrics.exact else "another attempt may give other bits"),
         exact=metrics.exact,
         diverged_at=metrics.diverged_at,
@@ -193,7 +193,7 @@ def _imported(label: str, run: "ImportedRun", grid: Grid, gathered: Gathered) ->
     )
     if run.logs:
         result.steps, result.diverged_at = run.logs.last_step, run.logs.diverged_at
-        result.reason = result.reason or why_diverged(result.diverged_at)
+        result.reason = result.reason or why_diverged(result.diverged_at, run.logs.not_finite)
         if "eval" in run.logs.returns:
             result.curves["eval"] = Curve(*run.logs.eval_curve())
         if "train" in run.logs.returns:

@@ -33,6 +33,8 @@ class Logs:
     """The training returns are running means."""
     last_step: int = 0
     diverged_at: int | None = None
+    not_finite: str | None = None
+    """The name of the number with which it diverged."""
     starts_over: bool = False
     """Points of an earlier attempt were left out."""
     may_count_frames: bool = False
@@ -41,7 +43,7 @@ class Logs:
 
     def set_returns(self, measure: Measure, points: Points, averaged: bool = False) -> None:
         """Several evaluation returns at one step are episodes of one evaluation."""
-        self.watch(points)
+        self.watch(points, "a return")
         self._keep(measure, points[np.isfinite(points.values)].by_step())
         if measure == "train":
             self.averaged = averaged
@@ -54,12 +56,12 @@ class Logs:
     def reach(self, step: float) -> None:
         self.last_step = max(self.last_step, round(step))
 
-    def watch(self, points: Points) -> None:
+    def watch(self, points: Points, name: str) -> None:
         """Note how far these go, and the first that is not finite."""
         self.reach(int(points.steps.max(initial=0)))
-        if (steps := points.steps[~np.isfinite(points.values)]).size:
-            earlier = math.inf if self.diverged_at is None else self.diverged_at
-            self.diverged_at = int(min(steps.min(), earlier))
+        steps = points.steps[~np.isfinite(points.values)]
+        if steps.size and (self.diverged_at is None or steps.min() < self.diverged_at):
+            self.diverged_at, self.not_finite = int(steps.min()), name
 
     def one_curve(self, files: Sequence[Points]) -> Points:
         """`latest_attempt`, with a notice if that leaves points out."""
@@ -181,6 +183,7 @@ def resumed(parts: Sequence[Logs | FinalScore | Failed]) -> Logs | None:
         return None
     logs.sort(key=lambda part: part.last_step)
     whole = Logs(last_step=logs[-1].last_step, diverged_at=logs[-1].diverged_at)
+    whole.not_finite = logs[-1].not_finite
     whole.notices = [notice for part in logs for notice in part.notices]
     for measure in logs[0].returns:
         # Each part's clock starts anew.

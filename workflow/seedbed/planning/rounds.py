@@ -5,7 +5,7 @@ resumes to the same result. A fixed grid has one round.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from seedbed.errors import counted, listed
 from seedbed.runs.paths import missing_seeds
@@ -112,12 +112,12 @@ def _round(grid: Grid, env: str) -> str:
         return f"round {index} {of_all}, tuning, with {done:,} of {trials} done"
     count = max((len(cell.seeds) for cell in grid.cells if cell.env == env), default=looks[0])
     number, seeds = len(batches) + looks.index(count) + 1, counted(count, "seed")
-    if env in _unfinished_envs(grid):
+    if env in unfinished_envs(grid):
         return f"round {number} {of_all}, training up to {seeds}"
     return f"finished after round {number} {of_all}, with up to {seeds}"
 
 
-def _unfinished_envs(grid: Grid) -> set[str]:
+def unfinished_envs(grid: Grid) -> set[str]:
     """With those that wait for them."""
     envs = {
         cell.env
@@ -125,40 +125,3 @@ def _unfinished_envs(grid: Grid) -> set[str]:
         if cell.spec and (not cell.seeds or missing_seeds(grid.results, cell.spec, cell.seeds))
     }
     return set(grid.study.envs) if envs and _until_overall(grid) else envs
-
-
-def outlook(grid: Grid) -> list[str]:
-    """A line on the least and the most that all further rounds may train."""
-    left = list(_left_to_train(grid)) if grid.study.has_rounds else []
-    if not any(most for _, most, _ in left):
-        return []
-    least, most = (sum(row[end] for row in left) for end in (0, 1))
-    fewest_steps, most_steps = (sum(row[end] * row[2] for row in left) for end in (0, 1))
-    is_tuning = any(search.chosen is None for search in grid.searches)
-    return [
-        f"Over all rounds, at least {least:,} and at most {most:,} runs are left to train "
-        f"({fewest_steps:,} to {most_steps:,} env steps)."
-        + " A trial that is invalid or repeats stored runs is not trained."
-        * is_tuning
-    ]
-
-
-def _left_to_train(grid: Grid) -> Iterator[tuple[int, int, int]]:
-    """The least and the most runs, and the steps of each."""
-    study, tuning, unfinished = grid.study, grid.study.tuning, _unfinished_envs(grid)
-    possible = study.possible_seeds
-    searches = {(search.label, env): search for search in grid.searches for env in search.envs}
-    for cell in grid.cells:
-        if not cell.spec or cell.env not in unfinished:
-            continue
-        if cell.seeds:
-            least, most = (
-                missing_seeds(grid.results, cell.spec, x) for x in (cell.seeds, possible)
-            )
-            yield len(least), len(most), cell.spec.steps
-            continue
-        trials = searches[cell.label, cell.env].trials
-        runs = sum(x.status == "missing" and x.env == cell.env for t in trials for x in t.runs)
-        runs += (tuning.trials - len(trials)) * tuning.seeds
-        yield runs, runs, tuning.steps or cell.spec.steps
-        yield len(study.seeds), len(possible), cell.spec.steps

@@ -80,6 +80,8 @@ class Metrics(Record):
     steps: int
     """The env steps really taken."""
     diverged_at: int | None = None
+    not_finite: str | None = None
+    """The number with which it diverged, such as `q_loss` or `an action`."""
     spec: Spec
     eval: list[EvalPoint]
     train: Training

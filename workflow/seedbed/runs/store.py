@@ -73,11 +73,13 @@ def read_spec(path: Path) -> Spec:
         return read_metrics(path).spec
 
 
-def why_diverged(step: int | None) -> str:
+def why_diverged(step: int | None, not_finite: str | None) -> str:
     """Empty for a run that did not."""
     if step is None:
         return ""
-    return f"a loss, an action or a return became NaN or infinite at step {step:,}"
+    return (
+        f"{not_finite or 'a loss, an action or a return'} became NaN or infinite at step {step:,}"
+    )
 
 
 def _damaged(path: Path, why: str) -> SeedbedError:

@@ -37,7 +37,7 @@ class AlgorithmEntry(Level):
     uses: Text | None = None
     """A built-in algorithm or `module:Class`; the entry's key if unset."""
     command: str | list[Text] | None = None
-    """A command with `{env}`, `{seed}`, `{steps}`, `{out}` and its `params` as placeholders."""
+    """A command with `{env}`, `{seed}` or `{seeds}`, `{steps}`, `{out}` and its `params` in it."""
     imports: Text | None = Field(default=None, alias="import")
     """A table of results, or a pattern of run folders with `{env}` and `{seed}`."""
     envs: Annotated[dict[Text, Level], BeforeValidator(as_mapping)] = {}

@@ -44,7 +44,7 @@ def evaluate(
     returns, lengths, is_cut = (
         np.hstack(parts)[:, : protocol.episodes] for parts in zip(*waves, strict=True)
     )
-    roster.drop_non_finite(returns)
+    roster.drop_non_finite(returns, "an evaluation return")
     return returns, lengths, is_cut & (envs.time_limit is None)
 
 
@@ -82,7 +82,7 @@ def _play(
             Situation(observations, envs.infos, memory, random, deterministic)
         )
         for index in np.flatnonzero((running & ~is_finite).any(1)).tolist():
-            roster.drop(index)
+            roster.drop(index, not_finite="an action in evaluation")
             running[index] = False
         outcome = envs.step(actions.reshape(-1, *actions.shape[2:]), running.ravel())
         # An episode that has ended keeps showing its last observation.

@@ -173,7 +173,7 @@ class Sampler(PerSeed):
         played = rollouts.play(
             envs.copies, act.network, act.noise, moments, self.observations, roster.active
         )
-        roster.drop_non_finite(played.actions)
+        roster.drop_non_finite(played.actions, "an action")
         rewards, sampled = played.rewards, steps * self.num_envs
         self._record_played(rewards, played.ended)
         if self.reward_scaler:
@@ -201,7 +201,7 @@ class Sampler(PerSeed):
         """The rewards, the observations before any reset, `terminated` and `ended`."""
         shape, roster = self.shape, self.roster
         if actions.dtype.kind == "f":
-            roster.drop_non_finite(actions)
+            roster.drop_non_finite(actions, "an action")
         self.outcome = outcome = self.envs.step(
             actions.reshape(-1, *actions.shape[2:]), roster.active.repeat(self.num_envs)
         )
@@ -237,7 +237,7 @@ class Sampler(PerSeed):
 
     def _record_episode(self, index: int, env: int, score: float) -> None:
         if not math.isfinite(score):
-            self.roster.drop(index)
+            self.roster.drop(index, not_finite="a training return")
             return
         steps = self.steps - int(self._began[index, env] - self._earlier_lives[index, env])
         self._append(index, self.steps, score, steps // self.num_envs)

@@ -22,7 +22,7 @@ class Curves:
         self.table, self.reads, self.sheet = table, table.reads, table.sheet
         header = self.sheet.header
         self.is_own_log = self.sheet.path.name == log.FILE_NAME
-        self.losses = [self.sheet.any_numbers(at) for at in table.unused if is_loss(header[at])]
+        self.losses = {at: self.sheet.any_numbers(at) for at in table.unused if is_loss(header[at])}
         named_so = header == CURVE_COLUMNS or sounds_averaged(header[table.value])
         self.averaged = named_so if self.reads.averaged is None else self.reads.averaged
 
@@ -41,11 +41,12 @@ class Curves:
         if not logs.starts_over and table.unused and (later := steps > logs.last_step).any():
             # A table that was made from a wider one goes on with empty rows after a run's end.
             logs.reach(steps[later & self._has_a_number[rows]].max(initial=0))
-        losses = [latest_attempt([_points(loss, rows, steps)]) for loss in self.losses]
+        losses = [latest_attempt([_points(loss, rows, steps)]) for loss in self.losses.values()]
         logged = list(map(self._logged, losses))
         # A loss that is NaN throughout may belong to another algorithm or phase, if there is one.
-        for points in logged if any(logged) or self.reads.where else losses:
-            logs.watch(points)
+        watched = logged if any(logged) or self.reads.where else losses
+        for at, points in zip(self.losses, watched, strict=True):
+            logs.watch(points, self.sheet.header[at])
         if table.says_diverged[rows].any():
             logs.diverged_at = logs.last_step
         logs.notices += self._ambiguities(logs, rows)

@@ -106,7 +106,7 @@ class TrainingEnvs(AgentEnvs):
         with self.telemetry.timer("env_step", self.num_envs):
             each, is_finite = self.unbatch(actions, "envs.step got")
             if not is_finite.all():
-                sampler.roster.drop(0)
+                sampler.roster.drop(0, not_finite="an action")
             self._check_run()
             sampler.step(each[None])
             self.telemetry.count_sampled(self.num_envs)

@@ -77,7 +77,7 @@ class AgentLearner(Algorithm[Any]):
         except (ValueError, RuntimeError) as error:
             if self._is_finite() and not _NAN_IN_TORCH.search(str(error)):
                 raise
-            self.pack.sampler.roster.drop(0)
+            self.pack.sampler.roster.drop(0, not_finite="a network's weight or output")
 
     def _is_finite(self) -> bool:
         contents = contents_of(self.agent, self._outside).values()
