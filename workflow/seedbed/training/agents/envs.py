@@ -125,7 +125,7 @@ class TrainingEnvs(AgentEnvs):
         with self.telemetry.timer("env_step", self.num_envs):
             each, is_finite = self.unbatch(actions, "envs.step got", self._has_objects)
             if not all(is_finite):
-                sampler.roster.drop(0)
+                sampler.roster.drop(0, not_finite="an action")
             self._check_run()
             ended = sampler.step(each[None])[3][0].nonzero()[0].tolist()
             self.telemetry.count_sampled(self.num_envs)
