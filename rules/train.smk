@@ -2,6 +2,8 @@
 # starts and after it fails, so the output is only a marker: the job stores each run on the side, in
 # results/runs/<algorithm>/<env>/<digest>/seed-<n>/.
 rule train:
+    input:
+        study.training.parents,
     output:
         temp(touch(f"{study.training.folder}/{{algorithm}}/{{env}}/seeds-{{seeds}}.done")),
     log:

@@ -11,7 +11,7 @@ rule view:
         algorithm="[^/]+",
         env="[^/]+",
         seed=r"\d+",
-        file=r"metrics\.json|policy\.pt",
+        file=r"metrics\.json|policy(-\d+)?\.pt",
     retries: 0
     localrule: True
     conda:

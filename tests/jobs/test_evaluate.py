@@ -275,7 +275,7 @@ def test_the_metrics_may_change_across_a_resume(project):
     assert outcome(resumed) == outcome(straight)
     assert resumed.metrics[mark.key] == straight.metrics[mark.key]
     assert resumed.metrics[last.key] == straight.metrics[last.key][1:]
-    assert set(resumed.final_values) == {"return", mark.key, last.key}
+    assert set(resumed.values_at()) == {"return", mark.key, last.key}
 
 
 @pytest.mark.parametrize(

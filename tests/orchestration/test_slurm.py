@@ -171,3 +171,10 @@ def test_a_job_that_may_start_later_is_named_once_and_keeps_waiting(project, rea
     workflow.terminate()
     workflow.wait(60)
     assert background_log(project).count(f"is waiting: {reason}") == 1
+
+
+def test_a_child_waits_for_its_parent(cluster):
+    study = STUDY.replace("20000", "100") + "  longer: {uses: ppo, start_from: {algorithm: ppo}}\n"
+    cluster.study(study).tables_only(*PROFILE, cores=None)
+    assert len(submitted(cluster)) == 2
+    assert cluster.table("runs").steps.tolist() == [100, 100, 200, 200]

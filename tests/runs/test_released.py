@@ -9,6 +9,7 @@ import seedbed
 from seedbed.analysis.analyse import analyse
 from seedbed.planning.packing import Capacity
 from seedbed.planning.plan import make_plan
+from seedbed.study.loading import parse_study_file
 from workspace import CHECKOUT
 
 RELEASES = pytest.mark.parametrize("release", sorted(CHECKOUT.glob("tests/released/format-*")))
@@ -71,3 +72,19 @@ def test_a_script_that_f3a427d_ran_follows_its_named_file_from_then_on(project):
     assert len(project.files()) == 1
     project.write("score.txt", "8")
     assert project.scores() == {"script": [8]}
+
+
+@pytest.mark.slow(forks=True)
+def test_what_f3a427d_stored_can_be_a_parent(project):
+    shutil.copytree(CHECKOUT / "tests/released/f3a427d/trained", project.folder, dirs_exist_ok=True)
+    study, before = parse_study_file(project.study_file), project.stored()
+    parents = {label: x or {} for label, x in study["algorithms"].items()}
+    for label, entry in parents.items():
+        kept = {key: x for key, x in entry.items() if key != "tune"}
+        study["algorithms"][f"{label}+"] = {
+            "uses": label,
+            "start_from": {"algorithm": label},
+        } | kept
+    project.study(json.dumps(study)).tables_only()
+    assert project.table("runs").status.tolist() == ["completed"] * 2 * len(parents)
+    assert before.items() <= project.stored().items()

@@ -44,11 +44,11 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"seedbed.{_ON_DEMAND[name]}"), name)
 
 
-def load_policy(run: str | PathLike[str]) -> Policy:
-    """The final policy of a run, given the run's folder or a file in it."""
+def load_policy(run: str | PathLike[str], step: int | None = None) -> Policy:
+    """A run's final policy, or that of an evaluation. `run` is its folder or a file in it."""
     from seedbed.training.loading import Policy
 
-    return Policy.load(run)
+    return Policy.load(run, step)
 
 
 def snakefile() -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from seedbed.analysis.aggregates import AcrossEnvs
 from seedbed.analysis.cells import Cells
 from seedbed.analysis.comparisons import comparisons, overall
 from seedbed.analysis.gathering import Gathered, RunResult, gather
+from seedbed.analysis.measured import Best
 from seedbed.analysis.performance import Performance
 from seedbed.analysis.results import Analysis
 from seedbed.analysis.scoring import apply_scores, refuse_out_of_bounds
@@ -18,6 +20,7 @@ from seedbed.errors import counted, listed
 from seedbed.imports.logs import PAST_BUDGET
 from seedbed.runs import provenance
 from seedbed.runs.model import CURVE_COLUMNS
+from seedbed.statistics.intervals import mean_intervals
 from seedbed.study.grid import Grid
 from seedbed.study.model import UNKNOWN_STEPS
 from seedbed.study.own_code import training_fingerprint
@@ -43,6 +46,8 @@ def analyse(grid: Grid) -> Analysis:
         *grid.notices,
         *gathered.notices,
         *_log_notices(runs),
+        *_parent_notices(cells),
+        *_best_notices(cells),
         *_budget_notices(cells),
         *_version_notices(gathered.provenance),
         *_bounds_notices(cells),
@@ -82,6 +87,12 @@ def analyse(grid: Grid) -> Analysis:
 
 def _runs(runs: list[RunResult]) -> pd.DataFrame:
     frame = pd.DataFrame([[getattr(run, name) for name in RUNS] for run in runs], columns=RUNS)
+    if any(run.parent.steps for run in runs):
+        frame["parent_steps"] = [run.parent.steps for run in runs]
+        frame["parent_core_s"] = [run.parent.core_s for run in runs]
+    if any(run.best for run in runs):
+        best = pd.DataFrame([run.best or Best(None, None, None) for run in runs], dtype=float)
+        frame["best_step"], frame["picked_with"] = best.step.astype("Int64"), best.picked_with
     whole = dict.fromkeys(["seed", "steps", "pack_size"], "Int64")
     return frame.astype(whole | dict.fromkeys(["score", "wall_s", "share_s"], "float"))
 
@@ -104,6 +115,34 @@ def _log_notices(runs: list[RunResult]) -> Iterator[str]:
             alike[run.algorithm, notice][f"seed {run.seed} on {run.env}"] = None
     for (label, notice), which in alike.items():
         yield f"{label}, {listed(which, 4)}: {notice}."
+
+
+def _parent_notices(cells: Cells) -> Iterator[str]:
+    told: dict[tuple[str, str, int], list[str]] = defaultdict(list)
+    for cell in cells.grid.cells:
+        if cell.parent and (runs := cells.completed(cell.label, cell.env)):
+            label, env = cell.parent
+            parent = label if env == cell.env else f"{label} on {env}"
+            told[cell.label, parent, runs[0].parent.steps].append(cell.env)
+    for (label, parent, steps), envs in told.items():
+        yield (
+            f"On {listed(envs, 3)}, {label} trains on from {parent}, after {steps:,} steps. "
+            "Its steps and compute include those, so its budget differs from that of a run from "
+            "scratch with the same `steps`."
+        )
+
+
+def _best_notices(cells: Cells) -> Iterator[str]:
+    for label, env in product(cells.algorithms, cells.envs):
+        picked = [run.best for run in cells.completed(label, env) if run.best]
+        if gaps := [[(best.picked_with or 0) - (best.fresh or 0)] for best in picked]:
+            mean, low, high = (x[0] for x in mean_intervals(np.array(gaps)))
+            interval = "" if np.isnan(low) else f" [{low:.3g}, {high:.3g}]"
+            yield (
+                f"{label} on {env}: the evaluations that picked its best policies overstated them "
+                f"by {mean:.3g}{interval} (mean of n = {len(gaps)}). Its scores are from "
+                "fresh episodes."
+            )
 
 
 def _budget_notices(cells: Cells) -> Iterator[str]:
@@ -159,7 +198,8 @@ def _bounds_notices(cells: Cells) -> Iterator[str]:
 
 def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
     for cell in cells.grid.cells:
-        steps = max((run.steps or 0 for run in cells.results(cell.label, cell.env)), default=0)
+        runs = cells.results(cell.label, cell.env)
+        steps = max(((run.steps or 0) - run.parent.steps for run in runs), default=0)
         if cell.spec and UNKNOWN_STEPS < cell.spec.steps < steps / PAST_BUDGET:
             yield (
                 f"{cell.label} took {steps:,} steps on {cell.env}, well over its budget of "

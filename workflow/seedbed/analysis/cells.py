@@ -82,12 +82,13 @@ class Cells:
         runs, entry = self.results(label, env), self.grid.study.env(env)
         ends = [run.score_curve.steps[-1] for run in runs if run.score_curve]
         # Or its diverged runs alone would make the cell's curve.
-        if not entry.has_score_curves or any(
+        if not (entry.has_score_curves or ends) or any(
             run.status == "completed" and not run.score_curve for run in runs
         ):
             return []
         if not any(run.status == "completed" for run in runs):
-            ends.append(self._budgets.get((label, env), 0))
+            before = max((run.parent.steps_on_env for run in runs), default=0)
+            ends.append(before + self._budgets.get((label, env), 0))
         found = []
         for run in runs:
             curve = run.score_curve

@@ -1,21 +1,26 @@
 """Every planned or imported run, in one form, whatever became of it."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from seedbed.analysis import curves, measured
 from seedbed.analysis.curves import Curve
 from seedbed.analysis.job_costs import Job, job_of
-from seedbed.analysis.measured import RECENT, Measured, Quantity, Value
+from seedbed.analysis.measured import RECENT, Best, Measured, Quantity, Value
 from seedbed.errors import SeedbedError
 from seedbed.imports.env_names import loosely
 from seedbed.imports.logs import PAST_BUDGET, Logs, lacks_measure
 from seedbed.imports.metric_rows import read_metric_rows
 from seedbed.runs.accepted import trained_after_edit
-from seedbed.runs.model import Metrics, final_score
-from seedbed.runs.store import Run, why_diverged
+from seedbed.runs.model import Ancestry, Metrics, final_score
+from seedbed.runs.parents import parent_of
+from seedbed.runs.paths import REPLAY_FOLDER
+from seedbed.runs.store import Failure, Run, why_diverged
 from seedbed.study.env import ScoredBy
 from seedbed.study.grid import Cell, Grid, Import
 from seedbed.study.reads import Measure
@@ -52,6 +57,9 @@ class RunResult:
     metric_curves: dict[str, Curve] = field(default_factory=dict)
     losses: dict[str, Curve] = field(default_factory=dict)
     job: Job | None = None
+    best: Best | None = None
+    parent: Ancestry = field(default_factory=Ancestry)
+    """`steps` includes its steps."""
     notices: list[str] = field(default_factory=list)
 
 
@@ -82,6 +90,8 @@ def gather(grid: Grid) -> Gathered:
     held = {(run.algorithm, run.env) for run in gathered.runs}
     gathered.runs += [
         RunResult(label, env, None, "missing", reason=reason)
+        if grid.study.algorithms[label].runs_on(env)
+        else RunResult(label, env, None, "not_applicable")
         for env in dict.fromkeys([*grid.study.envs, *(run.env for run in gathered.runs)])
         for label, reason in why_absent.items()
         if (label, env) not in held
@@ -127,7 +137,7 @@ def stored_run(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResu
     run, measure = Run.of(cell.spec, seed, grid.results), grid.measure
     env = grid.study.env(cell.env)
     if not run.is_finished:
-        if not (failure := run.failure()):
+        if not (failure := _failure(run, grid.results)):
             return replace(result, status="missing", reason=run.why_unfinished())
         log = failure.log or ""
         return replace(
@@ -166,6 +176,37 @@ def stored_run(grid: Grid, cell: Cell, seed: int, gathered: Gathered) -> RunResu
     else:
         found = measured.of_trained(run, metrics, cell, env)
     _add(result, metrics, found, measure, gathered)
+    result.best = found.best
+    return _after_parent(result, run, metrics.parent, grid.results) if metrics.parent else result
+
+
+def _failure(run: Run, results: Path) -> Failure | None:
+    """Its own, or that of a run which it waits for."""
+    if (failure := run.failure()) or not run.spec.start_from:
+        return failure
+    parent = parent_of(run, results)
+    if parent.is_finished:
+        failure = replace(parent, folder=parent.folder / REPLAY_FOLDER).failure()
+    else:
+        failure = _failure(parent, results)
+    return failure and failure.model_copy(update={"reason": f"its parent: {failure.reason}"})
+
+
+def _after_parent(result: RunResult, run: Run, parent: Ancestry, results: Path) -> RunResult:
+    def later(found: dict[Any, Curve]) -> dict[Any, Curve]:
+        offsets = parent.steps_on_env, 0, parent.seconds_on_env
+        return {key: Curve(*map(np.add, curve, offsets)) for key, curve in found.items()}
+
+    with suppress(SeedbedError):
+        if parent_of(run, results).read().weights_digest != parent.weights_digest:
+            result.notices.append("it began from another run than the one now stored as its parent")
+    result.parent, result.steps = parent, (result.steps or 0) + parent.steps
+    result.curves, result.metric_curves = later(result.curves), later(result.metric_curves)
+    result.losses = later(result.losses)
+    if result.score_curve:
+        (result.score_curve,) = later({"": result.score_curve}).values()
+    if result.diverged_at is not None:
+        result.diverged_at += parent.steps_on_env
     return result
 
 

@@ -1,5 +1,6 @@
 """A run's value of each metric on each variant, or why it has none."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from seedbed.study.env import RETURN, Env
 from seedbed.study.grid import Cell
 
 RECENT = 0.9
+NOT_KEPT = "its earlier policies were not kept, and it is not exact, so they cannot be made again"
 NOT_YET = "it is trained, but still to be evaluated"
 
 
@@ -42,11 +44,20 @@ class Value:
     detail: str = ""
 
 
+class Best(NamedTuple):
+    """A run's best policy, on the env itself."""
+
+    step: int | None
+    picked_with: float | None
+    fresh: float | None
+
+
 @dataclass
 class Measured:
     values: dict[Quantity, Value] = field(default_factory=dict)
     curves: dict[str, Curve] = field(default_factory=dict)
-    """By the metric's name. They are of the env itself, and reach the run's end."""
+    """By the name of their `Quantity`. They reach the run's end."""
+    best: Best | None = None
     notices: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
@@ -54,16 +65,35 @@ class Measured:
 def of_trained(run: Run, trained: Metrics, cell: Cell, env: Env) -> Measured:
     found, keys = Measured(), {name: metric.key for name, metric in env.metrics.items()}
     seconds = {point.step: point.wall_s for point in trained.eval}
+    later: dict[Quantity, dict[int, Value]] = defaultdict(dict)
+    for planned in cell.evaluations if trained.status == "completed" else []:
+        evaluation = RunEvaluation(run, trained, planned)
+        for name, key in {RETURN: RETURN, **keys}.items():
+            quantity, value = Quantity(planned.variant, name), _value(evaluation, key, found)
+            if not planned.step:
+                found.values[quantity] = value
+            if not planned.best_by:
+                later[quantity][planned.step or run.spec.steps] = value
+            elif value.status == "completed" and (planned.variant, key) == ("", planned.best_by):
+                stored = evaluation.read(key)
+                found.best = Best(stored.step, stored.picked_with, value.value)
+    for quantity, values in later.items():
+        is_whole = all(value.status == "completed" for value in values.values())
+        if is_whole and len(values) > 1 and quantity != Quantity():
+            rows = [(step, values[step].value, seconds[step]) for step in sorted(values)]
+            found.curves[str(quantity)] = Curve(*np.array(rows, float).T)
     for name, key in keys.items():
         points = trained.metrics.get(key, [])
         # The points at which every episode had a value would be a biased few.
         is_whole = all(None not in point.values for point in points)
-        if points and is_whole and (trained.status == "diverged" or key in trained.final_values):
+        is_longer = name not in found.curves or len(points) > len(found.curves[name].steps)
+        if (
+            points
+            and is_whole
+            and is_longer
+            and (trained.diverged_at or key in trained.values_at())
+        ):
             found.curves[name] = _curve(points, seconds)
-    for planned in cell.evaluations if trained.status == "completed" else []:
-        evaluation = RunEvaluation(run, trained, planned)
-        for name, key in {RETURN: RETURN, **keys}.items():
-            found.values[Quantity(planned.variant, name)] = _value(evaluation, key, found)
     return found
 
 
@@ -82,6 +112,8 @@ def _value(evaluation: RunEvaluation, key: str, found: Measured) -> Value:
     if failure := evaluation.failure(key):
         reason = f"its evaluation failed: {failure.reason}"
         return Value("failed", reason=reason, log=failure.log or "", detail=failure.detail)
+    if not evaluation.has_policy:
+        return Value("failed", reason=NOT_KEPT)
     return Value("missing", reason=NOT_YET)
 
 

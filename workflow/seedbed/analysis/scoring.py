@@ -12,7 +12,7 @@ from seedbed.analysis.bounds import CellBounds
 from seedbed.analysis.gathering import RESULT_STATUSES, Gathered, RunResult, add_import, stored_run
 from seedbed.analysis.measured import Quantity, Value
 from seedbed.errors import listed
-from seedbed.study.env import RETURN, Env
+from seedbed.study.env import RETURN, Env, ScoredBy
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.reads import Measure
 
@@ -89,23 +89,29 @@ def apply_scores(grid: Grid, gathered: Gathered) -> None:
         metrics = dict.fromkeys([RETURN, *entry.metrics, scored.metric, *names[env]])
         for quantity in (Quantity(x, name) for x in ["", *entry.evaluate_on] for name in metrics):
             _fill(runs, quantity, _why_never(runs, quantity, entry, has_policies))
-        _keep_whole_curves(runs, entry, gathered.notices)
+        _keep_whole_curves(runs, entry, has_policies, gathered.notices)
         if grid.measure == "train":
             continue
         for run in runs:
             if run.status in RESULT_STATUSES:
                 _rescore(run, entry)
-                if is_command and not scored.variant and run.status not in RESULT_STATUSES:
+                if (
+                    is_command
+                    and entry.scored_by == ScoredBy(metric=scored.metric)
+                    and run.status not in RESULT_STATUSES
+                ):
                     _fail_command(run, scored, gathered)
                 elif not is_command and run.status == "not_applicable":
                     unscored[label, f"it is scored by {scored}, and {run.reason}"].append(env)
     for (label, why), envs in unscored.items():
         gathered.notices.append(f"{label} has no score on {listed(dict.fromkeys(envs))}: {why}.")
     for env in dict.fromkeys(env for _, env in cells):
-        if not (entry := grid.study.env(env)).has_score_curves:
+        has_curves = any(run.score_curve for run in gathered.runs if run.env == env)
+        if not ((entry := grid.study.env(env)).has_score_curves or has_curves):
             gathered.notices.append(
                 f"{env} is scored by {Quantity.scored(entry)}, which only the final policies are "
-                "evaluated on. So it has no learning curve, area or sample efficiency."
+                "evaluated on. So it has no learning curve, area or sample efficiency without "
+                "`keep_policies: all`."
             )
 
 
@@ -116,6 +122,8 @@ def _why_never(runs: list[RunResult], quantity: Quantity, env: Env, has_policies
         return "" if is_defined else f"'{quantity.metric}' is not under the env's metrics"
     if quantity.variant:
         return NO_POLICY
+    if env.scored_by.policy == "best":
+        return "Seedbed has no policies of it to pick the best from"
     if any(quantity in run.values for run in runs) or all(r.status != "completed" for r in runs):
         return ""
     if quantity.metric == RETURN:
@@ -134,16 +142,21 @@ def _fill(runs: list[RunResult], quantity: Quantity, why_never: str) -> None:
             run.values[quantity] = Value("failed", path=run.path, reason=reason)
 
 
-def _keep_whole_curves(runs: list[RunResult], env: Env, notices: list[str]) -> None:
+def _keep_whole_curves(
+    runs: list[RunResult], env: Env, has_policies: bool, notices: list[str]
+) -> None:
     """A curve of some of a cell's seeds would pass for the cell's."""
+    quantities = {str(quantity): quantity for quantity in runs[0].values}
     for name in dict.fromkeys([*env.metrics, *(x for run in runs for x in run.metric_curves)]):
-        having = [run for run in runs if run.values[Quantity("", name)].status == "completed"]
+        having = [run for run in runs if run.values[quantities[name]].status == "completed"]
         if lacking := [run for run in having if name not in run.metric_curves]:
             for run in runs:
                 run.metric_curves.pop(name, None)
             notices.append(
                 f"{runs[0].algorithm} has no curve of {name} on {runs[0].env}: it was not "
                 f"recorded while seed {listed(run.seed for run in lacking)} trained."
+                + " `keep_policies: all` adds it."
+                * has_policies
             )
 
 
@@ -153,10 +166,10 @@ def _rescore(run: RunResult, env: Env) -> None:
     run.status, run.score = value.status, value.value
     if value.status not in RESULT_STATUSES:
         run.reason, run.log, run.detail = value.reason, value.log, value.detail
-    if scored.metric != RETURN:
-        run.score_curve = run.metric_curves.get(scored.metric)
     if not env.has_score_curves:
-        run.score_curve = None
+        run.score_curve = run.metric_curves.get(str(scored))
+    elif scored.metric != RETURN:
+        run.score_curve = run.metric_curves.get(scored.metric)
 
 
 def _fail_command(run: RunResult, scored: Quantity, gathered: Gathered) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from seedbed.cli.options import Directory, Overrides, Prefix, StudyFiles, open_studies
-from seedbed.errors import SeedbedError
+from seedbed.errors import SeedbedError, counted
 
 
 def clean(
@@ -13,6 +13,9 @@ def clean(
     directory: Directory = None,
     config: Overrides = None,
     prefix: Prefix = None,
+    kept: Annotated[
+        bool, typer.Option("--kept", help="Remove no runs, but their kept policies and states.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="Only list.")] = False,
 ) -> None:
@@ -28,9 +31,25 @@ def clean(
             raise SeedbedError("name the studies to keep, as in --configfile a.yaml b.yaml")
         configfile = [default]
     results, grids = open_studies(configfile or [], extra, directory, prefix)
-    unused, kept = cleaning.find_unused(results, grids, running_grids(results))
+    if kept:
+        from seedbed.sharing.stored_cells import size_text
+
+        paths = cleaning.unused_kept(results, [*grids, *running_grids(results)])
+        size = size_text(sum(path.stat().st_size for path in paths))
+        print(
+            f"Kept policies and states that are not in use: {counted(len(paths), 'file')}, {size}."
+        )
+        print("Only exact runs can make them again.")
+        if paths and not dry_run and (yes or _is_confirmed()):
+            for path in set(paths) & set(
+                cleaning.unused_kept(results, [*grids, *running_grids(results)])
+            ):
+                path.unlink()
+            print("Removed.")
+        return
+    unused, staying = cleaning.find_unused(results, grids, running_grids(results))
     lines = cleaning.described(results, unused, grids) if unused else ["Nothing to remove."]
-    print(*kept, *lines, sep="\n")
+    print(*staying, *lines, sep="\n")
     if unused and not dry_run and (yes or _is_confirmed()):
         # A study may have started while the question was waiting.
         still, _ = cleaning.find_unused(results, grids, running_grids(results))

@@ -20,6 +20,7 @@ def export(
         list[str] | None,
         typer.Option(metavar="PATH", help="A further file, folder or glob of the study's folder."),
     ] = None,
+    kept: Annotated[bool, typer.Option("--kept", help="With kept policies and states.")] = False,
     directory: Directory = None,
     config: Overrides = None,
     prefix: Prefix = None,
@@ -31,5 +32,5 @@ def export(
     called_in, settings = Path.cwd(), [*(config or []), *context.args]
     configfile = configfile and configfile.absolute()
     grid = open_study(configfile, directory, settings, prefix)
-    archive = Export(grid, configfile or default_study(), settings, anonymous, include or [])
+    archive = Export(grid, configfile or default_study(), settings, anonymous, include or [], kept)
     print(*archive.write(called_in / (output or f"{grid.study.name}.zip")), sep="\n")

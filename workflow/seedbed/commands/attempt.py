@@ -25,10 +25,10 @@ from seedbed.imports.metric_rows import read_metric_rows
 from seedbed.imports.paths import for_run
 from seedbed.processes.children import Program
 from seedbed.processes.crashes import shortage_in
-from seedbed.runs import provenance
+from seedbed.runs import parents, provenance
 from seedbed.runs.model import Metrics, PackRecord, Usage
 from seedbed.runs.store import Run
-from seedbed.study.command_templates import SEEDS, fill, takes_seeds
+from seedbed.study.command_templates import SEEDS, START_FROM, fill, takes_seeds
 from seedbed.study.pack import PlannedPack
 from seedbed.study.reads import Reads
 from seedbed.study.spec import Spec
@@ -56,6 +56,7 @@ class _Receipt(BaseModel):
 
 def run_command(runs: list[Run], pack: PlannedPack) -> None:
     """Calls it once for all. The caller holds their locks. Each gets a result or a failure."""
+    runs = [run for run in runs if not parents.settle_if_diverged(run, pack.results)]
     runs = [run for run in runs if not _read_earlier_attempt(run, pack)]
     if not runs:
         return
@@ -71,7 +72,7 @@ def _read_earlier_attempt(run: Run, pack: PlannedPack) -> bool:
     unread = [mark.parent for mark in run.folder.glob(f"attempt-*/{_UNREAD}")]
     for attempt in filter(_still_has_its_files, [*unread, *_attempts_read_otherwise(run)]):
         with contextlib.suppress(SeedbedError):
-            _publish(run, attempt, _logs(run, attempt, pack))
+            _publish(run, attempt, _logs(run, attempt, pack), pack.results)
             (attempt / _reuse_mark(run)).touch()
             print(f"seed {run.seed}: read from the earlier attempt in {attempt}")
             return True
@@ -99,9 +100,11 @@ def _fail(run: Run, attempt: Path, error: SeedbedError, is_quiet: bool = False) 
     run.fail(str(error), detail, log if log.exists() else None)
 
 
-def _publish(run: Run, attempt: Path, logs: PackLogs) -> None:
+def _publish(run: Run, attempt: Path, logs: PackLogs, results: Path) -> None:
     try:
-        run.publish(_metrics(run, attempt, logs))
+        metrics = _metrics(run, attempt, logs)
+        metrics.parent = parents.ancestry(run, results)
+        run.publish(metrics)
     except SeedbedError:
         (attempt / _UNREAD).unlink(missing_ok=True)
         raise
@@ -176,6 +179,9 @@ def execute(
     _make_folders(attempts, seeds)
     values: dict[str, Any] = {"env": spec.env, "steps": spec.steps, "out": str(out)}
     values |= {SEEDS: seeds} if takes_seeds(spec) else {"seed": run.seed}
+    if spec.start_from:
+        folders = [str(parents.output_of_parent(each, pack.results)) for each in runs]
+        values[START_FROM] = folders if takes_seeds(spec) else folders[0]
     # For a pack, the files of any seed may be written.
     reads = for_run(spec.reads or Reads(), spec.env, values.get("seed", "*"))
     workspace = Workspace(attempt.absolute() / "work", reads, pack.results)
@@ -235,7 +241,7 @@ def execute(
         logs = _logs(run, attempt, pack)
         for run, each in zip(runs, attempts, strict=True):
             try:
-                _publish(run, each, logs)
+                _publish(run, each, logs, pack.results)
             except SeedbedError as error:
                 _fail(run, each, error, is_quiet=bool(until))
     return usage

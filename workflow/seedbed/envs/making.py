@@ -118,3 +118,12 @@ def image_of(space: spaces.Space[Any]) -> Image | None:
 
 def layers_of(env: GymEnv) -> list[GymEnv]:
     return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def layout_of(space: spaces.Space[Any]) -> Any:
+    """Without the bounds of a Box, which a shift may well move."""
+    if isinstance(space, spaces.Dict):
+        return [(key, layout_of(part)) for key, part in space.items()]
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(layout_of, space))
+    return (space.shape, space.dtype.kind) if isinstance(space, spaces.Box) else space

@@ -96,7 +96,7 @@ class Attempts:
         for path, run in found:
             if run.env is None and isinstance(run.result, Failed) and len(self._study.envs) != 1:
                 raise SeedbedError(run.result.reason)
-            if not (env := self._envs.of(run.env)):
+            if not (env := self._envs.of(run.env)) or env not in (self._source.only_on or [env]):
                 continue
             if isinstance(run.result, Logs):
                 counted = in_decisions(run.result, path, self._source.reads, self._study, env)

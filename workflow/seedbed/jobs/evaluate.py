@@ -36,12 +36,17 @@ def _evaluate(claimed: list[RunEvaluation], pack: PlannedPack, log: Path | None)
     (evaluation,) = claimed
     run, spec, missing = evaluation.run, evaluation.planned.spec, evaluation.missing
     refuse_changed_code(run.spec.code_in_use | spec.code)
-    if not (run.folder / POLICY_FILE).exists():
+    step, picked_with = evaluation.planned.step, None
+    if best_by := evaluation.planned.best_by:
+        on_env_itself = next(each.spec for each in pack.evaluations if not each.variant)
+        step, picked_with = evaluation.best(best_by, on_env_itself)
+    if not (path := evaluation.policy_path(step)).exists():
         raise SeedbedError(
-            f"{run.folder} has lost its {POLICY_FILE}. Restore it from a backup, or delete the "
+            f"{run.folder} has lost its {path.name}. Restore it from a backup, or delete the "
             "folder to train the run again."
         )
-    result = evaluate_stored(run, evaluation.weights_digest, evaluation.planned, pack.threads)
+    digest = evaluation.weights_digest if path.name == POLICY_FILE else None
+    result = evaluate_stored(run, path, digest, evaluation.planned, pack.threads)
     facts = provenance.of_job(pack.threads) | provenance.of_libraries(spec)
     notices = [cut_off_notice(spec.protocol)] if result.was_cut_off else []
     then, now = evaluation.recorded.get(RETURN), result.values[RETURN]
@@ -58,6 +63,8 @@ def _evaluate(claimed: list[RunEvaluation], pack: PlannedPack, log: Path | None)
             weights_digest=evaluation.weights_digest,
             values=result.values[key],
             lengths=result.lengths,
+            step=step,
+            picked_with=picked_with,
             notices=notices,
             provenance=facts,
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 from seedbed import processes
 from seedbed.jobs.supervising import STOPPED, supervise
 from seedbed.runs.accepted import with_code_on_disk
+from seedbed.runs.kept import runs_of
 from seedbed.runs.store import Run
 from seedbed.study.command_templates import takes_seeds
 from seedbed.study.fingerprint import refuse_changed_code
@@ -22,8 +23,8 @@ from seedbed.study.spec import COMMAND
 def train_pack(pack: PlannedPack, log: Path | None, runs: list[Run] | None = None) -> bool:
     """Train those of the pack's runs that are not finished. True if all are finished afterwards."""
     pack = pack.model_copy(update={"spec": with_code_on_disk(pack.spec, pack.results)})
-    are_stored = not runs
-    runs = runs or [Run.of(pack.spec, seed, pack.results) for seed in pack.seeds]
+    are_stored = not (runs or pack.is_replay)
+    runs = runs or runs_of(pack)
     is_command = pack.spec.algorithm == COMMAND
     train = _commands(pack) if is_command else _built_in(pack, log)
 

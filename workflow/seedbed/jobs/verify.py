@@ -31,7 +31,7 @@ def verify_run(path: Path) -> bool:
         os.chdir(next(ran_in, path.parents[6]))
     allow_local_imports()
     print(f"Training {path.parent} again, in a temporary folder.", flush=True)
-    again = _train_again(stored)
+    again = _train_again(stored, path.parents[5] if stored.spec.start_from else RESULTS)
     differences = list(_differences(stored, again))
     if not differences:
         digest = f", weights {again.weights_digest}" if again.weights_digest else ""
@@ -52,7 +52,8 @@ def _holds_code(folder: Path, stored: Metrics) -> bool:
     )
 
 
-def _train_again(stored: Metrics) -> Metrics:
+def _train_again(stored: Metrics, results: Path) -> Metrics:
+    """`results` has its parent, if it has one."""
     limit_threads(1)
     # Without the fingerprints it trains even if the code has changed, which is then reported.
     spec = stored.spec.replace(code={}, edited_code=None)
@@ -61,6 +62,7 @@ def _train_again(stored: Metrics) -> Metrics:
         label=stored.algorithm,
         env=stored.env,
         seeds=[stored.seed],
+        results=results,
         preflight=False,
         threads=stored.provenance.get("threads", 1),
         measure="eval" if stored.eval else "train",

@@ -36,6 +36,8 @@ class LogHandler(LogHandlerBase):
         self._has_started = self._has_jobs = self._has_errors = False
         self._is_stopping = self._is_reported = False
         call.logger = self if self.writes_to_stream else None
+        # An env's import may give the root logger a handler, which would print every record again.
+        logging.getLogger("snakemake.logging").propagate = False
 
     @property
     def writes_to_stream(self) -> bool:

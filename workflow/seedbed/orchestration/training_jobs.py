@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from seedbed.runs import checkpoints
+from seedbed.runs.kept import runs_of
 from seedbed.runs.store import Failure, Run
 from seedbed.runs.stored_evaluations import RunEvaluation, evaluations_of
 from seedbed.runs.unfinished import failure_of, left_of_trial
@@ -12,13 +13,8 @@ from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
 
 
-def _runs(pack: PlannedPack) -> list[Run]:
-    specs = pack.trials.values() or [pack.spec]
-    return [Run.of(spec, seed, pack.results) for spec in specs for seed in pack.seeds]
-
-
 def _evaluations(pack: PlannedPack) -> list[RunEvaluation]:
-    return [each for run in _runs(pack) for each in evaluations_of(run, pack.evaluations)]
+    return [each for run in runs_of(pack) for each in evaluations_of(run, pack.evaluations)]
 
 
 def _work_left(result: Run | RunEvaluation) -> int:
@@ -60,6 +56,10 @@ class TrainingJobs:
     def pack(self, wildcards: Any) -> PlannedPack:
         return self._packs[self.pack_name(wildcards)]
 
+    def parents(self, wildcards: Any) -> list[str]:
+        """The markers of the jobs that it waits for."""
+        return [self._marker(self._packs[name]) for name in self.pack(wildcards).parents]
+
     def threads(self, wildcards: Any) -> int:
         return self.pack(wildcards).threads
 
@@ -69,13 +69,13 @@ class TrainingJobs:
         return int(math.log2(pack.spec.steps * len(pack.seeds)))
 
     def runs(self) -> list[Run]:
-        return [run for pack in self._packs.values() for run in _runs(pack)]
+        return [run for pack in self._packs.values() for run in runs_of(pack)]
 
     def unfinished(self, pack: PlannedPack) -> Sequence[Run | RunEvaluation]:
         """What a job of this pack has left to do."""
         if not pack.trials:
-            return [run for run in _runs(pack) if not run.is_finished]
-        return [x for run in _runs(pack) for x in left_of_trial(run, pack.evaluations)]
+            return [run for run in runs_of(pack) if not run.is_finished]
+        return [x for run in runs_of(pack) for x in left_of_trial(run, pack.evaluations)]
 
     def is_done(self, pack: PlannedPack) -> bool:
         return not self.unfinished(pack)

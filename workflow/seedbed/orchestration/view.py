@@ -12,7 +12,7 @@ from seedbed.orchestration.internals import Workflow, recorded_as
 from seedbed.orchestration.rounds import Rounds
 from seedbed.orchestration.training_jobs import TrainingJobs
 from seedbed.runs import views
-from seedbed.runs.paths import POLICY_FILE, run_folder
+from seedbed.runs.paths import KEPT_POLICY, METRICS_FILE, POLICY_FILE, policy_file, run_folder
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.spec import Spec, folder_name
 
@@ -33,7 +33,8 @@ class View:
 
     def stored(self, wildcards: Any) -> str:
         spec, seed = self._run(wildcards)
-        return str(run_folder(self._grid.results, spec, seed) / wildcards.file)
+        name = POLICY_FILE if wildcards.file == policy_file(spec.steps) else wildcards.file
+        return str(run_folder(self._grid.results, spec, seed) / name)
 
     def inputs(self, wildcards: Any) -> list[str]:
         """The plan is new in each call, so it has a stale copy made again, and all that follows.
@@ -56,10 +57,16 @@ class View:
         assert cell
         if cell.spec is None:
             raise SeedbedError(f"{cell.label} is not applicable to {cell.env}, so it has no runs")
-        if cell.spec.command and wildcards.file == POLICY_FILE:
+        if cell.spec.command and wildcards.file != METRICS_FILE:
             raise SeedbedError(
                 f"{cell.label} is a command, so Seedbed has no {POLICY_FILE} of it. "
                 "Choose the other algorithms, as in study.expand(..., algorithm=[...])."
+            )
+        kept = KEPT_POLICY.fullmatch(wildcards.file)
+        if kept and int(kept[1]) not in (steps := [*cell.kept_policies, cell.spec.steps]):
+            raise SeedbedError(
+                f"{cell.label} on {cell.env} keeps no {wildcards.file}, only those of the steps "
+                f"{listed(steps)}. Set `keep_policies`."
             )
         seed, chain = self._seeds.get(wildcards.seed), self._rounds.chain_of(cell.env)
         if chain and seed is not None and seed not in cell.seeds:

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from seedbed.errors import SeedbedError
 from seedbed.planning.command_specs import CommandSpecs
 from seedbed.planning.evaluation_specs import EvaluationPlanner
 from seedbed.planning.learner_specs import LearnerSpecs
-from seedbed.planning.parameters import CellRequest, at
+from seedbed.planning.parameters import CellRequest, at, most_particular
 from seedbed.runs.accepted import AcceptedEdits
 from seedbed.study.fingerprint import (
     fingerprint_scripts,
     source_files,
 )
 from seedbed.study.grid import Cell
-from seedbed.study.model import Study
+from seedbed.study.model import Evaluation, Study
 from seedbed.study.resources import Resources
+from seedbed.study.spec import Spec
 
 WORKER_MB = 130  # while the kernels are not cached, each worker compiles them
 
@@ -42,6 +44,8 @@ class CellResolver:
             tuned=request.tuned,
             timeout=entry.timeout,
         )
+        if not entry.runs_on(env) or (request.parent and not request.parent.spec):
+            return cell
         with at(request.key):
             code = self._fingerprint(entry.sources)
             if entry.command is not None:
@@ -51,7 +55,8 @@ class CellResolver:
             cell.workers_mb = workers * WORKER_MB
             if cell.spec:
                 cell.outdated = self.learners.outdated.get(cell.spec.digest, [])
-                cell.evaluations = self._evaluations.of(env, cell.spec, entry.wrappers)
+                cell.kept_policies = kept = _kept_policies(request, cell.spec)
+                cell.evaluations = self._evaluations.of(env, cell.spec, entry.wrappers, kept)
             if workers and resources["threads"] is None:
                 resources["threads"] = workers + 1
         cell.resources = Resources(**resources)
@@ -66,3 +71,26 @@ class CellResolver:
             self._sources[key] = fingerprint_scripts(source_files(sources, self.results))
             self._edits.sources.update(self._sources[key])
         return self._sources[key]
+
+
+def _kept_policies(request: CellRequest, spec: Spec) -> list[int]:
+    protocol, kept = (
+        spec.evaluation or Evaluation(),
+        most_particular(request.levels, "keep_policies"),
+    )
+    if request.is_trial:
+        return []
+    if kept == "all" or request.study.scored_by(request.env).policy == "best":
+        return protocol.grid(spec.steps)[:-1]
+    steps = set()
+    for share in kept if isinstance(kept, list) else []:
+        if (
+            not (point := round(share * protocol.points))
+            or abs(point - share * protocol.points) > 0.05
+        ):
+            raise SeedbedError(
+                f"keep_policies: no evaluation falls at {share:g} of a run, as `evaluation.points` "
+                f"is {protocol.points}. Give multiples of 1/{protocol.points}."
+            )
+        steps.add(-(-spec.steps * point // protocol.points))
+    return sorted(steps - {spec.steps})

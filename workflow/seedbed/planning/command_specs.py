@@ -6,13 +6,16 @@ from seedbed.errors import SeedbedError, suggest
 from seedbed.planning.parameters import CellRequest
 from seedbed.study import command_templates
 from seedbed.study.fingerprint import fingerprint_function
+from seedbed.study.loading import load_suite
 from seedbed.study.model import Study
+from seedbed.study.reads import Reads
 from seedbed.study.spec import COMMAND, Spec
 
 
 class CommandSpecs:
     def __init__(self, study: Study, notices: list[str]) -> None:
         self.study, self.notices = study, notices
+        self._suite = load_suite(study.suite) if study.suite else None
         self.known_params: set[str] = set()
         self._fingerprints: dict[tuple[Any, ...], dict[str, str]] = {}
 
@@ -33,6 +36,10 @@ class CommandSpecs:
             if name not in named:
                 raise SeedbedError(f"params: the command has no {{{name}}} to take '{name}'")
         known = [*command_templates.GIVEN, command_templates.SEEDS, *params]
+        if entry.start_from:
+            known.append(command_templates.START_FROM)
+            if command_templates.START_FROM not in named:
+                raise SeedbedError("command: has no {start_from} to take its parent's folder")
         for name in sorted(named.difference(known)):
             hint = suggest(name, known)
             raise SeedbedError(f"command: {{{name}}} has no value under params. {hint}")
@@ -43,11 +50,7 @@ class CommandSpecs:
                     "seeds, so there is no single one."
                 )
             named.add("seed")
-        if self.study.envs[env].kwargs or self.study.envs[env].wrappers:
-            raise SeedbedError(
-                f"a command makes its own env, so it would lack the kwargs and wrappers of {env}. "
-                "Register the changed env under an id of its own and use that."
-            )
+        reads = self._reads(request)
         if scored_on := self.study.scored_by(env).variant:
             self.notices.append(
                 f"{variant.entry} gets no score on {env}, which is scored on the variant "
@@ -64,7 +67,8 @@ class CommandSpecs:
                     f"The command of {variant.entry} has no {{{name}}}; unless it reads "
                     f"SEEDBED_{name.upper()}, its runs do not differ in {name}."
                 )
-        filled = tuple(command_templates.fill(arguments, request.common | params))
+        given = {name: request.common[name] for name in ("env", "steps", "device")}
+        filled = tuple(command_templates.fill(arguments, given | params))
         if (key := (filled, entry.conda)) not in self._fingerprints:
             self._fingerprints[key] = command_templates.fingerprint_command(*key)
         return Spec(
@@ -72,8 +76,33 @@ class CommandSpecs:
             params=params,
             command=arguments,
             conda=entry.conda,
-            reads=entry.reads,
+            reads=reads,
             reads_code=fingerprint_function(entry.reads.uses),
             code=dict(sorted((self._fingerprints[key] | code).items())),
             **request.common,
         )
+
+    def _reads(self, request: CellRequest) -> Reads:
+        """With frames turned into decisions. A suite's task is one that a script can know."""
+        study, env, reads = self.study, request.env, request.entry.reads
+        on_env, frames = study.envs[env], study.frames_per_step(env) or 1
+        if on_env.kwargs or on_env.wrappers:
+            if (
+                not self._suite
+                or env not in self._suite.envs
+                or self._suite.changes(env, study, env)
+            ):
+                raise SeedbedError(
+                    f"a command makes its own env, so it would lack the kwargs and wrappers of "
+                    f"{env}. Register the changed env under an id of its own and use that."
+                )
+            if frames > 1 and not reads.counts:
+                raise SeedbedError(
+                    f"on {env} the script has to hold each action for {frames} frames, and "
+                    "{steps} counts decisions. Say what its logs count: `reads: {counts: "
+                    "decisions}` or `reads: {counts: frames}`."
+                )
+        if reads.counts != "frames":
+            return reads
+        size, first = (reads.step_size or 1) / frames, reads.first_step // frames
+        return reads.model_copy(update={"step_size": size, "first_step": first})

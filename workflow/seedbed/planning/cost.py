@@ -22,11 +22,11 @@ class Cost:
 
 def future_jobs(grid: Grid, capacity: Capacity) -> list[tuple[bool, list[PlannedPack]]]:
     """Of each round that may come: whether it is sure to, and its jobs."""
-    rounds: dict[tuple[bool, int], list[Pending]] = defaultdict(list)
+    rounds: dict[tuple[bool, int, int], list[Pending]] = defaultdict(list)
     for pending in left_to_train(grid):
-        rounds[pending.is_certain, pending.round].append(pending)
+        rounds[pending.is_certain, pending.round, pending.spec.generation].append(pending)
     jobs = []
-    for (is_certain, _), work in rounds.items():
+    for (is_certain, *_), work in rounds.items():
         finals = [(x.cell, x.spec, x.seeds) for x in work if x.cell.trial is None]
         trials = [(x.cell, x.spec, x.seeds) for x in work if x.cell.trial is not None]
         packs = make_packs(finals, grid, capacity) + make_trial_packs(trials, grid, capacity)

@@ -133,7 +133,7 @@ def _with_frame_skip(atari: Wrapper, times: int) -> Wrapper:
 @dataclass(frozen=True)
 class EnvFacts:
     shape: EnvShape
-    action_space: str
+    action_space: spaces.Space[Any]
     can_batch: bool
     code: dict[str, str]
     kwargs: dict[str, Any]
@@ -198,7 +198,7 @@ def inspect_env(
     former = {"kwargs": written[0], "wrappers": written[1]}
     return EnvFacts(
         shape,
-        type(env.action_space).__name__,
+        env.action_space,
         can_batch,
         code,
         kwargs,

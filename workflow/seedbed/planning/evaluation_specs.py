@@ -6,18 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from gymnasium import spaces
-
-from seedbed.envs.making import GymEnv, make_env
+from seedbed.envs.making import GymEnv, layout_of, make_env
 from seedbed.envs.masks import MASK, random_action
 from seedbed.envs.metrics import value_in
 from seedbed.errors import SeedbedError, described, suggest
 from seedbed.planning.env_facts import inspect_env
 from seedbed.study.env import RETURN, Env, EnvVariant, Metric, Wrapper
-from seedbed.study.evaluation_spec import ENV_FIELDS, EvaluationSpec, PlannedEvaluation
+from seedbed.study.evaluation_spec import EvaluationSpec, PlannedEvaluation
 from seedbed.study.fingerprint import MODULE
 from seedbed.study.model import Study
-from seedbed.study.spec import Spec
+from seedbed.study.spec import ENV_FIELDS, Spec
 
 MAX_TRIED_STEPS = 1_000
 
@@ -28,10 +26,13 @@ class EvaluationPlanner:
         self.notices: list[str] = []
         self._planned: dict[str, list[PlannedEvaluation]] = {}
 
-    def of(self, env: str, trained: Spec, outer: Sequence[Wrapper]) -> list[PlannedEvaluation]:
+    def of(
+        self, env: str, trained: Spec, outer: Sequence[Wrapper], kept: Sequence[int]
+    ) -> list[PlannedEvaluation]:
         """None where the runs' own returns are all that is asked for.
 
-        `outer` are the algorithm's wrappers, which stay outermost on every variant.
+        `outer` are the algorithm's wrappers, which stay outermost on every variant. `kept` are
+        the steps of the earlier policies, which are evaluated for the curves.
         """
         entry = self.study.envs[env]
         if not entry.asks_for_more and trained.evaluation == self.study.evaluation:
@@ -40,7 +41,15 @@ class EvaluationPlanner:
         if key not in self._planned:
             _refuse_unknown_score(env, entry)
             self._planned[key] = list(self._variants(env, trained, outer))
-        return self._planned[key]
+        planned, scored = self._planned[key], entry.scored_by
+        # Training has recorded the curve of the return on the env itself.
+        curves = [x for x in planned if x.metrics or not x.spec.is_task_of(trained)]
+        steps = [*kept, trained.steps] if scored.policy == "best" else kept
+        earlier = [x.model_copy(update={"step": step}) for x in curves for step in steps]
+        if scored.policy == "best":
+            best_by = entry.metrics[scored.metric].key if scored.metric != RETURN else RETURN
+            planned = [each.model_copy(update={"best_by": best_by}) for each in planned]
+        return [*earlier, *planned]
 
     def _variants(
         self, env: str, trained: Spec, outer: Sequence[Wrapper]
@@ -101,22 +110,13 @@ def _refuse_unknown_score(env: str, entry: Env) -> None:
 
 
 def _refuse_other_spaces(variant: GymEnv, trained: GymEnv) -> None:
-    for kind, outline in (("observation", _layout), ("action", lambda space: space)):
+    for kind, outline in (("observation", layout_of), ("action", lambda space: space)):
         new, old = (getattr(env, f"{kind}_space") for env in (variant, trained))
         if outline(new) != outline(old):
             raise SeedbedError(
                 f"its {kind} space is {new}, but the policies are trained on {old}. "
                 "Give it a wrapper that restores the space."
             )
-
-
-def _layout(space: spaces.Space[Any]) -> Any:
-    """Without the bounds of a Box, which a shift may well move."""
-    if isinstance(space, spaces.Dict):
-        return [(key, _layout(part)) for key, part in space.items()]
-    if isinstance(space, spaces.Tuple):
-        return tuple(map(_layout, space))
-    return (space.shape, space.dtype.kind) if isinstance(space, spaces.Box) else space
 
 
 def _try_metrics(env: GymEnv, entry: Env) -> None:

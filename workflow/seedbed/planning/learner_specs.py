@@ -45,21 +45,22 @@ class LearnerSpecs:
         """The algorithm's settings class, and the values that replace its defaults."""
         with at(request.key):
             model = inspect_learner(request.uses).settings_class
-        shape = self._facts(request.env, request.variant.entry, request.entry.wrappers).shape
+        shape = self.env_of(request).shape
         defaults = model.continuous_defaults if shape.actions == "continuous" else {}
         defaults = defaults | (model.image_defaults if shape.image else {})
         return model, defaults | request.params(self._accepted(request, model))
 
     def spec(self, request: CellRequest, code: dict[str, str]) -> tuple[Spec | None, float, int]:
         """The spec, a seed's memory in MB, and the number of the algorithm's worker processes."""
-        variant, entry, env, uses = request.variant, request.entry, request.env, request.uses
+        variant, env, uses = request.variant, request.env, request.uses
         on_env, common = self.study.envs[env], request.common
         settings = validated(*self.given(request), f"{request.key}.params")
         learner, model = inspect_learner(uses), type(settings)
-        facts = self._facts(env, variant.entry, entry.wrappers)
+        facts = self.env_of(request)
         need = facts.need or settings.unmet_need(facts.shape)
         if (kinds := learner.action_spaces) and facts.shape.actions not in kinds:
-            need = f"{' or '.join(kinds)} actions, and the env's are {facts.action_space}"
+            theirs = type(facts.action_space).__name__
+            need = f"{' or '.join(kinds)} actions, and the env's are {theirs}"
         if need:
             if facts.has_stand_in_bounds and "bounds" in need:
                 need += ", and the env's only stand for infinity"
@@ -118,6 +119,9 @@ class LearnerSpecs:
             spec, facts, not need, on_env.action_mask, f"{variant.label} on {env}"
         )
         return chosen, seed_mb, settings.worker_processes
+
+    def env_of(self, request: CellRequest) -> EnvFacts:
+        return self._facts(request.env, request.variant.entry, request.entry.wrappers)
 
     def _facts(self, env: str, algorithm: str, outer: Sequence[Wrapper] = ()) -> EnvFacts:
         """Of the env with an algorithm's wrappers around it."""

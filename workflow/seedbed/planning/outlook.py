@@ -45,7 +45,7 @@ def left_to_train(grid: Grid) -> Iterator[Pending]:
     for cell in grid.cells:
         if not (spec := cell.spec) or cell.env not in unfinished:
             continue
-        if not cell.seeds:
+        if not (cell.seeds or cell.parent):
             yield from _trials_left(grid, cell, spec, searches[cell.label, cell.env])
         is_tuned = any(cell.env in search.envs for search in grid.searches)
         first_round = len(study.tuning.batches) if is_tuned else 0

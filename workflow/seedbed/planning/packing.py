@@ -111,6 +111,7 @@ def make_packs(
             measure=study.score,
             tensorboard=study.name if study.tensorboard else None,
             evaluations=item.cell.evaluations,
+            kept_policies=item.cell.kept_policies,
             mem_mb=item.cell.resources.mem_mb or _memory(item, len(seeds), capacity),
             resources=item.cell.resources,
             **item.cell.resources.model_dump(exclude_none=True, include={"threads", "gpus"}),

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from seedbed.errors import SeedbedError
-from seedbed.study.grid import Variant
+from seedbed.study.grid import Cell, Variant
 from seedbed.study.level import Level
 from seedbed.study.model import DEFAULT_STEPS, AlgorithmEntry, Study
+from seedbed.study.spec import Parent
 
 
 @contextmanager
@@ -38,6 +39,10 @@ class CellRequest:
     tuned: dict[str, Any] = field(default_factory=dict)
     steps: int | None = None
     """A trial's budget."""
+    is_trial: bool = False
+    parent: Cell | None = None
+    inherited: dict[str, Any] = field(default_factory=dict)
+    """The parent's own parameters, which a child of the same algorithm keeps."""
 
     @property
     def entry(self) -> AlgorithmEntry:
@@ -58,7 +63,9 @@ class CellRequest:
     @cached_property
     def common(self) -> dict[str, Any]:
         """The fields that every kind of spec has."""
+        start, parent = self.entry.start_from, self.parent and self.parent.spec
         return {
+            "start_from": Parent(spec=parent, carry=start.carry) if start and parent else None,
             "env": self.study.envs[self.env].id or self.env,
             "steps": self.steps or most_particular(self.levels, "steps") or DEFAULT_STEPS,
             "device": most_particular(self.levels, "device") or "cpu",
@@ -66,6 +73,11 @@ class CellRequest:
 
     def params(self, accepted: set[str]) -> dict[str, Any]:
         """The study's and the env's parameters reach only the algorithms that have them."""
-        study, on_env, own, own_on_env = (level.params for level in self.levels)
+        study, on_env = (level.params for level in self.levels[:2])
         general = {key: value for key, value in (study | on_env).items() if key in accepted}
-        return general | own | own_on_env | self.variant.swept | self.tuned
+        return general | self.own_params
+
+    @property
+    def own_params(self) -> dict[str, Any]:
+        own, own_on_env = (level.params for level in self.levels[2:])
+        return self.inherited | own | own_on_env | self.variant.swept | self.tuned

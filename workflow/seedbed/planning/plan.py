@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seedbed.errors import counted, listed
+from seedbed.planning.keeping import Keeping
 from seedbed.planning.packing import Capacity, make_packs, make_trial_packs
 from seedbed.planning.similar import Missing, explain
 from seedbed.runs import checkpoints
@@ -28,11 +29,13 @@ class Plan:
     @property
     def headline(self) -> str:
         planned = sum(len(cell.seeds) for cell, _ in _distinct(self.grid.trained_cells))
-        missing = sum(len(pack.seeds) * (len(pack.trials) or 1) for pack in self.packs)
-        jobs = f" in {counted(len(self.packs), 'job')}" if self.packs else ""
-        if packs := self.evaluation_packs:
-            runs = sum(len(pack.seeds) for pack in packs)
-            jobs += f", {runs:,} to evaluate in {counted(len(packs), 'job')}"
+        new = [pack for pack in self.packs if not pack.is_replay]
+        missing = sum(len(pack.seeds) * (len(pack.trials) or 1) for pack in new)
+        jobs = f" in {counted(len(new), 'job')}" if new else ""
+        replays = [pack for pack in self.packs if pack.is_replay]
+        for work, packs in (("play again", replays), ("evaluate", self.evaluation_packs)):
+            if runs := sum(len(pack.seeds) for pack in packs):
+                jobs += f", {runs:,} to {work} in {counted(len(packs), 'job')}"
         imports = sum(variant.imports is not None for variant in self.grid.variants)
         return (
             f"Study {self.grid.study.name}: {counted(planned, 'run')} planned, "
@@ -60,7 +63,8 @@ def missing_runs(grid: Grid) -> list[tuple[Cell, Spec, list[int]]]:
 def make_plan(grid: Grid, capacity: Capacity) -> Plan:
     """The jobs of the round that the grid is in."""
     missing = missing_runs(grid)
-    packs = make_packs([x for x in missing if x[0].trial is None], grid, capacity)
+    keeping = Keeping(grid, _distinct(grid.cells), [x for x in missing if x[0].trial is None])
+    packs = keeping.packs(capacity)
     trials = make_trial_packs([x for x in missing if x[0].trial is not None], grid, capacity)
     unevaluated = [
         (cell, spec, seeds)
@@ -71,13 +75,18 @@ def make_plan(grid: Grid, capacity: Capacity) -> Plan:
     after_training = [
         pack
         for pack in packs
-        if not all(x.spec.is_protocol_of(pack.spec) for x in pack.evaluations)
+        if not pack.is_replay
+        and not all(x.spec.is_protocol_of(pack.spec) and not x.best_by for x in pack.evaluations)
     ]
     evaluating = [*make_packs(unevaluated, grid, capacity), *after_training]
     # Other trials than the first are meant to differ from the stored ones.
     reasons = explain(grid, [x for x in missing if not x[0].trial])
     return Plan(
-        grid, capacity, [*packs, *trials], evaluating, [*reasons, *_restarts(grid, missing)]
+        grid,
+        capacity,
+        [*packs, *trials],
+        evaluating,
+        [*reasons, *_restarts(grid, missing), *keeping.reasons()],
     )
 
 
@@ -98,6 +107,9 @@ def _distinct(cells: Sequence[Cell]) -> list[tuple[Cell, Spec]]:
             first = found.get(key := (spec.digest, cell.trial is None), (cell,))[0]
             if more := [each for each in cell.evaluations if each not in first.evaluations]:
                 first = first.model_copy(update={"evaluations": first.evaluations + more})
+            if cell.kept_policies != first.kept_policies:
+                kept = sorted({*first.kept_policies, *cell.kept_policies})
+                first = first.model_copy(update={"kept_policies": kept})
             if len(cell.seeds) > len(first.seeds):
                 first = first.model_copy(update={"seeds": cell.seeds})
             found[key] = first, spec

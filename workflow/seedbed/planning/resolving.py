@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seedbed.errors import SeedbedError, listed, suggest
 from seedbed.planning.cells import CellResolver
+from seedbed.planning.children import with_children
 from seedbed.planning.parameters import CellRequest, at, levels_of, most_particular
 from seedbed.planning.searches import refuse_unequal_budgets, start_searches
 from seedbed.study.grid import Cell, Grid, Import, Variant
@@ -44,8 +45,9 @@ class _Resolver:
                     waiting, own_searches = start_searches(self.resolver, requests)
                     cells += waiting
                     searches += own_searches
-                elif not entry.imports:
+                elif not (entry.imports or entry.start_from):
                     cells += map(self.resolver.cell, requests)
+        cells = with_children(self.resolver, variants, cells)
         self._refuse_stray_keys(variants)
         focus = _in_focus(self.study.statistics.focus, variants)
         notices = self.resolver.notices(cells)
@@ -83,17 +85,21 @@ class _Resolver:
             )
 
     def _variants(self, name: str, entry: AlgorithmEntry) -> Iterator[Variant]:
-        for env in entry.envs:
-            if self.study.envs and env not in self.study.envs:
+        for key in ("envs", "only_on") if self.study.envs else ():
+            for env in (env for env in getattr(entry, key) if env not in self.study.envs):
                 hint = suggest(env, self.study.envs)
-                raise SeedbedError(f"algorithms.{name}.envs: '{env}' is not under envs. {hint}")
+                raise SeedbedError(f"algorithms.{name}.{key}: '{env}' is not under envs. {hint}")
         if entry.imports:
             envs = ["", *self.study.envs, *entry.envs]
             steps = {
                 env: most_particular(levels_of(self.study, entry, env), "steps") for env in envs
             }
             source = Import(
-                source=entry.imports, reads=entry.reads, steps=steps, is_published=not entry.files
+                source=entry.imports,
+                reads=entry.reads,
+                steps=steps,
+                only_on=entry.only_on,
+                is_published=not entry.files,
             )
             if source.is_published:
                 with at(f"algorithms.{name}.published"):

@@ -21,7 +21,8 @@ def chains(grid: Grid) -> dict[str, list[str]]:
     """The envs whose rounds go together, by a name for folders."""
     if not grid.study.has_rounds:
         return {}
-    if _until_overall(grid) or any(len(search.envs) > 1 for search in grid.searches):
+    crosses_envs = any(cell.parent and cell.parent[1] != cell.env for cell in grid.cells)
+    if _until_overall(grid) or crosses_envs or any(len(x.envs) > 1 for x in grid.searches):
         return {ALL_ENVS: list(grid.study.envs)}
     return {folder_name(env): [env] for env in grid.study.envs}
 
@@ -40,6 +41,10 @@ def advance(grid: Grid, envs: Collection[str] | None = None) -> Grid:
         from seedbed.analysis.sequential import seeds_wanted
 
         wanted = seeds_wanted(grid, [env for env in envs if env not in tuning])
+        parents = {(cell.label, cell.env): cell.parent for cell in grid.cells}
+        for key, needed in list(wanted.items()):
+            while parent := parents.get(key):
+                key, wanted[parent] = parent, max(needed, wanted.get(parent, 0))
         cells = [
             cell.model_copy(update={"seeds": list(range(1, count + 1))})
             if (count := wanted.get((cell.label, cell.env)))
@@ -67,7 +72,7 @@ def _tuned(grid: Grid, envs: Collection[str]) -> Grid:
         else cell
         for cell in grid.cells
     ]
-    grid = grid.model_copy(update={"searches": searches, "cells": cells})
+    grid = grid.model_copy(update={"searches": searches, "cells": tuner.with_children(cells)})
     grid.notices = list(dict.fromkeys([*grid.notices, *tuner.notices(grid.trained_cells)]))
     return grid
 

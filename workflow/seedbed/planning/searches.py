@@ -25,6 +25,9 @@ def start_searches(
     """For one algorithm on each env. Its cells have no seeds until their values are chosen."""
     cells, searches = [], []
     for request in requests:
+        if not request.entry.runs_on(request.env):
+            cells.append(resolver.cell(request))
+            continue
         space, own = _space_and_own_values(resolver, request)
         lacking = {name: space[name].extremes[0] for name in space if name not in own}
         cell = resolver.cell(replace(request, tuned=lacking)).model_copy(update={"tuned": {}})
@@ -98,7 +101,7 @@ def _problems(model: type[Settings], name: str, value: Any) -> dict[str, str]:
 def refuse_unequal_budgets(grid: Grid) -> None:
     budgets: dict[str, dict[int, str]] = defaultdict(dict)
     for cell in grid.cells:
-        if cell.spec and not cell.seeds and not grid.study.tuning.steps:
+        if cell.spec and not (cell.seeds or cell.parent) and not grid.study.tuning.steps:
             budgets[cell.env][cell.spec.steps] = cell.label
     for env, labels in budgets.items():
         if len(labels) > 1:

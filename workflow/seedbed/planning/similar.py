@@ -120,11 +120,15 @@ def _is_same_program(spec: Spec, other: Spec) -> bool:
 def _settings(spec: Spec) -> dict[str, Any]:
     """By their names in a study, such as `params.gamma`."""
     flat: dict[str, Any] = {CODE: spec.code}
-    for name, value in spec.model_dump(mode="json", exclude={CODE, "edited_code"}).items():
+    for name, value in spec.model_dump(
+        mode="json", exclude={CODE, "edited_code", "start_from"}
+    ).items():
         parts = value.items() if isinstance(value, dict) else [("", value)]
         for key, part in parts:
             if part is not None:
                 flat[f"{name}.{key}" if key else name] = part
+    if parent := spec.start_from:
+        flat |= {"its parent's digest": parent.spec.digest, "start_from.carry": parent.carry}
     return flat
 
 

@@ -7,6 +7,7 @@ from seedbed.analysis.scoring import run_scores
 from seedbed.analysis.trial_ranking import ranked
 from seedbed.errors import SeedbedError
 from seedbed.planning.cells import CellResolver
+from seedbed.planning.children import with_children
 from seedbed.planning.parameters import CellRequest
 from seedbed.runs.store import Run
 from seedbed.runs.unfinished import left_of_trial
@@ -40,6 +41,10 @@ class Tuner:
         variant = self._variants[cell.label]
         return self._finals.cell(CellRequest(self._finals.study, variant, cell.env, values))
 
+    def with_children(self, cells: list[Cell]) -> list[Cell]:
+        """With those that have waited for their parents' values."""
+        return with_children(self._finals, list(self._variants.values()), cells)
+
     def notices(self, cells: list[Cell]) -> list[str]:
         return self._finals.notices(cells)
 
@@ -50,7 +55,8 @@ class Tuner:
         for number, values in zip(numbers, propose(search.space, done, numbers), strict=True):
             values = values if number else values | search.own
             requests = [
-                CellRequest(study, variant, env, values, self._tuning.steps) for env in search.envs
+                CellRequest(study, variant, env, values, self._tuning.steps, is_trial=True)
+                for env in search.envs
             ]
             cells = [] if (why := self._why_invalid(requests)) else map(self._trials.cell, requests)
             cells = [cell.model_copy(update={"trial": number}) for cell in cells]
@@ -103,8 +109,8 @@ class Tuner:
 
 
 def _only_its_score(env: Env) -> Env:
-    """A trial is not evaluated on anything else."""
-    scored = env.scored_by
+    """A trial is not evaluated on anything else, and keeps only its final policy."""
+    scored = env.scored_by.model_copy(update={"policy": "final"})
     metrics = {name: x for name, x in env.metrics.items() if name == scored.metric}
     variants = {name: x for name, x in env.evaluate_on.items() if name == scored.variant}
-    return env.model_copy(update={"metrics": metrics, "evaluate_on": variants})
+    return env.model_copy(update={"metrics": metrics, "evaluate_on": variants, "scored_by": scored})

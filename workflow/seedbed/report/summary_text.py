@@ -39,7 +39,7 @@ def _scores(analysis: Analysis) -> list[str]:
     header, *body = ([x[0], *x[-(len(table.last) or 1) :]] for x in table.rows("algorithms"))
     by_label = dict(zip(analysis.algorithms, body, strict=True))
     rows = [header, *(by_label[x] for x in dict.fromkeys([*ranking(analysis), *by_label]))]
-    brief = joined(table.caption_of_last(), wording.suite_note(analysis))
+    brief = joined(table.caption_of_last(), wording.budget_note(analysis))
     shown = brief if table.last else table.caption(is_brief=True)
     caption = f"{plain_text(shown).strip()} summary.md has the whole table."
     if table.last and not analysis.is_complete:

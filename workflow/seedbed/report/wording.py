@@ -45,6 +45,8 @@ def score_name(analysis: Analysis) -> str:
 
 def score_on(analysis: Analysis, env: str) -> str:
     scored = Quantity.scored(analysis.grid.study.env(env))
+    if analysis.grid.study.scored_by(env).policy == "best":
+        return f"{scored} of each run's best policy, on fresh episodes"
     if scored == Quantity():
         return SCORE_NAMES[analysis.grid.measure]
     where = f"on the variant {scored.variant}" if scored.variant else "at the last evaluation"
@@ -76,7 +78,7 @@ def steps_name(analysis: Analysis) -> str:
     return "Decisions" if repeats(analysis) else "Env steps"
 
 
-def suite_note(analysis: Analysis) -> str:
+def budget_note(analysis: Analysis) -> str:
     """Further sentences for any caption: the budget and its unit, and what is published."""
     grid, note = analysis.grid, ""
     budgets = {x.spec.steps for x in grid.cells if x.spec and x.env in analysis.envs}
@@ -85,6 +87,11 @@ def suite_note(analysis: Analysis) -> str:
     if frames := set(repeats(analysis).values()):
         what = f"Runs have {min(budgets):,}" if len(budgets) == 1 else "Steps are"
         note = f" {what} decisions of {' or '.join(map(str, sorted(frames)))} frames."
+    runs = analysis.runs[analysis.runs.status == "completed"]
+    if "parent_steps" in runs and len(children := runs[runs.parent_steps > 0]):
+        most = children.groupby("algorithm", sort=False).parent_steps.max()
+        earlier = listed(f"{label} ({steps:,})" for label, steps in most.items())
+        note += f" Budgets differ, as these train on after a parent's steps: {earlier}."
     return note + f" {PUBLISHED}: published runs." * bool(published)
 
 

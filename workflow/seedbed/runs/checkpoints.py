@@ -3,15 +3,17 @@
 import hashlib
 import json
 import pickle
+from pathlib import Path
 from typing import Any
 
-from seedbed.errors import listed
+from seedbed.errors import SeedbedError, listed
 from seedbed.files import writing_atomically
 from seedbed.runs import provenance
+from seedbed.runs.paths import STATE_FILE
 from seedbed.runs.store import Run
 
 
-def save(run: Run, step: int, state: Any) -> None:
+def save(run: Run, step: int, state: Any, path: Path | None = None) -> None:
     """Straight into the file, since a replay buffer may not fit into memory twice."""
     fields = {"digest": run.spec.digest, "seed": run.seed, "step": step}
     fields |= {"made_with": provenance.of_libraries(run.spec), "edited_code": run.spec.edited_code}
@@ -19,7 +21,7 @@ def save(run: Run, step: int, state: Any) -> None:
     def header(sha256: str) -> bytes:
         return json.dumps(fields | {"sha256": sha256}).encode() + b"\n"
 
-    with writing_atomically(run.checkpoint_path) as file:
+    with writing_atomically(path or run.checkpoint_path) as file:
         start = file.write(header(hashlib.sha256().hexdigest()))
         pickle.dump(state, file, pickle.HIGHEST_PROTOCOL)
         file.seek(start)
@@ -61,4 +63,14 @@ def saved_step(run: Run) -> int:
 def load(run: Run) -> Any:
     with run.checkpoint_path.open("rb") as file:
         file.readline()
+        return pickle.load(file)
+
+
+def final_state(run: Run) -> Any:
+    """It has the form of a checkpoint."""
+    with (path := run.folder / STATE_FILE).open("rb") as file:
+        header, start = file.readline(), file.tell()
+        if hashlib.file_digest(file, "sha256").hexdigest().encode() not in header:
+            raise SeedbedError(f"{path} is damaged. Delete it, and Seedbed makes it again.")
+        file.seek(start)
         return pickle.load(file)

@@ -71,6 +71,18 @@ class Resume(Record):
     """False if the pack's size, its threads or the CPU changed, so that the times are a mixture."""
 
 
+class Ancestry(Record):
+    """All that came before a run with `start_from`."""
+
+    steps: int = 0
+    core_s: float = 0
+    steps_on_env: int = 0
+    """Since the chain came to the run's own env."""
+    seconds_on_env: float = 0
+    weights_digest: str | None = None
+    """The parent's."""
+
+
 class Metrics(Record):
     schema_version: int = SCHEMA_VERSION
     algorithm: str
@@ -97,18 +109,23 @@ class Metrics(Record):
     """False if the bits may differ from those of another attempt."""
     notices: list[str] = []
     """What was doubtful in a command's logs."""
+    parent: Ancestry | None = None
     provenance: dict[str, Any]
     weights_digest: str | None
 
-    @property
-    def final_values(self) -> dict[str, Sequence[float | None]]:
-        """Each episode's at the last evaluation, for the return and each metric measured there."""
-        if not self.eval:
+    def values_at(self, step: int | None = None) -> dict[str, Sequence[float | None]]:
+        """Each episode's at that evaluation or the last, for the return and each metric."""
+        points = [point for point in self.eval if step in (None, point.step)]
+        if not points:
             return {}
-        last = self.eval[-1]
-        ends = {key: x[-1] for key, x in self.metrics.items() if x and None not in x[-1].values}
-        at_last = {key: end.values for key, end in ends.items() if end.step == last.step}
-        return {RETURN: last.returns or [last.mean_return], **at_last}
+        last = points[-1]
+        measured = {
+            key: point.values
+            for key, curve in self.metrics.items()
+            for point in curve
+            if point.step == last.step and None not in point.values
+        }
+        return {RETURN: last.returns or [last.mean_return], **measured}
 
 
 def final_score(evaluations: list[EvalPoint], train: Training, measure: Measure) -> float | None:

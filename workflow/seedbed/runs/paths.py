@@ -1,5 +1,6 @@
 """Where things lie under `results/`."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,6 +8,10 @@ from seedbed.study.spec import Spec, folder_name
 
 METRICS_FILE = "metrics.json"
 POLICY_FILE = "policy.pt"
+STATE_FILE = "state.bin"
+"""All that the learner ended with, for the runs that start from it."""
+KEPT_POLICY = re.compile(r"policy-([0-9]+)\.pt")
+REPLAY_FOLDER = "replay"
 UNTRUSTED_FILE = "untrusted"
 """Beside a policy that was merged from elsewhere."""
 EVALUATIONS_FOLDER = "evaluations"
@@ -23,6 +28,17 @@ def cell_folder(results: Path, spec: Spec) -> Path:
 
 def run_folder(results: Path, spec: Spec, seed: int) -> Path:
     return cell_folder(results, spec) / f"seed-{seed}"
+
+
+def policy_file(step: int | None) -> str:
+    return f"policy-{step}.pt" if step else POLICY_FILE
+
+
+def kept_files(run: Path) -> dict[Path, int | None]:
+    """Its earlier policies with their steps, and its state."""
+    found = ((path, KEPT_POLICY.fullmatch(path.name)) for path in run.glob("policy-*.pt"))
+    kept: dict[Path, int | None] = {path: int(match[1]) for path, match in found if match}
+    return kept | dict.fromkeys(run.glob(STATE_FILE))
 
 
 def seed_folders(cell: Path) -> dict[int, Path]:

@@ -10,11 +10,12 @@ from pydantic import BaseModel, ValidationError
 from seedbed import files
 from seedbed.errors import SeedbedError
 from seedbed.runs.model import SCHEMA_VERSION, Metrics
-from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE, run_folder
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE, kept_files, run_folder
 from seedbed.study.spec import Spec
 
 SPEC_WITHIN = 16_384
 WHY_UNFINISHED = "unfinished.txt"
+PARENT = "its parent"
 
 
 class Failure(BaseModel):
@@ -77,6 +78,8 @@ def why_diverged(step: int | None, not_finite: str | None) -> str:
     """Empty for a run that did not."""
     if step is None:
         return ""
+    if not_finite == PARENT:
+        return "its parent had diverged"
     return (
         f"{not_finite or 'a loss, an action or a return'} became NaN or infinite at step {step:,}"
     )
@@ -151,6 +154,12 @@ class Run:
                 self._remove(UNTRUSTED_FILE)
             files.write_atomically(self.metrics_path, metrics.model_dump_json(), overwrite=False)
         self._remove(self.checkpoint_path.name, "progress.json", "failure.json")
+
+    def forget_kept(self, from_step: int = 0) -> None:
+        """What an earlier attempt at an unfinished run kept, as this one may go another way."""
+        for path, step in kept_files(self.folder).items():
+            if step is None or step >= from_step:
+                path.unlink()
 
     def fail(self, reason: str, detail: str = "", log: Path | None = None) -> None:
         Failure.write(self.folder / "failure.json", reason, detail, log)

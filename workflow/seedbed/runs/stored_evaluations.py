@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from seedbed import files
 from seedbed.errors import SeedbedError
 from seedbed.runs.model import SCHEMA_VERSION, Metrics, Record
-from seedbed.runs.paths import EVALUATIONS_FOLDER
+from seedbed.runs.paths import EVALUATIONS_FOLDER, policy_file
 from seedbed.runs.store import Failure, Run
 from seedbed.study.env import RETURN
 from seedbed.study.evaluation_spec import EvaluationSpec, PlannedEvaluation
@@ -24,6 +24,10 @@ class StoredEvaluation(Record):
     values: list[float]
     """One for each episode."""
     lengths: list[int]
+    step: int | None = None
+    """Of the policy, unless that is simply the final one."""
+    picked_with: float | None = None
+    """For the best policy, the value that made it the best."""
     notices: list[str] = []
     provenance: dict[str, Any] = {}
 
@@ -35,14 +39,38 @@ class RunEvaluation:
         self.run, self.planned = run, planned
         self.weights_digest = trained.weights_digest
         self.keys = list(dict.fromkeys([RETURN, *(metric.key for metric in planned.metrics)]))
-        self._has_policy = trained.status == "completed"
+        self._trained = trained
         self._identity = planned.spec.model_dump(mode="json", exclude_defaults=True)
-        self.recorded = trained.final_values if planned.spec.is_protocol_of(run.spec) else {}
-        """What the run's last evaluation already holds."""
+        self._identity |= planned.model_dump(include={"step", "best_by"}, exclude_none=True)
+        is_recorded = planned.spec.is_protocol_of(run.spec) and not planned.best_by
+        self.recorded = trained.values_at(planned.step) if is_recorded else {}
+        """What the run's own evaluation at that step already holds."""
+
+    def policy_path(self, step: int | None) -> Path:
+        return self.run.folder / policy_file(None if step == self.run.spec.steps else step)
+
+    @property
+    def has_policy(self) -> bool:
+        """Or will have: an exact run can be played again for its earlier ones."""
+        trained, planned = self._trained, self.planned
+        steps = [point.step for point in trained.eval] if planned.best_by else [planned.step]
+        is_kept = trained.exact or all(self.policy_path(x).exists() for x in steps if x)
+        return trained.status == "completed" and is_kept
+
+    def best(self, key: str, spec: EvaluationSpec) -> tuple[int, float]:
+        """The step of the highest mean on the env itself, and that mean. The latest wins a tie."""
+        means = {}
+        for point in self._trained.eval:
+            planned = PlannedEvaluation(variant="", spec=spec, step=point.step)
+            values = self._trained.values_at(point.step).get(key)
+            values = values or RunEvaluation(self.run, self._trained, planned).read(key).values
+            means[point.step] = sum(filter(None, values)) / len(values)
+        return max(reversed(means.items()), key=lambda item: item[1])
 
     def __str__(self) -> str:
         variant = self.planned.variant
-        return f"seed {self.run.seed}" + (f" on {variant}" if variant else "")
+        step = f" at step {self.planned.step:,}" if self.planned.step else ""
+        return f"seed {self.run.seed}{step}" + (f" on {variant}" if variant else "")
 
     def path(self, key: str) -> Path:
         digest = digest_of([self._identity, key, self.weights_digest])
@@ -50,7 +78,7 @@ class RunEvaluation:
 
     @property
     def missing(self) -> list[str]:
-        wanted = self.keys if self._has_policy else []
+        wanted = self.keys if self.has_policy else []
         return [key for key in wanted if key not in self.recorded and not self.path(key).exists()]
 
     @property

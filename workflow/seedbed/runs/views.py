@@ -1,4 +1,4 @@
-"""A run's files under a study's own names, in `results/studies/`. Standard library only.
+"""A run's files under a study's own names, in `results/studies/`.
 
 They are copies. Snakemake takes a link's age from its target, so going back to an older run would
 leave what was made from the newer one looking current.
@@ -11,8 +11,8 @@ from typing import IO, cast
 
 from seedbed import files
 from seedbed.errors import SeedbedError
+from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, kept_files
 
-VIEWED = ("metrics.json", "policy.pt")
 SOURCE = ".source"
 """Holds the path from a view's folder to its run's."""
 
@@ -35,12 +35,12 @@ def is_current(stored: Path, copy: Path) -> bool:
 
 def show(stored: Path, copy: Path) -> None:
     if not stored.exists():
-        raise SeedbedError(f"there is no {stored}: a run that diverged has no policy")
+        raise SeedbedError(f"there is no {stored}: the run diverged, or cannot be played again")
     view = copy.parent
     with cast(IO[bytes], files.lock(view / SOURCE, wait=True)):
         if source_of(view) != stored.parent:
-            for name in VIEWED:
-                (view / name).unlink(missing_ok=True)
+            for old in [view / METRICS_FILE, view / POLICY_FILE, *kept_files(view)]:
+                old.unlink(missing_ok=True)
             (view / SOURCE).write_text(os.path.relpath(stored.parent, view), encoding="utf-8")
         with stored.open("rb") as original, files.writing_atomically(copy) as file:
             shutil.copyfileobj(original, file)

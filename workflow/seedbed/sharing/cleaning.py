@@ -15,7 +15,15 @@ from seedbed.planning.other_seeds import own_seeds
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.resolving import resolve
 from seedbed.planning.rounds import advance
-from seedbed.runs.paths import EVALUATIONS_FOLDER, cell_folder
+from seedbed.runs.kept import lacking
+from seedbed.runs.parents import parent_of
+from seedbed.runs.paths import (
+    EVALUATIONS_FOLDER,
+    REPLAY_FOLDER,
+    cell_folder,
+    kept_files,
+)
+from seedbed.runs.store import Run
 from seedbed.sharing.listing import users_of
 from seedbed.sharing.stored_cells import (
     CellFolder,
@@ -108,7 +116,11 @@ def _settings_alone(spec: Spec) -> str:
 
 def _is_busy(run: Path) -> bool:
     """Training, or being evaluated."""
-    locks = [run / ".lock", *(run / EVALUATIONS_FOLDER).glob(".*.lock")]
+    locks = [
+        run / ".lock",
+        run / REPLAY_FOLDER / ".lock",
+        *(run / EVALUATIONS_FOLDER).glob(".*.lock"),
+    ]
     return any(map(files.is_locked, locks))
 
 
@@ -151,6 +163,28 @@ def find_unused(
         else:
             unused.append(Unused(cell, seeds))
     return unused, kept
+
+
+def unused_kept(results: Path, grids: Sequence[Grid]) -> list[Path]:
+    """Of finished runs: policies that no study asks for, and states that no child waits for."""
+    wanted: set[tuple[Path, int | None]] = set()
+    for cell, seeds in ((x, grid.study.possible_seeds) for grid in grids for x in grid.cells):
+        for run in (Run.of(cell.spec, seed, results) for seed in seeds if cell.spec):
+            wanted.update((run.folder, step) for step in cell.kept_policies)
+            if run.spec.start_from and (
+                not run.is_finished or lacking(run, cell.kept_policies, False)
+            ):
+                wanted.add((parent_of(run, results).folder, None))
+    runs = (cell.runs[seed] for cell in stored_cells(results) for seed in cell.finished)
+    return [
+        path
+        for run in runs
+        if not (
+            _is_busy(run) or run.resolve() != (results / "runs").resolve() / Path(*run.parts[-4:])
+        )
+        for path, step in kept_files(run).items()
+        if (run, step) not in wanted
+    ]
 
 
 def described(results: Path, unused: list[Unused], grids: Sequence[Grid]) -> Iterator[str]:

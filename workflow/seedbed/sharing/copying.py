@@ -7,7 +7,7 @@ from typing import Any
 
 from seedbed.errors import SeedbedError
 from seedbed.runs.accepted import AcceptedEdits
-from seedbed.runs.paths import POLICY_FILE
+from seedbed.runs.paths import POLICY_FILE, kept_files
 from seedbed.runs.store import Failure, Run
 from seedbed.runs.stored_evaluations import RunEvaluation
 from seedbed.runs.unfinished import damage_of
@@ -30,7 +30,7 @@ class RunCopier:
         self.packages: dict[str, set[str]] = defaultdict(set)
         self.withheld_policies = 0
 
-    def copy(self, grid: Grid) -> None:
+    def copy(self, grid: Grid, takes_kept: bool) -> None:
         runs: dict[Path, tuple[Run, list[PlannedEvaluation]]] = {}
         for cell in grid.trained_cells:
             for seed in cell.seeds:
@@ -38,10 +38,10 @@ class RunCopier:
                 run = Run.of(cell.spec, seed, grid.results)
                 runs.setdefault(run.folder, (run, []))[1].extend(cell.evaluations)
         for run, evaluations in runs.values():
-            self._run(run, evaluations)
+            self._run(run, evaluations, takes_kept)
         self._accepted_edits(AcceptedEdits(grid.results))
 
-    def _run(self, run: Run, evaluations: list[PlannedEvaluation]) -> None:
+    def _run(self, run: Run, evaluations: list[PlannedEvaluation], takes_kept: bool) -> None:
         target = Run.of(self._paths.model(run.spec), run.seed, self._results)
         self.digests[run.spec.digest] = target.spec.digest
         if self._origins.setdefault(target.spec.digest, run.spec.digest) != run.spec.digest:
@@ -66,7 +66,10 @@ class RunCopier:
                 is_withheld = bool(self._anonymiser) and holds_objects(file)
             self.withheld_policies += is_withheld
             if not is_withheld:
-                (target.folder / POLICY_FILE).symlink_to(policy.absolute())
+                kept = kept_files(run.folder) if takes_kept else {}
+                # A state is always a pickle.
+                for path in [policy, *(x for x in kept if kept[x] or not self._anonymiser)]:
+                    (target.folder / path.name).symlink_to(path.absolute())
         for planned in evaluations:
             ours = RunEvaluation(run, trained, planned)
             theirs = RunEvaluation(target, trained, self._paths.model(planned))

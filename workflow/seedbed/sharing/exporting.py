@@ -45,9 +45,16 @@ your own, give `seedbed merge` the archive or this folder.
 
 class Export:
     def __init__(
-        self, grid: Grid, file: Path, settings: list[str], anonymous: bool, include: list[str]
+        self,
+        grid: Grid,
+        file: Path,
+        settings: list[str],
+        anonymous: bool,
+        include: list[str],
+        kept: bool = False,
     ) -> None:
         self._grid, self._file, self._has_settings = grid, file.absolute(), bool(settings)
+        self._takes_kept = kept
         self._anonymiser = Anonymiser() if anonymous else None
         self._content = contents.study_content(grid.study)
         self._code = contents.code_names(grid)
@@ -69,7 +76,7 @@ class Export:
             ):
                 folder = Path(scratch, "study")
                 runs = RunCopier(folder / RESULTS, self._paths, self._anonymiser)
-                runs.copy(self._grid)
+                runs.copy(self._grid, self._takes_kept)
                 own = self._copy_own_files(folder)
                 self._describe(folder, runs)
                 names = {*own, *_files_in(folder, folder)}

@@ -12,7 +12,7 @@ from seedbed.errors import SeedbedError
 
 _RUN_FILE = re.compile(
     r"(?P<run>(?:.*/)?(?P<place>[^/]+/[^/]+/[0-9a-f]{16}/seed-[0-9]+))"
-    r"/(?P<name>metrics\.json|policy\.pt|evaluations/[0-9a-f]{16}\.json)"
+    r"/(?P<name>metrics\.json|policy(?:-[0-9]+)?\.pt|state\.bin|evaluations/[0-9a-f]{16}\.json)"
 )
 _LEAVES_FOLDER = re.compile(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)")
 

@@ -1,10 +1,11 @@
 """`seedbed ls`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from seedbed.errors import counted
+from seedbed.runs.paths import kept_files
 from seedbed.sharing.stored_cells import (
     reported_studies,
     seeds_text,
@@ -38,9 +39,15 @@ def listing(results: Path, given: Sequence[Grid]) -> Iterator[str]:
         parts = [seeds_text(finished)] if finished else []
         if unfinished := cell.runs.keys() - finished:
             parts.append(f"unfinished {seeds_text(unfinished)}")
+        kept = [path for run in cell.runs.values() for path in kept_files(run).items()]
+        sizes = Counter[str]()
+        for path, step in kept:
+            sizes["kept policies" if step else "states"] += path.stat().st_size
+        shares = " and ".join(f"{size_text(x)} {kind}" for kind, x in sizes.items())
+        parts.append(size_text(size) + f", of which {shares}" * bool(shares))
         used = ", ".join(users.get(cell.path.name, ["no known study"]))
         yield cell.words
-        yield f"    {'; '.join([*parts, size_text(size)])}; used by {used}"
+        yield f"    {'; '.join(parts)}; used by {used}"
         yield f"    {cell.path}"
         runs, total = runs + len(finished), total + size
     if cells:

@@ -12,7 +12,14 @@ from typing import Any, cast
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.files import writing_atomically
 from seedbed.runs.model import Metrics
-from seedbed.runs.paths import EVALUATIONS_FOLDER, METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE
+from seedbed.runs.paths import (
+    EVALUATIONS_FOLDER,
+    KEPT_POLICY,
+    METRICS_FILE,
+    POLICY_FILE,
+    STATE_FILE,
+    UNTRUSTED_FILE,
+)
 from seedbed.runs.store import Run, read_metrics
 from seedbed.runs.stored_evaluations import StoredEvaluation
 from seedbed.sharing.incoming import IncomingRun, Member, opened
@@ -52,7 +59,10 @@ class Merge:
         """All its files are checked before the first is written."""
         files = incoming.files
         for name, member in files.items():
-            if member.size > (limit := MAX_POLICY_MB if name == POLICY_FILE else MAX_JSON_MB) * 1e6:
+            if (
+                member.size
+                > (limit := MAX_POLICY_MB if not name.endswith(".json") else MAX_JSON_MB) * 1e6
+            ):
                 raise SeedbedError(f"its {name} is past the limit of {limit:,} MB")
         theirs = read_metrics(cast(Path, files[METRICS_FILE].path))
         run = Run.of(theirs.spec, theirs.seed, self._results)
@@ -76,6 +86,7 @@ class Merge:
             with lock:
                 # One that is here belongs to no finished run.
                 (run.folder / POLICY_FILE).unlink(missing_ok=True)
+                run.forget_kept()
                 if policy:
                     self._add_policy(policy, run, is_pickle)
                 _copy(files[METRICS_FILE], run.metrics_path)
@@ -90,6 +101,10 @@ class Merge:
             self._same += 1
             if policy:
                 self._add_policy(policy, run, is_pickle)
+        for file_name, member in files.items():
+            # These cannot be checked against the run's digest, and a state is always a pickle.
+            if self._is_trusted and (KEPT_POLICY.fullmatch(file_name) or file_name == STATE_FILE):
+                _copy(member, run.folder / file_name)
         for file_name, evaluation in evaluations.items():
             if evaluation.weights_digest != theirs.weights_digest:
                 continue

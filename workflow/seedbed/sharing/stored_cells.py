@@ -87,6 +87,8 @@ def _settings(spec: Spec) -> dict[str, Any]:
         "reads",
     }
     found = spec.params | spec.model_dump(mode="json", include=further, exclude_defaults=True)
+    if parent := spec.start_from:
+        found["start_from"] = f"{parent.spec.digest} with {parent.carry}"
     if spec.evaluation:
         found |= {f"evaluation.{name}": value for name, value in spec.evaluation}
     if code := spec.code | spec.reads_code:

@@ -23,6 +23,7 @@ from seedbed.study.values import as_text
 
 GIVEN = ("env", "seed", "steps", "out")
 SEEDS = "seeds"
+START_FROM = "start_from"
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([A-Za-z_][\w.-]*)\}")
 SHELL_OPERATORS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1", "&>"}
 

@@ -81,6 +81,8 @@ class ScoredBy(Section):
     """A name under `metrics`."""
     variant: Text | None = None
     """A name under `evaluate_on`; the env itself if unset."""
+    policy: Literal["final", "best"] = "final"
+    """`best` picks a run's policy by its evaluations, and scores it on fresh episodes."""
 
 
 class Env(Level):

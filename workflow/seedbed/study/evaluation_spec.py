@@ -6,9 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from seedbed.study.env import Metric, Wrapper
 from seedbed.study.model import Evaluation
-from seedbed.study.spec import Spec
-
-ENV_FIELDS = ("env", "kwargs", "wrappers", "backend")
+from seedbed.study.spec import ENV_FIELDS, Spec
 
 
 class EvaluationSpec(BaseModel):
@@ -55,3 +53,7 @@ class PlannedEvaluation(BaseModel):
     spec: EvaluationSpec
     metrics: list[Metric] = []
     """Measured besides the return."""
+    step: int | None = None
+    """That of a kept policy, in place of the final one."""
+    best_by: str | None = None
+    """For the best policy in place of the final one: the key of the metric that picks it."""

@@ -22,6 +22,7 @@ class Import(BaseModel):
     reads: Reads
     steps: dict[str, int | None]
     """The budget on each of the study's envs, and under "" on any other."""
+    only_on: list[str] = []
     is_published: bool = False
     """Then `source` is the method's name."""
 
@@ -45,6 +46,10 @@ class Cell(BaseModel):
     """Estimated memory for each seed in a pack."""
     workers_mb: float = 0
     """And for the algorithm's worker processes, whatever the pack's size."""
+    kept_policies: list[int] = []
+    """The steps of those before the final one."""
+    parent: tuple[str, str] | None = None
+    """The label and env of the cell that it starts from."""
     evaluations: list[PlannedEvaluation] = []
     """On the env itself and then its variants; none if the runs' returns are all that is wanted."""
 

@@ -32,6 +32,17 @@ UNKNOWN_STEPS = 1
 Profiler = Literal["cprofile", "line", "sampling"]
 
 
+class StartFrom(Section):
+    """The runs that an entry trains on from: seed k continues the parent's seed k."""
+
+    algorithm: Text
+    """The parent's label."""
+    env: Text | None = None
+    """The env that the parent trained on; the child's own if unset."""
+    carry: Literal["all", "networks"] = "all"
+    """`all` of its state, or only its `networks` with the observation statistics."""
+
+
 class AlgorithmEntry(Level):
     """An entry under `algorithms`. Give one of `uses`, `command`, `import` and `published`."""
 
@@ -45,6 +56,10 @@ class AlgorithmEntry(Level):
     """A method whose scores Seedbed ships; `seedbed suites` lists them."""
     envs: Annotated[dict[Text, Level], BeforeValidator(as_mapping)] = {}
     """Settings of this algorithm on single envs."""
+    only_on: Annotated[list[Text], BeforeValidator(as_list)] = []
+    """The envs that it runs on; all if unset."""
+    start_from: StartFrom | None = None
+    """Another entry to train on from, for `steps` more steps."""
     wrappers: Wrappers = []
     """Wrappers for this algorithm alone, outside the env's own."""
     sweep: dict[str, Annotated[list[Plain], Field(min_length=1)]] = {}
@@ -75,16 +90,25 @@ class AlgorithmEntry(Level):
             )
         unused = {
             "uses": ["reads", "conda"],
-            "command": [],
+            "command": ["keep_policies"],
             "import": ["params", "sweep", "tune", "sources", "conda", "timeout"],
         }
+        unused["import"] += ["start_from", "keep_policies"]
         unused["published"] = [*unused["import"], "reads"]
         for key in unused[kind]:
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"'{key}' has no effect together with '{kind}'")
+        if self.tune and self.start_from:
+            raise ValueError(
+                "'tune' cannot go with 'start_from', as trials have seeds of their own and so no "
+                "parents. Tune the parent, or use 'sweep'"
+            )
         if isinstance(self.tune, dict) and (both := self.tune.keys() & self.sweep.keys()):
             raise ValueError(f"'{min(both)}' is both swept and tuned")
         return self
+
+    def runs_on(self, env: str) -> bool:
+        return not self.only_on or env in self.only_on
 
     @property
     def imports(self) -> str | None:
@@ -101,6 +125,10 @@ class Evaluation(Section):
     """Episodes per evaluation."""
     max_episode_steps: Count = 27_000
     """Where an evaluation episode is cut off in an env that has no time limit."""
+
+    def grid(self, steps: int) -> list[int]:
+        """The steps at which a run with this budget is evaluated."""
+        return sorted({-(-steps * point // self.points) for point in range(1, self.points + 1)})
 
 
 class Profile(Section):

@@ -42,6 +42,13 @@ class PlannedPack(BaseModel):
     measure: Measure = "eval"
     """What a command's logs are taken to hold where they do not say."""
     evaluations: list[PlannedEvaluation] = []
+    kept_policies: list[int] = []
+    keeps_state: bool = False
+    """For the runs that start from these."""
+    is_replay: bool = False
+    """Its runs are finished, and are played again for what they did not keep."""
+    parents: list[str] = []
+    """The names of the packs that it waits for."""
     trials: dict[int, Spec] = {}
     """In tuning, all that the job trains, one after the other. `spec` is the first."""
 
@@ -54,7 +61,7 @@ class PlannedPack(BaseModel):
     def name(self) -> str:
         """Unique within a study."""
         trials = f".trials-{seeds_text(list(self.trials))}" if self.trials else ""
-        seeds = seeds_text(self.seeds) + trials
+        seeds = seeds_text(self.seeds) + trials + ".replay" * self.is_replay
         return f"{folder_name(self.label)}/{folder_name(self.env)}/seeds-{seeds}"
 
 

@@ -19,7 +19,7 @@ from seedbed.files import write_atomically
 from seedbed.study.builtin import BUILTIN, RANDOM, RandomSettings
 from seedbed.study.env import Env, EnvVariant, Metric, ScoredBy, Wrapper
 from seedbed.study.level import Level
-from seedbed.study.model import AlgorithmEntry, Evaluation, Profile, Study
+from seedbed.study.model import AlgorithmEntry, Evaluation, Profile, StartFrom, Study
 from seedbed.study.reads import Columns, Reads
 from seedbed.study.report import NamedFigure, NamedTable, Report
 from seedbed.study.resources import Resources
@@ -41,6 +41,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`envs.*.evaluate_on.*`": EnvVariant,
     "`envs.*.scored_by`": ScoredBy,
     "`algorithms.*`": AlgorithmEntry,
+    "`algorithms.*.start_from`": StartFrom,
     "`algorithms.*.reads`": Reads,
     "`algorithms.*.reads.columns`": Columns,
     "`algorithms.*.tune.*`": Distribution,

@@ -34,6 +34,16 @@ def folder_name(text: str) -> str:
     return text if safe == text and len(text) <= 60 else f"{safe[:50]}-{digest_of(text)[:8]}"
 
 
+ENV_FIELDS = ("env", "kwargs", "wrappers", "backend")
+
+
+class Parent(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    spec: "Spec"
+    carry: Literal["all", "networks"]
+
+
 class Spec(BaseModel):
     """Enough to train a cell's runs again. Fields at their default stay out of the digest."""
 
@@ -62,6 +72,7 @@ class Spec(BaseModel):
     """A fingerprint for each file or module of the user's own."""
     mended: list[str] = []
     """The faults that an earlier release had with these settings: see `runs/migrations.py`."""
+    start_from: Parent | None = None
     edited_code: dict[str, str] | None = None
     """The same after an accepted edit. It alone is outside the digest."""
 
@@ -81,9 +92,27 @@ class Spec(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(
-            self.model_dump(mode="json", exclude_defaults=True, exclude={"edited_code"})
-        )
+        apart = {"edited_code", "start_from"}
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude=apart)
+        if parent := self.start_from:
+            content["start_from"] = [parent.spec.digest, parent.carry]
+        return digest_of(content)
+
+    @property
+    def generation(self) -> int:
+        return self.start_from.spec.generation + 1 if self.start_from else 0
+
+    @property
+    def first_step(self) -> int:
+        """Where its learner's count of steps begins. All that is recorded counts from there."""
+        if not (self.start_from and self.start_from.carry == "all") or self.command:
+            return 0
+        return self.start_from.spec.first_step + self.start_from.spec.steps
+
+    @property
+    def is_on_parents_env(self) -> bool:
+        parent, names = self.start_from, (*ENV_FIELDS, "action_mask")
+        return bool(parent and all(getattr(self, x) == getattr(parent.spec, x) for x in names))
 
     def replace(self, **changes: Any) -> "Spec":
         """A changed copy; `model_copy` would carry the cached digest over."""

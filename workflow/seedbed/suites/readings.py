@@ -24,7 +24,8 @@ def readings(entry: Import, study: Study) -> dict[str, Reading | str]:
         hint = suggest(entry.source, dict.fromkeys(source.method for source in sources()))
         raise SeedbedError(f"Seedbed has no scores of '{entry.source}'. {hint}")
     found = {
-        env: _reading(own, study, env, entry.steps[env] or DEFAULT_STEPS) for env in study.envs
+        env: _reading(own, study, env, entry.steps[env] or DEFAULT_STEPS)
+        for env in entry.only_on or study.envs
     }
     if not any(found.values()):
         suites = listed(suite for source in own for suite in source.suites)

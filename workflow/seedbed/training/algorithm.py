@@ -33,7 +33,7 @@ class Pack(Fixed):
 
     size: int
     steps: int
-    """Each seed's budget of env steps."""
+    """Where `sampler.steps` is to end: each seed's budget, after any steps of its parents."""
     spaces: Spaces
     sampler: Sampler
     random: Streams
@@ -45,7 +45,7 @@ class Pack(Fixed):
 
     @property
     def progress(self) -> float:
-        return self.sampler.steps / self.steps
+        return (self.sampler.steps - self.spec.first_step) / self.spec.steps
 
     def tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self.device)

@@ -158,11 +158,19 @@ class ReplayBuffer(PerSeed):
         return self.added, [column[index, : len(self)].cpu().numpy() for column in self.columns]
 
     def load_seed_state(self, index: int, state: Any) -> None:
-        self.added, saved = state[0], [torch.from_numpy(array) for array in state[1]]
+        self.added, rows = self._fitting(state[0], len(state[1][0]) if state[1] else 0)
+        saved = [torch.from_numpy(array[rows]) for array in state[1]]
         if not self.columns:
             self._allocate(saved)
         for column, tensor in zip(self.columns, saved, strict=True):
             column[index, : len(self)] = tensor
+
+    def _fitting(self, added: int, held: int) -> tuple[int, Any]:
+        """`added` and the rows to take. A parent's buffer may have had another capacity."""
+        if held == added <= self.capacity or held == self.capacity:
+            return added, slice(None)
+        oldest_first = np.roll(np.arange(held), -added)[-self.capacity :]
+        return len(oldest_first), oldest_first
 
 
 class ImageReplayBuffer(ReplayBuffer):
@@ -203,4 +211,4 @@ class ImageReplayBuffer(ReplayBuffer):
 
     def load_seed_state(self, index: int, state: Any) -> None:
         super().load_seed_state(index, state[0])
-        self.frames[index, : len(self)] = state[1]
+        self.frames[index, : len(self)] = state[1][self._fitting(state[0][0], len(state[1]))[1]]

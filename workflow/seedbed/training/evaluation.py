@@ -17,10 +17,6 @@ from seedbed.training.roster import Roster
 MAX_ENVS_PER_SEED = 10
 
 
-def evaluation_grid(steps: int, points: int) -> list[int]:
-    return sorted({-(-steps * point // points) for point in range(1, points + 1)})
-
-
 def evaluate(
     policy: TrainedPolicy,
     factory: EnvFactory,

@@ -12,12 +12,12 @@ import torch
 from seedbed.envs.base import NativeSpaces, Spaces
 from seedbed.envs.making import GymEnv, make_env
 from seedbed.envs.masks import MASK
-from seedbed.errors import SeedbedError, described
+from seedbed.errors import SeedbedError, described, listed
 from seedbed.kernels.state import Array
 from seedbed.kernels.streams import Streams
 from seedbed.processes.crashes import OUT_OF_MEMORY
 from seedbed.runs.migrations import distribution_of
-from seedbed.runs.paths import METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE
+from seedbed.runs.paths import KEPT_POLICY, METRICS_FILE, POLICY_FILE, UNTRUSTED_FILE, kept_files
 from seedbed.runs.store import read_metrics
 from seedbed.runs.views import source_of
 from seedbed.study.builtin import RANDOM
@@ -99,13 +99,22 @@ class Policy:
             self._spaces = kind(env.observation_space, env.action_space)
 
     @classmethod
-    def load(cls, run: str | PathLike[str]) -> "Policy":
+    def load(cls, run: str | PathLike[str], step: int | None = None) -> "Policy":
+        if step is None and (named := KEPT_POLICY.fullmatch(Path(run).name)):
+            step = int(named[1])
         folder = Path(run).parent if Path(run).is_file() else Path(run)
         folder = source_of(folder) or folder
         metrics = read_metrics(folder / METRICS_FILE)
+        path = folder / (POLICY_FILE if step in (None, metrics.spec.steps) else f"policy-{step}.pt")
+        if path.exists():
+            return cls(read_policy(path, metrics.spec), metrics.spec)
         if not (folder / POLICY_FILE).exists():
             raise SeedbedError(f"{folder} has no policy: commands and diverged runs save none")
-        return cls(read_policy(folder / POLICY_FILE, metrics.spec), metrics.spec)
+        kept = sorted([*filter(None, kept_files(folder).values()), metrics.spec.steps])
+        raise SeedbedError(
+            f"{folder} has no policy of step {step}, only of {listed(kept, 30)}. To add those of "
+            "its other evaluations, set `keep_policies` and run the study again."
+        )
 
     @property
     def agent(self) -> Any:

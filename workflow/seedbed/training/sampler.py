@@ -9,6 +9,7 @@ import numpy as np
 
 from seedbed.envs.base import Envs
 from seedbed.envs.classic import ClassicEnvs
+from seedbed.envs.leaving import Leaving
 from seedbed.envs.masks import masks_in
 from seedbed.kernels import rollouts
 from seedbed.kernels.networks import is_compiled
@@ -58,6 +59,7 @@ class Sampler(PerSeed):
         "envs",
         "telemetry",
         "episodes",
+        "first_step",
         "restarted",
         "shape",
         "infos",
@@ -74,6 +76,7 @@ class Sampler(PerSeed):
         telemetry: Telemetry,
         clock: Callable[[], float],
         first_env: int = 0,
+        first_step: int = 0,
     ) -> None:
         """`first_env` sets the envs' seeds apart from those of a run's other samplers."""
         self.envs = envs
@@ -81,7 +84,7 @@ class Sampler(PerSeed):
         self.roster = roster
         self.telemetry = telemetry
         self.clock = clock
-        self.steps = 0
+        self.steps = self.first_step = first_step
         self.shape = (len(roster.seeds), num_envs)
         self.episodes = [Training() for _ in roster.seeds]
         self.restarted: set[int] = set()
@@ -97,7 +100,7 @@ class Sampler(PerSeed):
         self._step_masks = np.empty(0, np.bool_)
         """And those of the last step, from before any reset."""
         self._scores = np.zeros(self.shape)
-        self._began = np.zeros(self.shape, np.int64)
+        self._began = np.full(self.shape, first_step, np.int64)
         self._earlier_lives = np.zeros(self.shape, np.int64)
         """The steps of a game from before the life that began at `_began`."""
         numbers = range(first_env, first_env + num_envs)
@@ -217,8 +220,10 @@ class Sampler(PerSeed):
             # An env may clear the same dict when it resets.
             self.step_infos = deepcopy(self.step_infos)
             self.observations = following.copy()
+            leaving = self.envs if isinstance(self.envs, Leaving) else None
+            self.envs = leaving.leave() if leaving else self.envs
             for copy in finished:
-                if not self.envs.goes_on(copy):
+                if not (leaving or self.envs.goes_on(copy)):
                     score = float(self._scores.flat[copy])
                     self._record_episode(*divmod(copy, self.num_envs), score)
                 self.start_episode(*divmod(copy, self.num_envs))
@@ -244,7 +249,7 @@ class Sampler(PerSeed):
 
     def _append(self, index: int, step: int, score: float, length: int) -> None:
         episodes = self.episodes[index]
-        episodes.steps.append(step)
+        episodes.steps.append(step - self.first_step)
         episodes.returns.append(score)
         episodes.lengths.append(length)
         episodes.wall_s.append(round(self.clock(), 4))

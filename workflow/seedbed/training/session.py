@@ -12,14 +12,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from seedbed.errors import SeedbedError
+from seedbed.files import write_atomically
 from seedbed.kernels.state import NotCheckpointable
 from seedbed.processes import allocation
 from seedbed.processes.crashes import OUT_OF_MEMORY, reason_in
-from seedbed.runs import checkpoints, provenance
-from seedbed.runs.model import LAST_EPISODES, Metrics
+from seedbed.runs import checkpoints, parents, provenance
+from seedbed.runs.model import LAST_EPISODES
+from seedbed.runs.paths import STATE_FILE, policy_file
 from seedbed.runs.store import Run, why_diverged
 from seedbed.study.pack import PlannedPack
 from seedbed.training import preflight
+from seedbed.training.carrying import carry
 from seedbed.training.live import LiveRecord
 from seedbed.training.trainer import Findings, Trainer
 
@@ -51,9 +55,12 @@ class Session:
 
     def train(self, runs: list[Run]) -> None:
         """The caller holds the runs' locks. Seeds train together if they stand at the same step."""
-        if self.pack.preflight and ":" in self.pack.spec.algorithm:
+        runs = [run for run in runs if self._can_start(run)]
+        if runs and self.pack.preflight and ":" in self.pack.spec.algorithm:
             began = time.time()
-            self._findings = preflight.check(self.pack.spec, runs[0].seed, lambda: self.stopped)
+            self._findings = preflight.check(
+                self.pack.spec.replace(start_from=None), runs[0].seed, lambda: self.stopped
+            )
             self._started += time.time() - began  # It may compile, and is no part of the run.
             for notice in self._findings.notices:
                 print(f"Notice: {notice}.")
@@ -67,6 +74,20 @@ class Session:
                 with closing(self._trainer(group, step)) as trainer, np.errstate(all="ignore"):
                     self._run(trainer, group)
                 self._started = time.time()
+
+    def _can_start(self, run: Run) -> bool:
+        """Otherwise it has been settled, for want of a parent to start from."""
+        if not run.spec.start_from or run.checkpoint_path.exists():
+            return True
+        try:
+            if parents.settle_if_diverged(run, self.pack.results):
+                return False
+            parents.refuse_without_state(run, self.pack.results)
+        except SeedbedError as error:
+            print(f"{run}: {error}")
+            run.fail(str(error), log=self.log)
+            return False
+        return True
 
     def _start_over(self, run: Run, why: str) -> None:
         print(f"seed {run.seed}: {why}; starting over")
@@ -88,6 +109,12 @@ class Session:
                 for run in runs:
                     self._start_over(run, f"its checkpoint does not fit ({error!r})")
                 return self._trainer(runs, 0)
+        elif pack.spec.start_from:
+            with trainer.telemetry.timer("checkpoint"):
+                earlier = (parents.parent_of(run, pack.results) for run in runs)
+                carry(trainer, list(map(checkpoints.final_state, earlier)))
+        for run in runs:
+            run.forget_kept(trainer.next_evaluation)
         print(f"seeds {seeds}: {f'resuming from step {step:,}' if step else 'starting'}")
         return trainer
 
@@ -102,8 +129,8 @@ class Session:
         first_step, longest_s = trainer.steps, 0.0
         while True:
             before = time.monotonic()
-            if not trainer.is_done:
-                trainer.advance()
+            if not trainer.is_done and (step := trainer.advance()) in self.pack.kept_policies:
+                self._keep_policies(trainer, runs, step)
             self._settle_dropped(trainer, runs, facts)
             now = time.monotonic()
             if trainer.is_done or now >= progress_due:
@@ -128,7 +155,40 @@ class Session:
                 self._checkpoint_s = time.monotonic() - now
         policy = trainer.policy()
         for index in np.flatnonzero(trainer.roster.active).tolist():
-            _publish(runs[index], trainer.metrics(index, facts), policy.serialise(index))
+            self._publish(runs[index], trainer, index, facts, policy.serialise(index))
+
+    def _keep_policies(self, trainer: Trainer, runs: list[Run], step: int | None) -> None:
+        with trainer.telemetry.timer("checkpoint"):
+            policy = trainer.policy()
+            for index in np.flatnonzero(trainer.roster.active).tolist():
+                if not runs[index].is_finished:
+                    write_atomically(
+                        runs[index].folder / policy_file(step), policy.serialise(index)
+                    )
+
+    def _publish(
+        self,
+        run: Run,
+        trainer: Trainer,
+        index: int,
+        facts: dict[str, Any],
+        policy: bytes | None = None,
+    ) -> None:
+        metrics = trainer.metrics(index, facts)
+        if run.spec.start_from:
+            metrics.parent = parents.ancestry(run, self.pack.results)
+            metrics.exact &= parents.read_parent(run, self.pack.results).exact
+        if policy and self.pack.keeps_state and not run.is_finished:
+            try:
+                state = trainer.seed_state(index)
+                checkpoints.save(run, trainer.steps, state, run.folder / STATE_FILE)
+            except (NotCheckpointable, OSError, MemoryError) as error:
+                # The result is worth more. The children will say what they lack.
+                print(f"{run}: its state cannot be kept: {error}")
+        try:
+            run.publish(metrics, policy)
+        except FileExistsError:
+            print(f"{run}: another process has finished it meanwhile")
 
     def _settle_dropped(self, trainer: Trainer, runs: list[Run], facts: dict[str, Any]) -> None:
         while trainer.roster.dropped:
@@ -137,7 +197,7 @@ class Session:
             if crash is None:
                 why = why_diverged(trainer.steps, trainer.roster.not_finite[index])
                 print(f"seed {run.seed}: diverged, as {why}")
-                _publish(run, trainer.metrics(index, facts))
+                self._publish(run, trainer, index, facts)
             else:
                 print(f"seed {run.seed}: crashed at step {trainer.steps:,}\n{crash}")
                 run.fail(reason_in(crash), crash, self.log)
@@ -167,10 +227,3 @@ class Session:
             f"  {f'{steps_per_second * len(active):,.0f}' if steps_per_second else '-'} steps/s"
             f"  {'-' if left is None else timedelta(seconds=round(left))} left"
         )
-
-
-def _publish(run: Run, metrics: Metrics, policy: bytes | None = None) -> None:
-    try:
-        run.publish(metrics, policy)
-    except FileExistsError:
-        print(f"seed {run.seed}: another process has finished it meanwhile")

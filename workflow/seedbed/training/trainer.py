@@ -15,7 +15,7 @@ from seedbed.errors import SeedbedError
 from seedbed.kernels.state import PerSeed
 from seedbed.kernels.streams import Streams
 from seedbed.runs import provenance
-from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume
+from seedbed.runs.model import EvalPoint, Metrics, PackRecord, Resume, Training
 from seedbed.study.env import Metric
 from seedbed.study.model import Evaluation
 from seedbed.study.spec import Spec
@@ -23,7 +23,7 @@ from seedbed.telemetry import Telemetry, clock
 from seedbed.training import arithmetic
 from seedbed.training.acting import TrainedPolicy, as_trained_policy
 from seedbed.training.algorithm import Pack, uses_action_masks
-from seedbed.training.evaluation import cut_off_notice, evaluate, evaluation_grid
+from seedbed.training.evaluation import cut_off_notice, evaluate
 from seedbed.training.learners import algorithm_class
 from seedbed.training.recorder import Recorder, Stopwatch
 from seedbed.training.roster import Roster
@@ -81,27 +81,39 @@ class Trainer:
         envs = factory.make(len(seeds) * settings.num_envs)
         self._shared_streams = _shared_streams()
         share_s = self.stopwatch.share_s
-        self.sampler = Sampler(envs, settings.num_envs, self.roster, self.telemetry, share_s)
+        self.sampler = Sampler(
+            envs,
+            settings.num_envs,
+            self.roster,
+            self.telemetry,
+            share_s,
+            first_step=spec.first_step,
+        )
         self.random = Streams(seeds)
         masked = bool(spec.action_mask) and uses_action_masks(algorithm, settings)
         means = (self.sampler, self.random, self.telemetry, device)
-        pack = Pack(len(seeds), spec.steps, envs.spaces, *means, spec, masked)
+        pack = Pack(len(seeds), spec.first_step + spec.steps, envs.spaces, *means, spec, masked)
         self.algorithm = algorithm(settings, pack)
-        self._due = evaluation_grid(spec.steps, self.protocol.points)
+        self._due = self.protocol.grid(spec.steps)
         self._was_cut_off = [False] * len(seeds)
         self.findings = Findings()
         self.telemetry.record("startup", startup_s + clock.now() - began)
 
     @property
     def steps(self) -> int:
-        return self.sampler.steps
+        """Its own, without any parent's."""
+        return self.sampler.steps - self.spec.first_step
 
     @property
     def is_done(self) -> bool:
         return not (self._due and self.roster.active.any())
 
-    def advance(self) -> None:
-        """One evaluation or one iteration, whichever is next.
+    @property
+    def next_evaluation(self) -> int:
+        return self._due[0]
+
+    def advance(self) -> int | None:
+        """One evaluation or one iteration, whichever is next. Returns an evaluation's step.
 
         A point of the grid sees the policy that had learnt from no more steps than that. Only the
         last waits for the iteration that crosses the budget.
@@ -110,8 +122,9 @@ class Trainer:
         is_last = len(self._due) == 1
         if before >= due or (not is_last and before + self.algorithm.steps_per_iteration > due):
             self.evaluate(self._due.pop(0))
-        else:
-            self.iterate()
+            return due
+        self.iterate()
+        return None
 
     def policy(self) -> TrainedPolicy:
         return as_trained_policy(self.algorithm.policy())
@@ -179,6 +192,15 @@ class Trainer:
         self._due = list(max((due for _, _, due, *_ in states), key=len))
         for points in self.recorder.evaluations:
             points[:] = [point for point in points if point.step < self._due[0]]
+
+    def take_over(self, states: Sequence[Any]) -> None:
+        """The learner, envs and generators of its seeds' parents, but none of their records."""
+        for index, (parts, *_) in enumerate(states):
+            for part, state in zip(self._parts()[:3], parts, strict=False):
+                part.load_seed_state(index, state)
+            self.sampler.episodes[index] = Training()
+            if index in self.sampler.restarted:
+                self.recorder.resumes[index].append(Resume(step=0, exact=False))
 
     def metrics(self, index: int, facts: dict[str, Any]) -> Metrics:
         """Of a seed that has finished, or has just diverged."""

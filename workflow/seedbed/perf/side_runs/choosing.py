@@ -59,6 +59,11 @@ def study_of(grid: Grid, cell: Cell, steps: int | None) -> dict[str, Any]:
         }
     on_env = entry.get("envs", {}).get(cell.env, {})
     on_env["params"] = on_env.get("params", {}) | variant.swept | cell.tuned
+    if entry.pop("start_from", None):
+        on_env["params"] = cell.spec.params
+    for level in (env, entry, on_env):
+        level.pop("keep_policies", None)
+    entry.pop("only_on", None)
     on_env["steps"] = steps or cell.spec.steps
     entry |= {"sweep": {}, "envs": {cell.env: on_env}}
     entry.pop("tune", None)

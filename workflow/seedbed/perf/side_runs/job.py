@@ -29,13 +29,13 @@ def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
 
 def side_pack(grid: Grid, cell: Cell, seeds: list[int]) -> PlannedPack:
     assert cell.spec
-    # Side runs join no stored cell, so an accepted edit is nothing to them.
-    spec = cell.spec.replace(code=cell.spec.code_in_use, edited_code=None)
+    # Side runs join no stored cell, so neither an accepted edit nor a parent is anything to them.
+    spec = cell.spec.replace(code=cell.spec.code_in_use, edited_code=None, start_from=None)
     study = grid.study.model_copy(update={"seeds_per_job": len(seeds)})
     [pack] = make_packs(
         [(cell, spec, seeds)], grid.model_copy(update={"study": study}), Capacity(1)
     )
-    return pack
+    return pack.model_copy(update={"kept_policies": []})
 
 
 def resolve(study: Path, output: Path) -> None:

@@ -19,7 +19,6 @@ from seedbed.runs.store import Run, why_diverged
 from seedbed.study.builtin import RANDOM
 from seedbed.telemetry import clock
 from seedbed.training import preflight
-from seedbed.training.evaluation import evaluation_grid
 from seedbed.training.trainer import Trainer
 
 MAX_OUTLIER = 0.1
@@ -64,7 +63,7 @@ class _Try:
         # An iteration that compiles makes this positive, and steps without updates negative.
         uneven_s = training_s - step_s * min(trainer.steps, self.spec.steps)
         once_s = clock.stood_s - stood_s + max(0, first_evaluation_s - evaluation_s)
-        points = len(evaluation_grid(self.spec.steps, trainer.protocol.points))
+        points = len(trainer.protocol.grid(self.spec.steps))
         timing = Timing(
             seeds=len(pack.seeds),
             startup_s=set_up - self.request.sent_at + once_s + max(0, uneven_s),

@@ -139,7 +139,7 @@ class Plot(ABC):
         """The footnote, after a warning if runs are missing."""
         analysis, footnote = self.analysis, (panels or self.panels()).footnote
         if self.section == Section.FIGURES:
-            footnote = joined(footnote, wording.suite_note(analysis))
+            footnote = joined(footnote, wording.budget_note(analysis))
         return footnote if analysis.is_complete else joined(analysis.completeness, " ", footnote)
 
     def legend_handles(self, panels: Panels | None = None) -> dict[str, Artist]:

@@ -1,4 +1,4 @@
-"""The return and each metric against env steps, on the envs that the runs trained on."""
+"""The return and each metric against env steps."""
 
 import pandas as pd
 
@@ -7,11 +7,11 @@ from seedbed.report.figures._named_bands import NamedBands
 
 class MetricCurves(NamedBands):
     title = "Curves of the metrics"
-    guide = "What the evaluations during training measured, on the env itself."
+    guide = "What was measured of the policies along the way."
     name_column = "metric"
 
     def table(self) -> pd.DataFrame:
         return self.analysis.metric_curves.assign(panel=lambda rows: rows.env)
 
     def remark(self) -> str:
-        return " Evaluated during training, on the env itself."
+        return " On the env itself, unless a variant is named."

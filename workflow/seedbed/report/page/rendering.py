@@ -96,6 +96,8 @@ def _settings(analysis: Analysis) -> list[list[str]]:
     for cell in analysis.grid.cells:
         if (spec := cell.spec) and cell.seeds:
             shown = spec.model_dump(exclude={"env", "params"}, exclude_defaults=True) | spec.params
+            if cell.parent:
+                shown["start_from"] = " on ".join(cell.parent)
             if spec.evaluation:
                 shown["evaluation"] = spec.evaluation.model_dump()
             text = ", ".join(f"{key}: {as_text(value)}" for key, value in shown.items())

@@ -43,6 +43,9 @@ def _cells(analysis: Analysis) -> list[Cell]:
 def _settings_of(spec: Spec, steps_name: str) -> dict[str, Any]:
     """The names with a capital are Seedbed's, and cannot be taken for a parameter's."""
     found: dict[str, Any] = {steps_name: spec.steps}
+    if parent := spec.start_from:
+        origin = f"{parent.spec.algorithm} on {parent.spec.env}"
+        found["Starts from"] = origin if spec.command else f"{origin}, carrying {parent.carry}"
     if spec.command:
         return {"Command": shlex.join(spec.command)} | found | spec.params
     # A parameter that a release added is not in `params` while it has its default.
@@ -125,6 +128,7 @@ def _compute(analysis: Analysis, labels: list[str]) -> dict[str, str]:
     seconds = sum(
         x.share_s * threads.get((x.algorithm, x.env, x.seed), 1) for x in timed.itertuples()
     )
+    seconds += timed.parent_core_s.sum() if "parent_core_s" in timed else 0
     steps = timed.steps.sum() if len(timed) else runs.steps.sum()
     trials = analysis.grid.trial_runs(labels, analysis.envs)
     steps, tuning_s = steps + sum(x.steps for x in trials), sum(x.core_s for x in trials)
@@ -156,6 +160,8 @@ def _caption(analysis: Analysis, opening: str) -> str:
     cells = _cells(analysis)
     if any(cell.tuned for cell in cells):
         sentences.append("They and the steps include the runs of tuning.")
+    if any(cell.parent for cell in cells):
+        sentences.append("An algorithm that starts from another includes that one's runs.")
     if any(x.swept and x.label in analysis.algorithms for x in analysis.grid.variants):
         sentences.append("Values joined by 'or' were each run.")
     if any(cell.spec and cell.spec.algorithm not in (*BUILTIN, "random") for cell in cells):

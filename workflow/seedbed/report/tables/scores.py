@@ -74,7 +74,7 @@ class ScoreTable:
             "" if analysis.is_complete else f"{analysis.completeness} ",
             f"Score: {wording.score_name(analysis)}. Mean over {wording.seeds(analysis.summary.n)}",
             f", with a {wording.per_env_method(analysis)} interval.",
-            wording.suite_note(analysis),
+            wording.budget_note(analysis),
             "" if is_brief else f" {wording.diverged_note(analysis.summary)}".rstrip(),
         ]
         cells = (cell for own in self._on_envs.values() for cell in own.values())
@@ -137,7 +137,7 @@ def aggregates_table(analysis: Analysis, digits: int | None = None) -> Table:
         else wording.across_envs_footnote(analysis, frame.n),
     ]
     caption = separated(list(filter(None, sentences)), " ")
-    return Table(rows, joined(caption, wording.suite_note(analysis)))
+    return Table(rows, joined(caption, wording.budget_note(analysis)))
 
 
 def evaluation_tables(analysis: Analysis) -> dict[str, list[list[str]]]:

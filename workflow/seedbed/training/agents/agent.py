@@ -29,7 +29,8 @@ class Agent(ABC):
     @property
     def progress(self) -> float:
         """The share of the budget that has been used, from 0 to 1."""
-        return min(1.0, self.__envs.steps / self.__envs.total_steps)
+        envs = self.__envs
+        return min(1.0, (envs.steps - envs.first_step) / (envs.total_steps - envs.first_step))
 
     def timer(self, name: str) -> AbstractContextManager[None]:
         """For `with`. The time appears under this name in the run's timers."""

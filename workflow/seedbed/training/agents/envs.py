@@ -43,6 +43,8 @@ class AgentEnvs(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.steps = 0
         """Taken so far, by all copies together."""
+        self.first_step = 0
+        """Where `steps` began, which is past 0 in a run that carries on from another."""
         self.total_steps = 1
         self.run_seed = 0
         self.is_masked = False
@@ -99,7 +101,8 @@ class TrainingEnvs(AgentEnvs):
     def __init__(self, sampler: Sampler, spec: Spec, device: torch.device) -> None:
         spaces = sampler.envs.spaces
         super().__init__(spaces.observation, spaces.action, sampler.num_envs)
-        self.total_steps, self.is_masked = spec.steps, bool(spec.action_mask)
+        self.steps = self.first_step = spec.first_step
+        self.total_steps, self.is_masked = spec.first_step + spec.steps, bool(spec.action_mask)
         self.device, self.telemetry = device, sampler.telemetry
         (self.run_seed,), self._sampler = sampler.roster.seeds, sampler
         self._has_objects = sampler.observations.dtype.hasobject

@@ -52,7 +52,8 @@ class AgentLearner(Algorithm[Any]):
         return {"agent": self.agent, "envs": self._envs}
 
     def iterate(self) -> Losses:
-        before, reported = self._envs.steps, None
+        self._envs.steps = before = self.pack.sampler.steps
+        reported = None
         with self._generators.in_use(), self._ending_early():
             reported = self.agent.iterate()
         self._last_iteration = self._envs.steps - before

@@ -43,7 +43,8 @@ class SavedAgent(TrainedPolicy):
         self.kind, self.content, self.weights_digest = kind, content, digest
         self.spaces: tuple[Space[Any], Space[Any]]
         self.spaces = envs.single_observation_space, envs.single_action_space
-        self.facts = {name: getattr(envs, name) for name in ("steps", "total_steps", "is_masked")}
+        names = ("steps", "first_step", "total_steps", "is_masked")
+        self.facts = {name: getattr(envs, name) for name in names}
         self.device = envs.device
 
     def decide(self, situation: Situation) -> Decision:

@@ -156,7 +156,11 @@ class StableBaselinesAgent(Agent):
         self.options: dict[str, Any] = {}
         if settings.uses_action_masks:
             self.options["use_masking"] = envs.is_masked
-        model._setup_learn(envs.total_steps)
+        # The model counts a child's own steps, so that its schedules run over those.
+        self.budget = envs.total_steps - envs.first_step
+        if hasattr(model, "learning_starts"):
+            model.learning_starts -= envs.first_step
+        model._setup_learn(self.budget)
         # `learn` is entered once per iteration. Setting up again would restart schedules and noise.
         model._setup_learn = lambda steps, callback, *_: (steps, model._init_callback(callback))
         self._renew_predictor()
@@ -171,9 +175,11 @@ class StableBaselinesAgent(Agent):
         if getattr(buffer, "env", True) is None:
             buffer.set_env(model.env)  # type: ignore[union-attr]  # hindsight replay drops it in a pickle
         model.logger.name_to_value.clear()
+        if self.envs.first_step:
+            model.num_timesteps = self.envs.steps - self.envs.first_step
         with contextlib.suppress(_Pause), contextlib.ExitStack() as timers:
             callback = _OneIteration(self, timers)
-            model.learn(self.envs.total_steps, callback, log_interval=None, **self.options)
+            model.learn(self.budget, callback, log_interval=None, **self.options)
         self._renew_predictor()
         logged = model.logger.name_to_value.items()
         return {name[6:]: value for name, value in logged if name.startswith("train/")}

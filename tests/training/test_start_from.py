@@ -1,0 +1,190 @@
+"""Training on from a parent's state, in one process."""
+
+import pickle
+from contextlib import closing
+
+import pytest
+import torch
+
+import seedbed
+from seedbed.errors import SeedbedError
+from seedbed.planning.resolving import resolve
+from seedbed.study.loading import load_study
+from seedbed.training.carrying import carry
+from seedbed.training.trainer import Trainer
+from small_tasks import finish
+
+pytestmark = pytest.mark.usefixtures("project")
+SAC = {"learning_starts": 20, "batch_size": 8}
+SMALL = {"hidden_sizes": [8]}
+ROLLOUT = {"num_envs": 2, "num_steps": 16, "num_minibatches": 2, "update_epochs": 1}
+LEARNERS = {
+    "sac": ("sac", SAC | SMALL),
+    "ppo": ("ppo", ROLLOUT | SMALL | {"anneal_lr": False}),
+    "lstm": ("ppo", ROLLOUT | SMALL | {"anneal_lr": False, "lstm_size": 4}),
+    "agent": ("seedbed.baselines.sac:Method", SAC | SMALL | {"compile": False}),
+    "sb3": ("stable_baselines3:SAC", SAC | {"policy_kwargs": {"net_arch": [8]}}),
+}
+ENVS = {"Pendulum-v1": {}, "heavy": {"id": "Pendulum-v1", "kwargs": {"g": 14}}}
+
+
+def specs(uses, params, envs=ENVS, **entries):
+    """By label and env."""
+    entries = {"a": {}, "straight": {"steps": 150}} | entries
+    algorithms = {label: {"uses": uses} | entry for label, entry in entries.items()}
+    evaluation = {"points": 1, "episodes": 1}
+    content = {"steps": 50, "params": params, "evaluation": evaluation, "seeds": 2}
+    grid = resolve(load_study([], content | {"envs": envs, "algorithms": algorithms}))
+    return {(cell.label, cell.env): cell.spec for cell in grid.cells}
+
+
+def started(spec, seeds=(1,)):
+    trainer = Trainer(spec, seeds)
+    if spec.start_from:
+        with closing(started(spec.start_from.spec, seeds)) as parent:
+            while not parent.is_done:
+                parent.advance()
+            states = [parent.seed_state(index) for index in range(len(seeds))]
+            carry(trainer, pickle.loads(pickle.dumps(states)))
+    return trainer
+
+
+def child(**start_from):
+    return {"start_from": {"algorithm": "a"} | start_from}
+
+
+@pytest.mark.parametrize("kind", LEARNERS)
+def test_three_stages_have_the_weights_of_one_straight_run(kind):
+    found = specs(*LEARNERS[kind], b=child(), c=child(algorithm="b"))
+    seeds = [2, 1] if kind in ("sac", "ppo") else [1]
+    interrupted, resumed = started(last := found["c", "Pendulum-v1"], seeds), Trainer(last, [1])
+    interrupted.advance()
+    resumed.restore([pickle.loads(pickle.dumps(interrupted.seed_state(len(seeds) - 1)))])
+    (straight,) = finish(Trainer(found["straight", "Pendulum-v1"], [1]))
+    for metrics in (finish(interrupted)[-1], finish(resumed)[0]):
+        assert metrics.weights_digest == straight.weights_digest
+        assert metrics.exact and metrics.steps == straight.steps - 100
+
+
+@pytest.mark.parametrize("kind", ["sac", "agent", "sb3"])
+def test_the_childs_own_parameters_hold(kind):
+    frozen = {"learning_rate": 0} if kind != "sb3" else {"learning_rate": 1e-30}
+    found = specs(*LEARNERS[kind], b=child() | {"params": frozen}, c=child())
+    digests = {}
+    for label in "bc":
+        trainer = started(found[label, "Pendulum-v1"])
+        actor = {
+            "sac": lambda x: x.actor.weights,
+            "agent": lambda x: next(x.agent.actor.parameters()),
+            "sb3": lambda x: next(x.agent.model.actor.parameters()),
+        }[kind](trainer.algorithm)
+        before = actor.detach().clone()
+        finish(trainer)
+        digests[label] = torch.equal(before, actor)
+    assert digests == {"b": True, "c": False}
+
+
+def test_a_schedule_runs_over_the_childs_own_steps():
+    found = specs(
+        "ppo", ROLLOUT, b=child() | {"steps": 142}, c=child() | {"params": {"anneal_lr": False}}
+    )
+    trainer = started(found["b", "Pendulum-v1"])
+    trainer.advance()
+    # Its parent took 64 steps for a budget of 50.
+    assert trainer.algorithm.optimiser.learning_rate == pytest.approx(3e-4 * (1 - 14 / 142))
+    assert started(found["c", "Pendulum-v1"]).algorithm.optimiser.learning_rate == 3e-4
+
+
+@pytest.mark.parametrize("kind", LEARNERS)
+@pytest.mark.parametrize("what", ["all", "networks"])
+def test_it_moves_to_another_env_with_its_parents_policy(kind, what):
+    uses, params = LEARNERS[kind]
+    params = params | ({"normalize_observations": True} if kind in ("sb3", "ppo") else {})
+    found = specs(uses, params, b=child(env="Pendulum-v1", carry=what))
+    (parent,), trainer = (
+        finish(Trainer(found["a", "Pendulum-v1"], [1])),
+        started(found["b", "heavy"]),
+    )
+    assert trainer.policy().digest(0) == parent.weights_digest
+    trainer.advance()
+    assert trainer.sampler.envs.call(0, "g", (), {}) == 14
+    (metrics,) = finish(trainer)
+    assert metrics.weights_digest != parent.weights_digest
+    assert (metrics.steps, metrics.train.returns) == (parent.steps, [])
+
+
+def test_no_transition_spans_the_two_envs():
+    found = specs(*LEARNERS["agent"], b=child(env="Pendulum-v1"))
+    trainer = started(found["b", "heavy"])
+    finish(trainer)
+    observations, _, _, reached, _ = trainer.algorithm.agent.buffer.columns
+    jumps = (observations[1:100] != reached[:99]).any(1).nonzero()[0].tolist()
+    assert jumps == [50]
+    # At its top speed of 8, the pendulum turns by 0.4 in a step.
+    assert abs(reached[:100, :2] - observations[:100, :2]).max() <= 0.4
+
+
+def test_networks_are_the_critics_too_and_nothing_else():
+    found = specs(*LEARNERS["sac"], b=child(carry="networks"))
+    parent, ours = Trainer(found["a", "heavy"], [1]), started(found["b", "heavy"]).algorithm
+    finish(parent)
+    theirs = parent.algorithm.critics
+    for new, old in zip(
+        ours.critics.online + ours.critics.targets, theirs.online + theirs.targets, strict=True
+    ):
+        assert torch.equal(new.weights, old.weights)
+    assert (len(ours.buffer), ours.optimiser.updates) == (0, 0)
+
+
+class Scaled(seedbed.Agent):
+    """It keeps a part of its policy outside its network."""
+
+    def __init__(self, settings, envs):
+        super().__init__(settings, envs)
+        self.network, self.scale = torch.nn.Linear(3, 1), 1.0
+
+    def iterate(self):
+        self.envs.step(self.envs.action_space.sample())
+        self.scale /= 2
+
+    def act(self, observations, infos, memory):
+        return self.scale * self.network(torch.tensor(observations)), None
+
+
+def test_networks_that_are_not_the_whole_policy_are_refused():
+    found = specs(f"{__name__}:Scaled", {}, b=child(carry="networks"))
+    with pytest.raises(SeedbedError, match="does not act as its parent does"):
+        started(found["b", "heavy"])
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"b": child(algorithm="c"), "c": child(algorithm="b")}, "cycle: . starts from . starts"),
+        ({"b": child(algorithm="b")}, "cycle: b starts from b"),
+        ({"b": child(algorithm="z")}, "trains no 'z'"),
+        ({"b": child(env="light")}, "'light' is not under envs"),
+        ({"b": child(), "a": {"only_on": "heavy"}}, "a does not run on Pendulum-v1"),
+        ({"b": child() | {"only_on": "light"}}, "only_on: 'light' is not under envs"),
+        ({"b": child() | {"params": {"hidden_sizes": [9]}}}, "size of actor.weights is"),
+        ({"b": child(carry="networks") | {"params": {"hidden_sizes": [8, 8]}}}, "same layers"),
+        ({"b": child() | {"params": {"num_envs": 2}}}, "size of num_envs"),
+        ({"b": child() | {"uses": "td3"}}, "from sac to td3. Use `carry: networks`"),
+        ({"b": child() | {"wrappers": ["TimeAwareObservation"]}}, "its observation space is"),
+        ({"b": child() | {"tune": "auto"}}, "Tune the parent"),
+        ({"b": {"keep_policies": [0.5]}}, "no evaluation falls at 0.5"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_job(entries, message):
+    with pytest.raises(SeedbedError, match=message):
+        specs(*LEARNERS["sac"], **entries)
+
+
+def test_a_child_keeps_its_parents_parameters_and_identity():
+    def of_child(gamma, **more):
+        parent = {"params": {"gamma": gamma}} | more
+        return specs(*LEARNERS["sac"], a=parent, b=child() | {"params": {"tau": 0.1}})["b", "heavy"]
+
+    assert (of_child(0.9).params["gamma"], of_child(0.9).params["tau"]) == (0.9, 0.1)
+    assert of_child(0.9).digest == of_child(0.9, keep_policies="all").digest
+    assert of_child(0.9).digest != of_child(0.9, steps=51).digest

@@ -1,0 +1,58 @@
+"""What a run may keep beside its result, and adding that later by playing its training again."""
+
+import shutil
+from dataclasses import dataclass
+
+from seedbed.runs.model import Metrics
+from seedbed.runs.paths import REPLAY_FOLDER, STATE_FILE, kept_files, policy_file
+from seedbed.runs.store import Run
+from seedbed.study.pack import PlannedPack
+
+
+def lacking(run: Run, policies: list[int], has_state: bool) -> list[str]:
+    names = [*map(policy_file, policies), *[STATE_FILE] * has_state]
+    return [name for name in names if not (run.folder / name).exists()]
+
+
+def runs_of(pack: PlannedPack) -> list[Run]:
+    """What its job trains."""
+    specs = pack.trials.values() or [pack.spec]
+    runs = [Run.of(spec, seed, pack.results) for spec in specs for seed in pack.seeds]
+    if not pack.is_replay:
+        return runs
+    wanted = pack.kept_policies, pack.keeps_state
+    return [Replay(x.spec, x.seed, x.folder / REPLAY_FOLDER, *wanted) for x in runs]
+
+
+@dataclass(frozen=True)
+class Replay(Run):
+    """It trains and resumes as any run, in a folder inside the original's."""
+
+    policies: list[int]
+    has_state: bool
+
+    @property
+    def original(self) -> Run:
+        return Run(self.spec, self.seed, self.folder.parent)
+
+    @property
+    def is_finished(self) -> bool:
+        return not lacking(self.original, self.policies, self.has_state)
+
+    def publish(self, metrics: Metrics, policy: bytes | None = None) -> None:
+        stored = self.original.read()
+        is_alike = metrics.weights_digest == stored.weights_digest and metrics.exact
+        if is_alike and [x.returns for x in metrics.eval] == [x.returns for x in stored.eval]:
+            for path in kept_files(self.folder):
+                if not (target := self.folder.parent / path.name).exists():
+                    path.rename(target)
+            shutil.rmtree(self.folder, ignore_errors=True)
+            return
+        self.forget_kept()
+        self.checkpoint_path.unlink(missing_ok=True)
+        reason = (
+            "played again, its training did not give the stored weights, so nothing was added. "
+            f"`seedbed verify {self.folder.parent}` says what differs"
+        )
+        print(f"{self}: {reason}")
+        self.fail(reason)

@@ -1,0 +1,140 @@
+"""Starting a pack from its parents' final states, whatever kind of learner it has."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import torch
+from torch.optim.lr_scheduler import LRScheduler
+
+from seedbed.envs.gym import content_of
+from seedbed.envs.leaving import Leaving
+from seedbed.errors import SeedbedError
+from seedbed.kernels.streams import Streams
+from seedbed.study.spec import Spec
+from seedbed.training.acting import Situation
+from seedbed.training.agents.learner import AgentLearner
+from seedbed.training.contents import Leaf, Path, find, leaves, name_of, put
+from seedbed.training.trainer import Trainer
+
+STATISTICS = ("RunningMoments", "RunningStatistics", "RunningMeanStd")
+"""The classes of the built-ins, of agents, and of Gymnasium and Stable-Baselines3."""
+
+
+def refuse_misfit(spec: Spec) -> None:
+    assert spec.start_from
+    on_cpu = (each.replace(device="cpu") for each in (spec, spec.start_from.spec))
+    with (
+        closing(Trainer(next(on_cpu), [0])) as child,
+        closing(Trainer(next(on_cpu), [0])) as parent,
+    ):
+        _fitted(child, parent)
+
+
+def carry(child: Trainer, states: Sequence[Any]) -> None:
+    """Into a pack that has just been made. The states are those of its seeds' parents."""
+    assert child.spec.start_from
+    with closing(Trainer(child.spec.start_from.spec, child.roster.seeds)) as parent:
+        ours, theirs = _fitted(child, parent)
+        if child.spec.first_step:
+            changed = _own_settings(ours, theirs, child.spec.params != parent.spec.params)
+            _carry_all(child, parent, states)
+            for path, value in changed.items():
+                put(_root(child), path, value)
+        else:
+            parent.take_over(states)
+            _carry_networks(child, parent, ours)
+
+
+def _root(trainer: Trainer) -> dict[str, Any]:
+    learner, sampler = trainer.algorithm, trainer.sampler
+    return {
+        "learner": learner.agent if isinstance(learner, AgentLearner) else learner,
+        "observation statistics": sampler.moments,
+        "reward statistics": sampler.reward_scaler,
+    }
+
+
+def _is_of_networks(path: Path, leaf: Leaf) -> bool:
+    """With the observation statistics. Those of rewards are single numbers."""
+    if type(leaf.owner).__name__ in STATISTICS:
+        return path[0] != "reward statistics" and np.ndim(leaf.owner.mean) > 0
+    held_by_network = path[-1] == "weights" or path[-2:-1] in (("_parameters",), ("_buffers",))
+    return torch.is_tensor(leaf.value) and (leaf.value.requires_grad or held_by_network)
+
+
+def _fitted(child: Trainer, parent: Trainer) -> list[dict[Path, Leaf]]:
+    """What each holds as its constructor left it, apart from what is not to be carried."""
+    both = [leaves(_root(trainer)) for trainer in (child, parent)]
+    remedy = "Give both the same layers."
+    if not child.spec.first_step:
+        both = [{at: x for at, x in own.items() if _is_of_networks(at, x)} for own in both]
+        if not both[0]:
+            raise SeedbedError(f"{child.spec.algorithm} has no networks to carry")
+    ours, theirs = (
+        {at: list(x.value.shape) for at, x in own.items() if x.is_array and x.value.dtype != object}
+        | {("", "num_envs"): [trainer.sampler.num_envs] * bool(child.spec.first_step)}
+        for own, trainer in zip(both, (child, parent), strict=True)
+    )
+    for path in (path for path in ours | theirs if ours.get(path) != theirs.get(path)):
+        leaf = both[0].get(path) or both[1].get(path)
+        if not (leaf and _is_of_networks(path, leaf)):
+            remedy = "Give both the same sizes, or use `carry: networks`."
+        raise SeedbedError(
+            f"it does not fit its parent: the size of {name_of(path)} is "
+            f"{ours.get(path, 'none')} here and {theirs.get(path, 'none')} there. {remedy}"
+        )
+    return both
+
+
+def _own_settings(
+    ours: dict[Path, Leaf], theirs: dict[Path, Leaf], has_other_params: bool
+) -> dict[Path, Any]:
+    """The values in which the two were made differently, as their settings or budgets differ.
+
+    The parent's state would overwrite them. Schedules of the learning rate begin again too.
+    """
+    schedules = {path for path, leaf in ours.items() if isinstance(leaf.owner, LRScheduler)}
+    rates = ("lr", "learning_rate") if has_other_params or schedules else ()
+    return {
+        path: leaf.value
+        for path, leaf in ours.items()
+        if not leaf.is_array
+        and path in theirs
+        and (leaf.value != theirs[path].value or path in schedules or path[-1] in rates)
+    }
+
+
+def _carry_all(child: Trainer, parent: Trainer, states: Sequence[Any]) -> None:
+    sampler = child.sampler
+    if not child.spec.is_on_parents_env:
+        sampler.envs = Leaving(parent.factory.make(int(np.prod(sampler.shape))), sampler.envs)
+        sampler.observations = parent.sampler.observations.copy()
+    child.take_over(states)
+    if isinstance(sampler.envs, Leaving):
+        # What the parent took past its budget is not taken from the new env's.
+        sampler.steps = child.spec.first_step
+        rows = sampler.observations.reshape(-1, sampler.observations.shape[2])
+        sampler.observations = sampler.envs.as_new(rows).reshape(*sampler.shape, -1)
+
+
+def _carry_networks(child: Trainer, parent: Trainer, ours: dict[Path, Leaf]) -> None:
+    for path, leaf in ours.items():
+        trained = find(_root(parent), path)
+        if torch.is_tensor(leaf.value):
+            leaf.value.detach().copy_(trained.detach())
+        else:
+            put(_root(child), path, trained)
+    if child.spec.params != parent.spec.params:
+        return
+    observations, infos = child.sampler.observations, child.sampler.envs.infos
+    first, second = (
+        x.policy().decide(Situation(observations, infos, None, Streams(x.roster.seeds))).actions
+        for x in (child, parent)
+    )
+    if content_of(first) != content_of(second):
+        raise SeedbedError(
+            "with its parent's networks it does not act as its parent does. Keep what `act` needs "
+            "in networks and in seedbed.RunningStatistics, or use `carry: all`."
+        )
