@@ -34,6 +34,7 @@ def digest(folder):
     return json.loads((folder / "metrics.json").read_bytes())["weights_digest"]
 
 
+@pytest.mark.slow(forks=True)
 def test_a_finished_study_gains_policies_children_and_curves(project):
     project.study(STUDY).tables_only()
     before, (first, _) = project.stored(), folders(project, "ppo")
@@ -88,7 +89,7 @@ def test_no_look_alike_is_offered(project, change, said):
     project.study(STUDY).tables_only("--config", "seeds=1")
     (path,) = project.files()
     path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
-    project.study(STUDY + "keep_policies: [0.5]\n").edit(
+    project.study(STUDY + "keep_policies: [0.5]\nseeds_per_job: 1\n").edit(
         "study.yaml", "  ppo: {}\n", "  ppo: {}\n" + LONGER
     )
     project.tables_only(ok=False)
