@@ -52,7 +52,8 @@ class AgentLearner(Algorithm[Any]):
         return {"agent": self.agent, "envs": self._envs}
 
     def iterate(self) -> Losses:
-        before, reported = self._envs.steps, None
+        self._envs.steps = before = self.pack.sampler.steps
+        reported = None
         with self._generators.in_use(), self._ending_early():
             reported = self.agent.iterate()
         self._last_iteration = self._envs.steps - before
@@ -79,7 +80,7 @@ class AgentLearner(Algorithm[Any]):
         except (ValueError, RuntimeError) as error:
             if self._is_finite() and not _NAN_IN_TORCH.search(str(error)):
                 raise
-            self.pack.sampler.roster.drop(0)
+            self.pack.sampler.roster.drop(0, not_finite="a network's weight or output")
 
     def _is_finite(self) -> bool:
         return are_finite(networks_of(self.agent, self._envs))
