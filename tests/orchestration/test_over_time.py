@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import zipfile
 
@@ -89,13 +90,15 @@ def test_no_look_alike_is_offered(project, change, said):
     project.study(STUDY).tables_only("--config", "seeds=1")
     (path,) = project.files()
     path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
-    project.study(STUDY + "keep_policies: [0.5]\nseeds_per_job: 1\n").edit(
+    project.study(STUDY + "keep_policies: [0.5]\n").edit(
         "study.yaml", "  ppo: {}\n", "  ppo: {}\n" + LONGER
     )
     project.tables_only(ok=False)
     assert not [*path.parent.rglob("policy-*"), *path.parent.rglob("state.bin")]
     children = project.table("runs").query("algorithm == 'longer'")
     assert children.status.tolist() == ["failed", "completed"] and said in children.reason.iloc[0]
+    assert said in (project.reports / "summary.txt").read_text()
+    assert "play again in" not in project.snakemake("--dry-run")
 
 
 def test_a_script_starts_from_its_parents_folder_and_shares_its_fate(project):
@@ -196,3 +199,17 @@ def test_500_and_500_more_steps_are_1000_though_killed(project, uses):
     (child,), (straight,) = folders(project, "b"), folders(project, "straight")
     assert digest(child) == digest(straight)
     assert json.loads((child / "metrics.json").read_bytes())["resumes"]
+
+
+def test_an_accepted_edit_covers_the_children_and_budgets_are_compared_by_env(project):
+    project.write("x.py", "a = 1")
+    study = STUDY.replace("ppo: {}", "ppo: {sources: x.py}").replace("seeds: 2", "seeds: 1")
+    study = study.replace("v1: {}", "v1: {}\n  Acrobot-v1: {steps: 400}")
+    project.study(study + LONGER.replace("ppo,", "ppo, sources: x.py, only_on: CartPole-v1,"))
+    printed = project.tables_only()
+    assert re.search("Their budgets differ: .00 against .00 steps on CartPole-v1", printed)
+    assert "The aggregates are over 1 of 2 envs" in printed
+    assert project.table("summary").auc.notna().tolist() == [True, True, False, False]
+    project.write("x.py", "a = 2")
+    project.seedbed("accept", "--configfile", "study.yaml")
+    assert "3 finished, 0 to train" in project.snakemake("--dry-run")

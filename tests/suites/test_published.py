@@ -204,3 +204,21 @@ def test_published_results_alone_need_no_simulator_and_are_exported(project):
     project.seedbed("export", "--configfile", "study.yaml", "--output", "a.zip")
     listing = subprocess.check_output([sys.executable, "-m", "zipfile", "-l", "a.zip"], text=True)
     assert "protocol.tex" in listing
+
+
+def test_areas_are_read_at_the_points_of_the_sparsest_curve():
+    analysis = analyse(grid("simba", "tdmpc2", suite="dmc", envs=["walker-walk"], steps=50_000))
+    ends = analysis.curves.query("step != 25000").groupby("algorithm")["return"].mean()
+    assert analysis.summary.auc.tolist() == pytest.approx(ends.tolist())
+
+
+def test_the_appendix_names_a_parents_steps_and_a_best_policy():
+    envs = {
+        "CartPole-v1": {"scored_by": {"policy": "best"}},
+        "Acrobot-v1": {},
+        "MountainCar-v0": {},
+    }
+    others = {"ppo": {}, "longer": {"uses": "ppo", "start_from": {"algorithm": "ppo"}}}
+    (text,) = Protocol(analyse(grid(suite="classic", envs=envs, others=others))).paragraphs
+    assert "best policy, on fresh episodes (CartPole-v1)" in text
+    assert "longer trains on from ppo, whose steps add to its budget" in text

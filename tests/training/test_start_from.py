@@ -188,3 +188,13 @@ def test_a_child_keeps_its_parents_parameters_and_identity():
     assert (of_child(0.9).params["gamma"], of_child(0.9).params["tau"]) == (0.9, 0.1)
     assert of_child(0.9).digest == of_child(0.9, keep_policies="all").digest
     assert of_child(0.9).digest != of_child(0.9, steps=51).digest
+
+
+def test_a_child_keeps_the_wrappers_and_the_layers_that_a_suite_would_set():
+    pytest.importorskip("minatar")
+    clip = {"uses": "ClipReward", "kwargs": {"max_reward": 0.5}}
+    parent = {"uses": "dqn", "params": {"hidden_sizes": [9]}, "wrappers": [clip]}
+    algorithms = {"a": parent, "dqn": child()}
+    study = load_study([], {"suite": "minatar", "envs": ["Breakout"], "algorithms": algorithms})
+    first, second = resolve(study).specs
+    assert second.replace(start_from=None) == first

@@ -220,7 +220,7 @@ def _run_notices(cells: Cells, across: AcrossEnvs) -> Iterator[str]:
             "only its envs under `report`."
         )
     scored = [env for env in cells.envs if any(cells.results(x, env) for x in across.labels)]
-    if cells.grid.published and (unshared := [env for env in scored if env not in across.envs]):
+    if across.envs and (unshared := [env for env in scored if env not in across.envs]):
         yield (
             f"The aggregates are over {len(across.envs)} of {counted(len(scored), 'env')}, as not "
             f"all algorithms have results on {listed(unshared, 4)}."

@@ -9,6 +9,7 @@ import numpy as np
 
 from seedbed.analysis.curves import Curve
 from seedbed.errors import SeedbedError
+from seedbed.runs.kept import lacking, why_not_replayed
 from seedbed.runs.model import MetricPoint, Metrics
 from seedbed.runs.store import Run
 from seedbed.runs.stored_evaluations import RunEvaluation
@@ -16,7 +17,6 @@ from seedbed.study.env import RETURN, Env
 from seedbed.study.grid import Cell
 
 RECENT = 0.9
-NOT_KEPT = "its earlier policies were not kept, and it is not exact, so they cannot be made again"
 NOT_YET = "it is trained, but still to be evaluated"
 
 
@@ -65,6 +65,8 @@ class Measured:
 def of_trained(run: Run, trained: Metrics, cell: Cell, env: Env) -> Measured:
     found, keys = Measured(), {name: metric.key for name, metric in env.metrics.items()}
     seconds = {point.step: point.wall_s for point in trained.eval}
+    if lacking(run, cell.kept_policies, False) and (why := why_not_replayed(run, trained)):
+        found.notices.append(f"it lacks policies that the study keeps, and {why}")
     later: dict[Quantity, dict[int, Value]] = defaultdict(dict)
     for planned in cell.evaluations if trained.status == "completed" else []:
         evaluation = RunEvaluation(run, trained, planned)
@@ -112,8 +114,8 @@ def _value(evaluation: RunEvaluation, key: str, found: Measured) -> Value:
     if failure := evaluation.failure(key):
         reason = f"its evaluation failed: {failure.reason}"
         return Value("failed", reason=reason, log=failure.log or "", detail=failure.detail)
-    if not evaluation.has_policy:
-        return Value("failed", reason=NOT_KEPT)
+    if why := evaluation.why_impossible:
+        return Value("failed", reason=f"it did not keep its earlier policies, and {why}")
     return Value("missing", reason=NOT_YET)
 
 

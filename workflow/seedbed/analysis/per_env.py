@@ -21,7 +21,7 @@ NO_BOUNDS = "no interval: a guaranteed one needs bounds"
 
 
 def summary(cells: Cells) -> pd.DataFrame:
-    spans = {env: _common_span(cells, env) for env in cells.envs}
+    spans = {env: _area_steps(cells, env) for env in cells.envs}
     rows = [
         _summary_row(cells, label, env, spans[env])
         for label in cells.algorithms
@@ -30,12 +30,25 @@ def summary(cells: Cells) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=SUMMARY)
 
 
-def _common_span(cells: Cells, env: str) -> tuple[float, float] | None:
-    """The steps that all curves on the env cover: areas over different spans do not compare."""
-    found = [x for label in cells.algorithms for x in cells.curves(label, env) if len(x.steps) > 1]
-    start = max((curve.steps[0] for curve in found), default=0)
-    end = min((curve.steps[-1] for curve in found), default=0)
-    return (start, end) if start < end else None
+def _area_steps(cells: Cells, env: str) -> tuple[Floats, bool] | None:
+    """The sparsest curve's, within the span that all cover, and whether it is far sparser.
+
+    Then all are read at those steps, as a straight line between them cuts off much of a rise.
+    """
+    found = [curve.steps for label in cells.algorithms for curve in _with_area(cells, label, env)]
+    start = max((steps[0] for steps in found), default=0)
+    end = min((steps[-1] for steps in found), default=0)
+    if start >= end:
+        return None
+    inner = sorted((steps[(steps > start) & (steps < end)] for steps in found), key=len)
+    return np.array([start, *inner[0], end]), 2 * (len(inner[0]) + 1) <= len(inner[-1]) + 1
+
+
+def _with_area(cells: Cells, label: str, env: str) -> list[curves.Curve]:
+    """None for a final score, or for a child whose curve begins after its parent's."""
+    found = cells.curves(label, env)
+    is_late = any(run.parent.steps_on_env for run in cells.runs[label, env])
+    return [] if is_late or any(len(curve.steps) == 1 for curve in found) else found
 
 
 def estimate(
@@ -73,21 +86,24 @@ def _in_place_of_an_interval(scores: Floats, bounds: Bounds) -> str:
 
 
 def _summary_row(
-    cells: Cells, label: str, env: str, span: tuple[float, float] | None
+    cells: Cells, label: str, env: str, span: tuple[Floats, bool] | None
 ) -> dict[str, Any]:
     statuses = Counter(run.status for run in cells.runs[label, env])
     row: dict[str, Any] = {"algorithm": label, "env": env, "measure": cells.grid.measure}
     bounds = cells.bounds(label, env).score
     row |= estimate(cells.scores(label, env), statuses, cells, bounds)
-    if span and (found := cells.curves(label, env)) and all(len(x.steps) > 1 for x in found):
-        areas = np.array([[curves.mean_height(curve, *span)] for curve in found])
+    if span and (found := _with_area(cells, label, env)):
+        steps, is_sparse = span
+        if is_sparse:
+            found = [curves.Curve(steps, row, steps) for row in curves.at_steps(found, steps)]
+        areas = np.array([[curves.mean_height(curve, steps[0], steps[-1])] for curve in found])
         auc, low, high = (x[0] for x in cells.mean_intervals(areas, bounds, CURVE_RESAMPLES)[0])
         row |= {
             "auc": auc,
             "auc_low": low,
             "auc_high": high,
-            "auc_from": span[0],
-            "auc_to": span[1],
+            "auc_from": steps[0],
+            "auc_to": steps[-1],
         }
     return row
 

@@ -55,7 +55,8 @@ def accept(grid: Grid, cells: list[Cell], last: LastReport, versions: Collection
             lines[what] += [f"  {item}: {joined}"] if item.cell.trial is None else []
             trials[what][str(item)] += item.cell.trial is not None
         # The trials that count again may lead to further stored ones, and to the final runs.
-        if not (chosen and grid.searches):
+        # So may a parent lead to its children.
+        if not (chosen and (grid.searches or any(cell.parent for cell in grid.cells))):
             break
         grid = advance(resolve(grid.study, grid.results))
     if open_cells and not lines:

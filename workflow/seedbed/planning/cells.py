@@ -56,7 +56,7 @@ class CellResolver:
             if cell.spec:
                 cell.outdated = self.learners.outdated.get(cell.spec.digest, [])
                 cell.kept_policies = kept = _kept_policies(request, cell.spec)
-                cell.evaluations = self._evaluations.of(env, cell.spec, entry.wrappers, kept)
+                cell.evaluations = self._evaluations.of(env, cell.spec, request.wrappers, kept)
             if workers and resources["threads"] is None:
                 resources["threads"] = workers + 1
         cell.resources = Resources(**resources)

@@ -33,9 +33,10 @@ def with_children(resolver: CellResolver, variants: list[Variant], cells: list[C
             requests[key] = replace(request, tuned=found[key].tuned)
             continue
         parent, asked = found[parents[key]], requests[parents[key]]
-        is_alike = (request.entry.uses, request.entry.command) == (asked.uses, None)
-        inherited = asked.own_params if is_alike else {}
-        requests[key] = request = replace(request, parent=parent, inherited=inherited)
+        request = replace(request, parent=parent)
+        if request.uses == asked.uses and not (request.entry.command or asked.entry.command):
+            request = replace(request, inherits_from=asked)
+        requests[key] = request
         if key in found and found[key].seeds:
             continue
         found[key] = cell = resolver.cell(request)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from seedbed.errors import SeedbedError, counted, listed
 from seedbed.planning.packing import Capacity, make_packs
 from seedbed.planning.similar import Missing
-from seedbed.runs.kept import lacking
+from seedbed.runs.kept import lacking, why_not_replayed
 from seedbed.runs.store import Run
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
@@ -24,7 +24,7 @@ class Keeping:
         self._working = {spec.digest: set(seeds) for _, spec, seeds in missing}
         self._wanted_states: dict[str, set[int]] = defaultdict(set)
         self._replays: list[tuple[Cell, Spec, list[int]]] = []
-        self._inexact: list[str] = []
+        self._refused: dict[str, list[str]] = defaultdict(list)
         self._core_s = 0.0
         # A child that is played again needs its own parent's state.
         for cell, spec in sorted(cells, key=lambda each: -each[1].generation):
@@ -43,13 +43,13 @@ class Keeping:
             with suppress(SeedbedError):
                 if not lacking(run, cell.kept_policies, seed in states):
                     continue
-                if (stored := run.read()).status == "completed" and stored.exact:
-                    self._core_s += (stored.usage.share_s or 0) * stored.provenance.get(
-                        "threads", 1
-                    )
+                if (stored := run.read()).status != "completed":
+                    continue
+                if why := why_not_replayed(run, stored):
+                    self._refused[why].append(f"seed {seed} of {cell.label} on {cell.env}")
+                else:
+                    self._core_s += stored.core_s
                     yield seed
-                elif stored.status == "completed":
-                    self._inexact.append(f"seed {seed} of {cell.label} on {cell.env}")
 
     def packs(self, capacity: Capacity) -> list[PlannedPack]:
         """Of the missing runs and of those that are played again, with what each waits for."""
@@ -86,9 +86,5 @@ class Keeping:
                 f"{cells} will be played again: {steps:,} steps, which took "
                 f"{self._core_s / 3600:.2g} core-hours. Their results stay as they are."
             )
-        if self._inexact:
-            yield (
-                "These runs lack policies or states that are asked for. They are not exact, so "
-                f"they cannot be played again: {listed(self._inexact, 3)}. Delete them to train "
-                "them anew."
-            )
+        for why, names in self._refused.items():
+            yield f"Nothing can be added to {listed(names, 3)}: {why}. Delete it to train it anew."

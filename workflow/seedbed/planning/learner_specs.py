@@ -121,7 +121,7 @@ class LearnerSpecs:
         return chosen, seed_mb, settings.worker_processes
 
     def env_of(self, request: CellRequest) -> EnvFacts:
-        return self._facts(request.env, request.variant.entry, request.entry.wrappers)
+        return self._facts(request.env, request.variant.entry, request.wrappers)
 
     def _facts(self, env: str, algorithm: str, outer: Sequence[Wrapper] = ()) -> EnvFacts:
         """Of the env with an algorithm's wrappers around it."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from seedbed.errors import SeedbedError
+from seedbed.study.env import Wrapper
 from seedbed.study.grid import Cell, Variant
 from seedbed.study.level import Level
 from seedbed.study.model import DEFAULT_STEPS, AlgorithmEntry, Study
@@ -41,8 +42,8 @@ class CellRequest:
     """A trial's budget."""
     is_trial: bool = False
     parent: Cell | None = None
-    inherited: dict[str, Any] = field(default_factory=dict)
-    """The parent's own parameters, which a child of the same algorithm keeps."""
+    inherits_from: "CellRequest | None" = None
+    """A child of the same algorithm keeps its parent's own parameters and wrappers."""
 
     @property
     def entry(self) -> AlgorithmEntry:
@@ -51,6 +52,10 @@ class CellRequest:
     @property
     def uses(self) -> str:
         return self.entry.uses or self.variant.entry
+
+    @property
+    def wrappers(self) -> list[Wrapper]:
+        return self.entry.wrappers or (self.inherits_from.wrappers if self.inherits_from else [])
 
     @property
     def key(self) -> str:
@@ -80,4 +85,5 @@ class CellRequest:
     @property
     def own_params(self) -> dict[str, Any]:
         own, own_on_env = (level.params for level in self.levels[2:])
-        return self.inherited | own | own_on_env | self.variant.swept | self.tuned
+        inherited = self.inherits_from.own_params if self.inherits_from else {}
+        return inherited | own | own_on_env | self.variant.swept | self.tuned

@@ -2,16 +2,17 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import listed
 from seedbed.files import write_atomically
 from seedbed.report.markup import GENERATED, latex_text
 from seedbed.report.outputs import PROTOCOL_FILES
 from seedbed.report.prose import paragraphs
+from seedbed.report.wording import score_on
 from seedbed.study.suite import Suite
 from seedbed.suites.catalogue import Source
 from seedbed.suites.readings import Reading, readings
@@ -23,7 +24,7 @@ CITATION = re.compile(r" \[@([^\s\]]+)\]")
 class Protocol:
     def __init__(self, analysis: Analysis) -> None:
         self.grid, self.study, self.suite = analysis.grid, analysis.grid.study, analysis.grid.suite
-        self._provenance = analysis.provenance
+        self._analysis, self._provenance = analysis, analysis.provenance
         self.cited = {x[2]: x[1] for x in ENTRY.finditer(self.suite.citation if self.suite else "")}
         self.bibliography = dict(self.cited)
         self.published: list[tuple[str, Source, dict[str, Reading], dict[str, list[str]]]] = []
@@ -63,11 +64,11 @@ class Protocol:
             if entry.score_range != task.score_range:
                 changes.append(f"the score range is {list(entry.score_range or ()) or 'not set'}")
             if entry.scored_by != task.scored_by:
-                changes.append(f"the score is {Quantity.scored(entry)}")
+                changes.append(f"the score is the {score_on(self._analysis, env)}")
             for change in changes:
                 found[change].append(env)
         told = [f"{change} ({self._where(envs)})" for change, envs in found.items()]
-        return [*told, *self._budgets(suite), *self._own_wrappers()]
+        return [*told, *self._budgets(suite), *self._of_algorithms()]
 
     def _budgets(self, suite: Suite) -> list[str]:
         budgets = {(x.label, x.env): x.spec.steps for x in self.grid.cells if x.spec}
@@ -88,12 +89,15 @@ class Protocol:
             told.append(f"the budget is {steps:,} in place of {usual:,} ({where})")
         return told
 
-    def _own_wrappers(self) -> list[str]:
-        return [
-            f"{name} has the further wrappers {listed((x.uses for x in entry.wrappers), 99)}"
-            for name, entry in self.study.algorithms.items()
-            if entry.wrappers
-        ]
+    def _of_algorithms(self) -> Iterator[str]:
+        for name, entry in self.study.algorithms.items():
+            if entry.wrappers:
+                yield f"{name} also has the wrappers {', '.join(x.uses for x in entry.wrappers)}"
+            if start := entry.start_from:
+                parent = start.algorithm + (f" on {start.env}" if start.env else "")
+                yield f"{name} trains on from {parent}, whose steps add to its budget"
+            if entry.only_on:
+                yield f"{name} runs only on {listed(entry.only_on, 99)}"
 
     def _where(self, envs: list[str]) -> str:
         return "all tasks" if len(envs) == len(self.study.envs) > 1 else listed(envs, 99)

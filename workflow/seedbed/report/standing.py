@@ -46,6 +46,15 @@ def rivals(analysis: Analysis, label: str | None) -> dict[str, Any]:
     return {x.other if x.algorithm == label else x.algorithm: x for x in rows}
 
 
+def unequal_budgets(analysis: Analysis, label: str, other: str) -> list[tuple[str, int, int]]:
+    """The envs on which one of them has a parent and they took different steps, with those."""
+    runs = analysis.runs[analysis.runs.status == "completed"]
+    steps = runs.dropna(subset="steps").groupby(["algorithm", "env"]).steps.max().to_dict()
+    envs = {x.env: None for x in analysis.grid.cells if x.parent and x.label in (label, other)}
+    both = ((env, steps.get((label, env)), steps.get((other, env))) for env in envs)
+    return [(env, ours, theirs) for env, ours, theirs in both if ours and theirs and ours != theirs]
+
+
 def aggregates(analysis: Analysis, metric: str = "iqm") -> dict[str, Any]:
     return {x.algorithm: x for x in analysis.aggregates.itertuples() if x.metric == metric}
 

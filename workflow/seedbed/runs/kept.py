@@ -8,6 +8,18 @@ from seedbed.runs.paths import REPLAY_FOLDER, STATE_FILE, kept_files, policy_fil
 from seedbed.runs.store import Run
 from seedbed.study.pack import PlannedPack
 
+DIFFERED = "differed"
+"""Marks the folder of a replay that gave other weights, which is not tried again."""
+
+
+def why_not_replayed(run: Run, stored: Metrics) -> str:
+    """Empty if it can be played again."""
+    if not stored.exact:
+        return "it is not exact, so it cannot be played again"
+    if (run.folder / REPLAY_FOLDER / DIFFERED).exists():
+        return "played again, it did not give the stored weights (`seedbed verify` says why)"
+    return ""
+
 
 def lacking(run: Run, policies: list[int], has_state: bool) -> list[str]:
     names = [*map(policy_file, policies), *[STATE_FILE] * has_state]
@@ -37,7 +49,8 @@ class Replay(Run):
 
     @property
     def is_finished(self) -> bool:
-        return not lacking(self.original, self.policies, self.has_state)
+        is_whole = not lacking(self.original, self.policies, self.has_state)
+        return is_whole or (self.folder / DIFFERED).exists()
 
     def publish(self, metrics: Metrics, policy: bytes | None = None) -> None:
         stored = self.original.read()
@@ -50,9 +63,5 @@ class Replay(Run):
             return
         self.forget_kept()
         self.checkpoint_path.unlink(missing_ok=True)
-        reason = (
-            "played again, its training did not give the stored weights, so nothing was added. "
-            f"`seedbed verify {self.folder.parent}` says what differs"
-        )
-        print(f"{self}: {reason}")
-        self.fail(reason)
+        (self.folder / DIFFERED).touch()
+        print(f"{self}: {why_not_replayed(self.original, stored)}")

@@ -113,6 +113,10 @@ class Metrics(Record):
     provenance: dict[str, Any]
     weights_digest: str | None
 
+    @property
+    def core_s(self) -> float:
+        return (self.usage.share_s or 0) * int(self.provenance.get("threads", 1))
+
     def values_at(self, step: int | None = None) -> dict[str, Sequence[float | None]]:
         """Each episode's at that evaluation or the last, for the return and each metric."""
         points = [point for point in self.eval if step in (None, point.step)]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from seedbed.errors import SeedbedError
+from seedbed.runs.kept import why_not_replayed
 from seedbed.runs.model import Ancestry, Metrics, Training
 from seedbed.runs.paths import STATE_FILE
 from seedbed.runs.store import PARENT, Run
@@ -21,10 +22,9 @@ def read_parent(run: Run, results: Path) -> Metrics:
 
 def refuse_without_state(run: Run, results: Path) -> None:
     if not ((parent := parent_of(run, results)).folder / STATE_FILE).exists():
-        remedy = "Start the workflow again, which plays its training again"
-        if not parent.read().exact:
-            remedy = "It is not exact, so it cannot be played again. Delete it to train it anew"
-        raise SeedbedError(f"its parent, {parent.folder}, did not keep its state. {remedy}.")
+        why = why_not_replayed(parent, parent.read())
+        remedy = f", and {why}. Delete it to train it anew" if why else ". Start the workflow again"
+        raise SeedbedError(f"its parent, {parent.folder}, did not keep its state{remedy}.")
 
 
 def output_of_parent(run: Run, results: Path) -> Path:
@@ -46,12 +46,11 @@ def ancestry(run: Run, results: Path) -> Ancestry | None:
     earlier = parent.parent or Ancestry()
     # Such a child counts what its parent took past the budget among its own steps.
     steps = parent.spec.steps if run.spec.first_step and is_same_env else parent.steps
-    share_s = parent.usage.share_s or 0
     return Ancestry(
         steps=earlier.steps + steps,
         steps_on_env=(earlier.steps_on_env + steps) * is_same_env,
-        seconds_on_env=(earlier.seconds_on_env + share_s) * is_same_env,
-        core_s=earlier.core_s + share_s * parent.provenance.get("threads", 1),
+        seconds_on_env=(earlier.seconds_on_env + (parent.usage.share_s or 0)) * is_same_env,
+        core_s=earlier.core_s + parent.core_s,
         weights_digest=parent.weights_digest,
     )
 

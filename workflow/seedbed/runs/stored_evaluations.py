@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from seedbed import files
 from seedbed.errors import SeedbedError
+from seedbed.runs.kept import why_not_replayed
 from seedbed.runs.model import SCHEMA_VERSION, Metrics, Record
 from seedbed.runs.paths import EVALUATIONS_FOLDER, policy_file
 from seedbed.runs.store import Failure, Run
@@ -50,12 +51,12 @@ class RunEvaluation:
         return self.run.folder / policy_file(None if step == self.run.spec.steps else step)
 
     @property
-    def has_policy(self) -> bool:
-        """Or will have: an exact run can be played again for its earlier ones."""
+    def why_impossible(self) -> str:
+        """Empty if it has the policies that it needs, or can be played again for them."""
         trained, planned = self._trained, self.planned
         steps = [point.step for point in trained.eval] if planned.best_by else [planned.step]
-        is_kept = trained.exact or all(self.policy_path(x).exists() for x in steps if x)
-        return trained.status == "completed" and is_kept
+        is_kept = all(self.policy_path(step).exists() for step in steps if step)
+        return "" if is_kept else why_not_replayed(self.run, trained)
 
     def best(self, key: str, spec: EvaluationSpec) -> tuple[int, float]:
         """The step of the highest mean on the env itself, and that mean. The latest wins a tie."""
@@ -78,7 +79,8 @@ class RunEvaluation:
 
     @property
     def missing(self) -> list[str]:
-        wanted = self.keys if self.has_policy else []
+        is_possible = self._trained.status == "completed" and not self.why_impossible
+        wanted = self.keys if is_possible else []
         return [key for key in wanted if key not in self.recorded and not self.path(key).exists()]
 
     @property

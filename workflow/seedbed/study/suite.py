@@ -101,7 +101,12 @@ class Suite(Section):
     def _algorithm(self, label: str, entry: Any, study: dict[str, Any]) -> Any:
         if not isinstance(entry, dict) or entry.keys() & {"command", "import", "published"}:
             return entry
-        model = BUILTIN.get(str(entry.get("uses", label)))
+        model = BUILTIN.get(uses := str(entry.get("uses", label)))
+        if isinstance(start := entry.get("start_from"), dict):
+            name = str(start.get("algorithm")).partition("[")[0]
+            parent = named(study.get("algorithms")).get(name) or {}
+            if isinstance(parent, dict) and parent.get("uses", name) == uses:
+                return entry  # It keeps its parent's.
         general = [study, *named(study.get("envs")).values()]
         given = (level.get("params") for level in general if isinstance(level, dict))
         taken = {name for params in given if isinstance(params, dict) for name in params}

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from seedbed.errors import SeedbedError, listed, suggest
+from seedbed.study.env import ScoredBy
 from seedbed.study.grid import Import
 from seedbed.study.model import DEFAULT_STEPS, Study
 from seedbed.suites.catalogue import Run, Source, budgets_text, shipped_suite, sources
@@ -50,6 +51,8 @@ def _reading(own: list[Source], study: Study, env: str, budget: int) -> Reading 
     changes, source, task = min(alike, key=lambda each: len(each[0]))
     if changes:
         return f"the study changes the task that it was measured on: {'; '.join(changes)}"
+    if study.scored_by(env) != ScoredBy():
+        return "it has only the final policy's returns, and the env has `scored_by`"
     if study.score == "train" and source.measure != "train":
         return "it has evaluation returns only, and the study has `score: train`"
     if runs := source.until(task, budget):
