@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tomllib
+from importlib import metadata
 
 import pytest
 import yaml
@@ -50,6 +51,20 @@ def test_init_writes_a_valid_study_and_never_overwrites_one(project):
     assert path.read_text() == edited
 
 
+def link_requirements(requirement, site, done):
+    """In place of installing them again, which takes minutes. Undeclared packages stay absent."""
+    package, extras = metadata.distribution(requirement.name), ["", *requirement.extras]
+    for needed in map(Requirement, package.requires or []):
+        is_needed = not needed.marker or any(needed.marker.evaluate({"extra": x}) for x in extras)
+        if is_needed and (key := (needed.name, *needed.extras)) not in done:
+            done.add(key)
+            found = metadata.distribution(needed.name)
+            for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
+                if not (site / top).exists():
+                    (site / top).symlink_to(found.locate_file(top))
+            link_requirements(needed, site, done)
+
+
 @pytest.mark.slow
 def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
     project.call([sys.executable, "-m", "build", "--wheel", "-o", tmp_path / "dist", CHECKOUT])
@@ -57,10 +72,10 @@ def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
     project.environment["PATH"] = project.environment["PATH"].replace(f"{BIN}{os.pathsep}", "")
     del project.environment["PYTHONPATH"]
     pip, seedbed = tmp_path / "clean/bin/pip", tmp_path / "clean/bin/seedbed"
-    pins = ["--constraint", CHECKOUT / "envs/constraints.txt"]
-    project.call(
-        [pip, "install", "--no-compile", *pins, *(tmp_path / "dist").iterdir()], timeout=900
-    )
+    (site,) = tmp_path.glob("clean/lib/*/site-packages")
+    project.call([pip, "uninstall", "--yes", "setuptools"])
+    link_requirements(Requirement("seedbed"), site, set())
+    project.call([pip, "install", "--no-index", *(tmp_path / "dist").iterdir()])
 
     assert "seedbed init" in project.call([seedbed, "run", "--cores", "2"], ok=False)
     project.call([seedbed, "init"])
@@ -71,7 +86,7 @@ def test_the_wheel_runs_a_study_in_a_clean_environment(project, tmp_path):
     project.study("{suite: atari-5, algorithms: {a: {published: dreamerv3}}}")
     published = [seedbed, "run", "aggregate", "--cores", "1", "--configfile", "study.yaml"]
     assert "Estimated median" in project.call(published)
-    assert list(tmp_path.glob("clean/lib/*/site-packages/seedbed/suites/published/NOTICE"))
+    assert (site / "seedbed/suites/published/NOTICE").exists()
     project.study("{suite: dmc, algorithms: [sac]}")
     assert f"{tmp_path}/clean/bin/python" in project.call(published, ok=False)
 
