@@ -55,6 +55,49 @@ def test_a_change_that_torch_would_lose_is_refused(graphs):
         seedbed.compile(lambda x: x + total.add_(1))(torch.ones(1))
 
 
+def with_torchs_optimiser(network):
+    optimiser = torch.optim.SGD(network.parameters(), 0.1)
+
+    def update(x):
+        loss = network(x).square().mean()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    return update
+
+
+def with_a_break(network):
+    optimiser = seedbed.Adam(network.parameters())
+
+    def update(x):
+        hidden = network[0](x)
+        print(end="")
+        optimiser.minimise(network[1](hidden).square().mean(), 0.1)
+
+    return update
+
+
+@pytest.mark.parametrize("update_for", [with_torchs_optimiser, with_a_break])
+def test_a_break_in_the_graph_loses_no_gradient(graphs, update_for, capsys):
+    def trained(wrap):
+        torch.manual_seed(0)
+        network = nn.Sequential(nn.Linear(2, 3), nn.Linear(3, 1))
+        update = wrap(update_for(network))
+        for batch in torch.randn(3, 4, 2):
+            update(batch)
+        return network.state_dict()
+
+    torch.testing.assert_close(trained(seedbed.compile), trained(lambda update: update))
+    assert graphs and "compiled in pieces" in capsys.readouterr().out
+
+
+def test_a_backward_pass_reaches_what_was_computed_before_the_call(graphs):
+    weights = torch.ones(2, requires_grad=True)
+    seedbed.compile(lambda doubled: doubled.sum().backward())(2 * weights)
+    assert weights.grad.tolist() == [2, 2]
+
+
 @pytest.mark.parametrize("way", ["variable", "stance"])
 def test_compiling_can_be_turned_off_for_a_debugger(graphs, monkeypatch, way):
     if way == "variable":
@@ -129,8 +172,23 @@ def test_a_pickle_keeps_the_options_of_torch_compile(graphs):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "env"),
+    [
+        ("ppo", "Pendulum-v1"),
+        ("dqn", "CartPole-v1"),
+        ("pqn", "CartPole-v1"),
+        ("simba", "Pendulum-v1"),
+    ],
+)
+def test_a_baselines_update_is_one_graph(graphs, name, env):
+    finish(start(name, env, 40, compile=True))
+    assert len(graphs) == 1
+
+
+@pytest.mark.slow
 def test_the_guides_method_compiled_repeats_exactly_and_follows_the_uncompiled_one(
-    project, monkeypatch, tmp_path
+    project, monkeypatch, tmp_path, capsys
 ):
     """Its critics are replaced ten times, which would be an error if each compiled anew."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -159,3 +217,4 @@ def test_the_guides_method_compiled_repeats_exactly_and_follows_the_uncompiled_o
     (tuned,) = finish(trainer(seed=2, gamma=0.5, tau=0.3, learning_rate=1e-4))
     assert tuned.weights_digest != straight.weights_digest
     assert libraries and built() == libraries
+    assert "in pieces" not in capsys.readouterr().out

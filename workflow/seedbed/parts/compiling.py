@@ -10,21 +10,12 @@ from typing import Any
 
 import torch
 
-from seedbed.errors import SeedbedError
 from seedbed.runs.provenance import of_cpu
 from seedbed.study.compiler import NO_COMPILER, cpp_compiler
 from seedbed.study.settings import Settings
 from seedbed.study.spec import digest_of
 from seedbed.telemetry import clock
 
-OPTIONS: dict[str, Any] = {
-    # Small networks spend their time between the kernels.
-    "cpp_wrapper": True,
-    "size_asserts": False,
-    # It then draws the same random numbers as the uncompiled function.
-    "fallback_random": True,
-    "compile_threads": 1,
-}
 CACHE = "TORCHINDUCTOR_CACHE_DIR"
 _is_suspended = _is_in_use = False
 
@@ -50,22 +41,11 @@ class Compiled:
         options = {name: self._as_input(value) for name, value in options.items()}
         if _is_suspended:
             return self.function(*arguments, **options)
-        try:
-            if self._compiled:
-                return self._compiled(*arguments, **options)
-            with clock.standing_still():
-                self._compiled = _compiled(self.function)
-                return self._compiled(*arguments, **options)
-        except Exception as error:
-            if isinstance(refusal := getattr(error, "inner_exception", None), SeedbedError):
-                raise refusal from None
-            if type(error).__name__ != "FailOnRecompileLimitHit":
-                raise
-            raise SeedbedError(
-                "a compiled function had to be compiled again and again, as a Python number or a "
-                "shape in it keeps changing. Pass such a number as a float argument or a tensor, "
-                "or change it outside the function. The log says which it is."
-            ) from error
+        if self._compiled:
+            return self._compiled(*arguments, **options)
+        with clock.standing_still():
+            self._compiled = _compiled(self.function)
+            return self._compiled(*arguments, **options)
 
     def _as_input(self, value: Any) -> Any:
         """A float would be compiled in, and each trial of a search would compile for itself."""
@@ -102,28 +82,9 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
             print(f"Notice: {NO_COMPILER}.")
         return function
     _share_cache()
-    from torch._dynamo import config
+    from seedbed.parts.tracing import Traced
 
-    # Both switches are private. Without the first, a backward pass is left out of the
-    # graph. Without the second, it would go on uncompiled, with other bits than after a resume.
-    config.trace_autograd_ops = config.fail_on_recompile_limit_hit = True
-    # With dynamic shapes, the bits would depend on the shapes that a process has met before.
-    return torch.compile(function, dynamic=False, backend=_inductor)
-
-
-def _inductor(graph: torch.fx.GraphModule, inputs: list[Any]) -> Any:
-    """Torch's own backend, behind a guard against a fault of torch 2.13 that gives no error."""
-    from torch import _inductor
-
-    for node in graph.graph.find_nodes(op="placeholder"):
-        traced = node.meta["example_value"]
-        is_scalar = torch.is_tensor(traced) and (traced.ndim, traced.dtype) == (0, torch.float64)
-        if is_scalar and traced._version > 0:
-            raise SeedbedError(
-                f"torch would lose the changes to {node.name}, a single float64 that the compiled "
-                "function changes in place. Make it float32, or give it the shape (1,)."
-            )
-    return _inductor.compile(graph, inputs, OPTIONS)
+    return Traced(function)
 
 
 @contextmanager
