@@ -198,3 +198,24 @@ def test_a_child_keeps_the_wrappers_and_the_layers_that_a_suite_would_set():
     study = load_study([], {"suite": "minatar", "envs": ["Breakout"], "algorithms": algorithms})
     first, second = resolve(study).specs
     assert second.replace(start_from=None) == first
+
+
+def test_a_buffer_that_has_wrapped_is_carried_in_order():
+    found = specs("dqn", SAC | SMALL | {"train_frequency": 4}, {"CartPole-v1": {}}, b=child())
+    finish(parent := Trainer(found["a", "CartPole-v1"], [1]))
+    ours, theirs = started(found["b", "CartPole-v1"]).algorithm.buffer, parent.algorithm.buffer
+    assert (theirs.added, theirs.capacity, len(ours), ours.capacity) == (52, 50, 50, 100)
+    assert torch.equal(ours.columns[0][0, :50], theirs.columns[0][0].roll(-2, 0))
+
+
+@pytest.mark.parametrize("what", ["all", "networks"])
+def test_workers_go_on_too(what):
+    params = SMALL | {"num_workers": 2, "num_steps": 5, "asynchronous": False}
+    found = specs("a3c", params, {"CartPole-v1": {}}, b=child(carry=what))
+    (parent,), trainer = (
+        finish(Trainer(found["a", "CartPole-v1"], [1])),
+        started(found["b", "CartPole-v1"]),
+    )
+    assert trainer.policy().digest(0) == parent.weights_digest
+    (metrics,) = finish(trainer)
+    assert metrics.steps == 50 and all(0 < step <= 50 for step in metrics.train.steps)

@@ -158,7 +158,7 @@ class Run:
     def forget_kept(self, from_step: int = 0) -> None:
         """What an earlier attempt at an unfinished run kept, as this one may go another way."""
         for path, step in kept_files(self.folder).items():
-            if step is None or step >= from_step:
+            if (step is None or step >= from_step) and not self.metrics_path.exists():
                 path.unlink()
 
     def fail(self, reason: str, detail: str = "", log: Path | None = None) -> None:
