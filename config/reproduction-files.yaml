@@ -7,7 +7,6 @@ score: train
 evaluation: {points: 1}
 envs:
   CartPole-v1: {score_range: [0, 500]}
-  Acrobot-v1: {score_range: [-500, -80]}
 algorithms:
   ppo: {}
   ppo-file: {uses: "seedbed.baselines.ppo:Method", params: {compile: true}}

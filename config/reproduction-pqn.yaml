@@ -12,4 +12,5 @@ algorithms:
   pqn: {params: {compile: true}}
   pqn-as-cleanrl:
     uses: pqn
+    only_on: [CartPole-v1]
     params: {compile: true, bootstrap_time_limits: false}

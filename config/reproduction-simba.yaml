@@ -1,4 +1,4 @@
-# SimBa beside its published curve, up to that curve's first point. To fit into a quarter of an hour
+# SimBa beside its published curve, up to that curve's first point. To fit into half an hour
 # on one core, the critic has a thirtieth of the weights. Remove `params` for the published size.
 # docs/reference/baselines.md has the result.
 name: reproduction-simba
