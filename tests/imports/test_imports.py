@@ -131,7 +131,9 @@ def test_only_a_loss_that_is_not_finite_means_divergence(project):
 def test_a_pattern_finds_envs_with_a_slash(project):
     for seed in (1, 12):
         project.write(f"logs/ALE/Pong-v5/seed{seed}/log.csv", f"step,return\n10,{seed}\n")
-    runs = imported(project, "logs/{env}/seed{seed}", rest="envs: [ALE/Pong-v5]").runs
+    runs = imported(
+        project, "logs/{env}/seed{seed}", "{counts: decisions}", "envs: [ALE/Pong-v5]"
+    ).runs
     assert [(run.env, run.seed, run.score) for run in runs] == [
         ("ALE/Pong-v5", s, s) for s in (1, 12)
     ]

@@ -20,6 +20,7 @@ from seedbed.envs.gym import content_of
 from seedbed.errors import SeedbedError, described, listed
 from seedbed.kernels.state import NotCheckpointable
 from seedbed.kernels.streams import Streams
+from seedbed.parts.compiling import uncompiled
 from seedbed.processes.children import Worker, WorkerDied
 from seedbed.study.spec import Spec
 from seedbed.training.acting import Situation, TrainedPolicy
@@ -60,7 +61,8 @@ def check(spec: Spec, seed: int, is_stopped: Callable[[], bool]) -> Findings:
 
 def _try(connection: Connection, spec: Spec, seed: int) -> None:
     try:
-        with np.errstate(all="ignore"), closing(Trainer(spec, [seed])) as trainer:
+        # Compiling would use up its time, and be paid for twice.
+        with uncompiled(), np.errstate(all="ignore"), closing(Trainer(spec, [seed])) as trainer:
             _Checks(trainer, connection.send).run()
     except _Refusal as refusal:
         connection.send(SeedbedError(str(refusal)))
