@@ -194,6 +194,7 @@ def test_an_import_says_what_it_counts(project, env, counts, expected):
         assert [(run.steps, run.score) for run in gathered.runs] == [(1000, expected)]
 
 
+@pytest.mark.slow(forks=True)
 def test_published_results_alone_need_no_simulator_and_are_exported(project):
     for package in ("dm_control", "mujoco", "shimmy"):
         project.write(f"{package}.py", "raise ImportError")

@@ -57,6 +57,7 @@ def test_mistakes_are_named(content, message):
         study(**content)
 
 
+@pytest.mark.slow(forks=True)
 def test_a_labs_suite_is_run_reported_and_exported(project):
     project.write(
         "lab/poles.yaml",
