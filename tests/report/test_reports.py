@@ -65,6 +65,15 @@ def test_curves_logged_at_different_steps_aggregate_to_the_same_line(project, me
     assert area.auc == pytest.approx((area.auc_from + area.auc_to) / 2, abs=0.5)
 
 
+def test_a_run_that_diverged_early_leaves_the_others_areas_alone(project):
+    rise = [(x, min(x, 400)) for x in range(100, 1001, 100)]
+    broken = [(100, 100), (200, "inf")]
+    files = {"a": curve_table(rise, rise), "b": curve_table(rise, broken)}
+    summary = analysis_of(project, files, "steps: 1000\nenvs: {A: {score_range: [0, 1]}}").summary
+    assert summary.diverged.tolist() == [0, 1]
+    assert summary.auc[0] == pytest.approx((3 * 250 + 6 * 400) / 9)
+
+
 def test_a_run_that_started_over_counts_once(project):
     run = [(100, 1), (200, 2), (300, 3), (100, 10), (200, 20), (300, 30), (400, 40)]
     analysis = analysis_of(project, {"a": curve_table(run)})

@@ -11,6 +11,7 @@ import pytest
 from seedbed.analysis.analyse import analyse, scored_runs
 from seedbed.errors import SeedbedError
 from seedbed.planning.resolving import resolve
+from seedbed.report import findings, standing
 from seedbed.report.paper import named_plot
 from seedbed.report.protocol import Protocol
 from seedbed.report.tables.scores import ScoreTable
@@ -223,3 +224,29 @@ def test_the_appendix_names_a_parents_steps_and_a_best_policy():
     (text,) = Protocol(analyse(grid(suite="classic", envs=envs, others=others))).paragraphs
     assert "best policy, on fresh episodes (CartPole-v1)" in text
     assert "longer trains on from ppo, whose steps add to its budget" in text
+
+
+def beside_tdmpc2(project, steps, *others):
+    """Its own runs are flat at 100, with a point every 2,500 steps."""
+    points = range(2500, steps + 1, 2500)
+    rows = (f"walker-walk,{seed},{x},{100 + seed}" for seed in (0, 1, 2) for x in points)
+    project.write("mine.csv", "\n".join(["env,seed,step,return", *rows]))
+    mine = {"mine": {"import": "mine.csv", "reads": {"counts": "decisions"}}}
+    content = {"suite": "dmc", "envs": ["walker-walk"], "steps": steps, "others": mine}
+    return analyse(grid("tdmpc2", *others, **content))
+
+
+def test_no_area_or_efficiency_is_made_up_between_published_points(project):
+    analysis = beside_tdmpc2(project, 100_000)
+    published = analysis.curves.query("algorithm == 'tdmpc2' and step > 0")["return"].mean()
+    assert analysis.summary.auc.tolist() == pytest.approx([published, 101])
+    assert analysis.summary.auc_from.tolist() == [50_000, 50_000]
+    steps = analysis.efficiency.groupby("algorithm").step.apply(list)
+    assert steps["tdmpc2"] == [0, 50_000, 100_000] and len(steps["mine"]) == 10
+    assert beside_tdmpc2(project, 50_000).summary.auc.isna().all()
+
+
+def test_the_findings_lead_with_the_own_method_though_it_is_behind(project):
+    analysis = beside_tdmpc2(project, 50_000, "simba", "sac")
+    assert standing.reference(analysis) == "mine"
+    assert " mine " in findings.overall(analysis)[0].partition(":")[0]

@@ -1,5 +1,7 @@
 """Frames over the envs that algorithms share: aggregates and sample efficiency."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -107,8 +109,12 @@ class AcrossEnvs:
         if ends and min(ends) > 0.95 * max(ends):
             ends = [min(ends)] * len(ends)
         points = min(EFFICIENCY_POINTS, max(cells.grid.study.evaluation.points, 2))
-        fractions = np.arange(points + 1) / points
         for label, by_env in found.items():
+            fractions = np.arange(points + 1) / points
+            # Between a few evaluations, as published runs have, a value would be made up.
+            own = max((curve.steps / ends[0] for curve in by_env[0]), key=len)
+            if cells.grid.measure == "eval" and len(own) < points:
+                fractions = own[own <= 1]
             values = [
                 cells.normalised(curves.at_steps(runs, np.ceil(fractions * end - 1e-6)), env)
                 for runs, end, env in zip(by_env, ends, envs, strict=True)
@@ -119,7 +125,7 @@ class AcrossEnvs:
                     iqm = aggregate(
                         scores, cells.method, self.curve_resamples, ["iqm"], self._bounds[label]
                     )["iqm"]
-                    step = np.ceil(fraction * ends[0] - 1e-6) if len(set(ends)) == 1 else np.nan
+                    step = math.ceil(fraction * ends[0] - 1e-6) if len(set(ends)) == 1 else np.nan
                     about = [fewest_runs(scores), len(envs), cells.method]
                     rows.append([label, fraction, step, *iqm, *about])
         return pd.DataFrame(rows, columns=["algorithm", "fraction", "step", *INTERVAL])

@@ -31,17 +31,19 @@ def summary(cells: Cells) -> pd.DataFrame:
 
 
 def _area_steps(cells: Cells, env: str) -> tuple[Floats, bool] | None:
-    """The sparsest curve's, within the span that all cover, and whether it is far sparser.
+    """The ends of the span that all curves cover, or a far sparser cell's evaluations within it.
 
     Then all are read at those steps, as a straight line between them cuts off much of a rise.
     """
-    found = [curve.steps for label in cells.algorithms for curve in _with_area(cells, label, env)]
-    start = max((steps[0] for steps in found), default=0)
-    end = min((steps[-1] for steps in found), default=0)
-    if start >= end:
-        return None
-    inner = sorted((steps[(steps > start) & (steps < end)] for steps in found), key=len)
-    return np.array([start, *inner[0], end]), 2 * (len(inner[0]) + 1) <= len(inner[-1]) + 1
+    found = {x: [curve.steps for curve in _with_area(cells, x, env)] for x in cells.algorithms}
+    start = max((steps[0] for own in found.values() for steps in own), default=0)
+    end = min((steps[-1] for own in found.values() for steps in own), default=0)
+    # A diverged run's curve has few points too, but they say all about it.
+    grids = [max(own, key=len) for x, own in found.items() if own and cells.completed(x, env)]
+    within = sorted((steps[(steps >= start) & (steps <= end)] for steps in grids), key=len)
+    if cells.grid.measure == "eval" and within and len(within[-1]) > max(1, 2 * len(within[0]) - 2):
+        return (within[0], True) if len(within[0]) > 1 else None
+    return (np.array([start, end]), False) if start < end else None
 
 
 def _with_area(cells: Cells, label: str, env: str) -> list[curves.Curve]:

@@ -20,10 +20,17 @@ def ranking(analysis: Analysis) -> dict[str, float]:
     return {label: means[label] for label in sorted(shown, key=lambda x: -round(means[x], 9))}
 
 
+def claimants(analysis: Analysis) -> list[str]:
+    """Whom the study is about: the focus, or else its own entries beside published ones."""
+    grid = analysis.grid
+    own = [label for label in analysis.algorithms if grid.published and label not in grid.published]
+    return list(grid.focus) or own
+
+
 def reference(analysis: Analysis) -> str | None:
-    """What the others are set against: the focus, or else the first of the ranking."""
-    ranked = list(ranking(analysis))
-    return next(iter([x for x in ranked if x in analysis.grid.focus] or ranked), None)
+    """What the others are set against: the first of the ranking, among any claimants."""
+    ranked, chosen = list(ranking(analysis)), claimants(analysis)
+    return next(iter([x for x in ranked if x in chosen] or ranked), None)
 
 
 def verdicts(analysis: Analysis) -> pd.DataFrame:

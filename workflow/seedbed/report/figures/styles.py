@@ -33,6 +33,8 @@ CHARACTER_INCHES = 0.068
 LINE_INCHES = 0.16
 MAX_LABEL = 44
 MOST_BANDS = 4
+FEW_POINTS = 12
+"""So few are marked, or the straight line between two would pass for slow learning."""
 BARS = "bars"
 """The interval at a few steps, which differ among the algorithms, as more bands would be mud."""
 
@@ -135,7 +137,10 @@ class Styles:
         """A line with its band. Where some of the runs have no data it is thin and dotted."""
         whole = rows.n == rows.n.max()
         colour, is_point = self.colours[label], whole.sum() == 1
-        panel.plot(x, rows[y].where(whole), **(self.dot if is_point else self.line)(label))
+        look = self.dot(label) if is_point else self.line(label)
+        if 1 < len(rows) <= FEW_POINTS:
+            look |= {"marker": self.markers[label], "markevery": 1, "markersize": scaled(3.5)}
+        panel.plot(x, rows[y].where(whole), **look)
         if not whole.all():
             # The mean of a minority would look like a sudden rise or collapse.
             most = rows[y].where(rows.n > rows.n.max() / 2)
