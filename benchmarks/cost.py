@@ -1,10 +1,12 @@
-"""How near the estimate of `seedbed try` comes to the real time, on three kinds of study.
+"""How near the estimate of `seedbed try` comes to the real time, on four kinds of study.
 
     python benchmarks/cost.py [CORES [STUDY ...]]
 
-The real time runs from the call of `seedbed run` to the last stored run. Keep the machine idle.
+The real time runs from the call of `seedbed run` to the last stored run. Each try begins with empty
+caches, as a new user's does. Keep the machine idle.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -27,12 +29,18 @@ STUDIES = {
         tuning: {trials: 4, seeds: 2, steps: 50_000}
         algorithms: {ppo: {tune: {learning_rate: {log: [1e-4, 1e-3]}}}}
     """,
-    "off-policy agent": """
+    "Stable-Baselines3": """
         seeds: 2
         steps: 3_000
         evaluation: {points: 5}
         envs: [Pendulum-v1]
         algorithms: {sac: {uses: "stable_baselines3:SAC", params: {learning_starts: 1000}}}
+    """,
+    "compiled agent": """
+        seeds: 2
+        steps: 8_000
+        envs: [Pendulum-v1]
+        algorithms: {sac: {uses: "seedbed.baselines.sac:Method", params: {learning_starts: 1000}}}
     """,
     "script with {seeds}": """
         seeds: 5
@@ -54,6 +62,7 @@ def seedbed(*arguments: str) -> None:
 def measure(study: str, cores: int) -> tuple[float, float, float]:
     """The estimate, the training's real time, and that of the whole call with its tables."""
     Path("study.yaml").write_text(study)
+    os.environ["NUMBA_CACHE_DIR"] = os.environ["XDG_CACHE_HOME"] = str(Path("cache").absolute())
     shutil.copy(EXAMPLES / "many-seeds/q_learning.py", ".")
     seedbed("try", "--cores", str(cores))
     least, _, _ = estimate(

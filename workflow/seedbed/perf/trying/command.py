@@ -22,7 +22,7 @@ from seedbed.study.grid import Cell, Grid
 from seedbed.study.model import UNKNOWN_STEPS
 from seedbed.study.pack import PlannedPack
 
-COLD_S = 10
+COLD_S, PACKED_COLD_S = 10, 2
 """A longer set-up may have filled a compiler's cache, which the study's jobs will find full."""
 SPARE_MEMORY, SPARE_TIME = 1.25, 2
 _BREAKPOINT = re.compile(rb"^[^#\n]*\b(breakpoint|set_trace)\(", re.MULTILINE)
@@ -42,11 +42,7 @@ def try_study(
         request = _request(pack, seconds, pdb)
         print(f"Trying {cell.label} on {cell.env}...", flush=True)
         answer = _ask(request)
-        if (
-            answer
-            and answer.timing.startup_s - answer.timing.import_s > COLD_S
-            and not request.is_debugged
-        ):
+        if answer and not request.is_debugged and _was_cold(answer, pack):
             print("Once more, now that what it compiles is cached...", flush=True)
             answer = _ask(request)
         if not answer:
@@ -111,6 +107,12 @@ def _ask(request: Request) -> Answer | None:
     if code != 1:
         print(f"Error: its process {describe_exit(code)}")
     return None
+
+
+def _was_cold(answer: Answer, pack: PlannedPack) -> bool:
+    is_packed = not (pack.spec.native_spaces or pack.spec.command)
+    set_up_s = answer.timing.startup_s - answer.timing.import_s
+    return set_up_s > (PACKED_COLD_S if is_packed else COLD_S)
 
 
 def _speed(answer: Answer, pack: PlannedPack) -> str:
