@@ -12,10 +12,10 @@ from seedbed.planning.parameters import CellRequest, at, most_particular
 from seedbed.planning.protocols import StoredProtocols
 from seedbed.planning.revisions import choose_revision
 from seedbed.runs.accepted import AcceptedEdits
-from seedbed.runs.migrations import outdated_versions
+from seedbed.runs.migrations import on_each_backend, outdated_versions
 from seedbed.runs.paths import cell_folder
 from seedbed.study import command_templates
-from seedbed.study.builtin import BUILTIN, MASKED, RANDOM
+from seedbed.study.builtin import BUILTIN, MASKED
 from seedbed.study.compiler import NO_COMPILER, cpp_compiler
 from seedbed.study.env import Wrapper
 from seedbed.study.fingerprint import fingerprint_module, fingerprint_settings
@@ -103,8 +103,7 @@ class LearnerSpecs:
             code=dict(sorted((code | facts.code).items())),
             **common,
         )
-        if uses == RANDOM and batched:
-            spec = self._on_stored_backend(spec)
+        spec = next(filter(self._is_stored, on_each_backend(spec)), spec)
         if caveat := settings.caveat(spec.steps):
             self.notices.append(f"{variant.label} {caveat}.")
         if params.get("compile") is True and not cpp_compiler():
@@ -144,13 +143,9 @@ class LearnerSpecs:
         self.facts[key] = facts
         return facts
 
-    def _on_stored_backend(self, spec: Spec) -> Spec:
-        """Earlier releases ran `random` on Gymnasium's envs, and those runs count and go on."""
-        for version in (spec, spec.replace(backend="gymnasium")):
-            protocol = self.protocols.choose([version], self.protocols.others([version]))
-            if cell_folder(self.results, version.replace(evaluation=protocol)).exists():
-                return version
-        return spec
+    def _is_stored(self, spec: Spec) -> bool:
+        protocol = self.protocols.choose([spec], self.protocols.others([spec]))
+        return cell_folder(self.results, spec.replace(evaluation=protocol)).exists()
 
     def _stored_or_new(
         self, spec: Spec, facts: EnvFacts, applies: bool, mask: str | None, cell: str

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seedbed.runs.model import Metrics
-from seedbed.study.builtin import ON_POLICY
+from seedbed.study.builtin import ON_POLICY, RANDOM
 from seedbed.study.grid import Grid
 from seedbed.study.spec import Spec
 
@@ -56,6 +56,12 @@ def outdated_versions(
             Outdated(old.spec.replace(revision=revision), f"{why}, and {old.why}") for old in faulty
         ]
     return outdated
+
+
+def on_each_backend(spec: Spec) -> list[Spec]:
+    """0.1.0 ran `random` on Gymnasium's envs, and those runs count and go on."""
+    has_moved = spec.algorithm == RANDOM and spec.backend == "batched"
+    return [spec, spec.replace(backend="gymnasium")] if has_moved else []
 
 
 def follows_other_files(run: Metrics) -> bool:
