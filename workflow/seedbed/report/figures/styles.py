@@ -33,7 +33,7 @@ CHARACTER_INCHES = 0.068
 LINE_INCHES = 0.16
 MAX_LABEL = 44
 MOST_BANDS = 4
-FEW_POINTS = 12
+FEW_POINTS = 8
 """So few are marked, or the straight line between two would pass for slow learning."""
 BARS = "bars"
 """The interval at a few steps, which differ among the algorithms, as more bands would be mud."""
