@@ -256,7 +256,7 @@ def test_launch_with_no_workers_only_prints(project):
     assert not list(project.folder.iterdir())
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_launch_runs_reports_and_skips_finished_seeds(project):
     project.write("x.py", LOG + "import sys; log.episode(100, int(sys.argv[-1]))")
     flags = ["--env-ids", "A", "B", "--command", f"{sys.executable} x.py --total-timesteps 100"]
@@ -286,7 +286,7 @@ def test_built_in_ppo_beside_stable_baselines3(project):
     assert curves.step.tolist() == list(range(1000, 10_001, 1000)) * 2
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_the_script_example_draws_its_sweep_and_warns(project):
     example(project, "script").snakemake("--config", "seeds=2", "steps=3000")
     page = (project.reports / "report.html").read_text()
@@ -295,7 +295,7 @@ def test_the_script_example_draws_its_sweep_and_warns(project):
     assert project.table("summary").algorithm[1] == "search[noise=0.1]"
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_the_plugin_example_learns_packed_and_resumes_exactly(project):
     example(project, "plugin").tables_only("--config", "seeds_per_job=3")
     summary = project.table("summary").set_index(["algorithm", "env"])["mean"]

@@ -191,7 +191,7 @@ def test_names_that_the_locale_cannot_spell_reach_the_tables(project):
     assert r"\u03bb-return" in project.seedbed("status", "--configfile", "study.yaml")
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_diamonds_published_aggregates_through_snakemake(project, data):
     games = json.loads((data / "scores/atari100k_diamond.json").read_text())
     rows = [(game, seed, x) for game, scores in games.items() for seed, x in enumerate(scores)]
@@ -209,7 +209,7 @@ def test_diamonds_published_aggregates_through_snakemake(project, data):
     assert (found.low.iqm, found.high.iqm) == pytest.approx((0.578, 0.707), abs=0.002)
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_td3s_published_curves_through_snakemake(project, data):
     reads = "{format: table, columns: {return: eval_return}}"
     source = data / "scores/td3_paper_curves.csv"

@@ -85,7 +85,7 @@ def test_what_the_files_leave_open_is_named_and_can_be_settled(project, name):
     assert (scores(runs), said) == (right, "")
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_a_study_without_any_result_fails_and_says_why(project):
     output = case(project, "all-imports-fail").snakemake("aggregate", ok=False)
     assert "none of its runs has a result" in output

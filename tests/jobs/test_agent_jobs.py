@@ -11,7 +11,7 @@ from workspace import CHECKOUT, wait_until
 STUDY_FLAG = ("--configfile", "study.yaml")
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_a_copied_baseline_killed_at_random_moments_ends_with_the_same_bits(project):
     project.seedbed("new", "ppo.py", "--from", "ppo")
     project.study("""
@@ -27,7 +27,7 @@ def test_a_copied_baseline_killed_at_random_moments_ends_with_the_same_bits(proj
         return [path.stat().st_mtime_ns for path in project.files("checkpoint.bin")]
 
     for _ in range(4):
-        before, process = checkpointed(), project.start(command)
+        before, process = checkpointed(), project.start(command, forks=True)
         wait_until(lambda before=before: checkpointed() != before)
         time.sleep(moments.uniform(0, 0.3))
         process.kill()

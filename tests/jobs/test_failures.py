@@ -168,7 +168,7 @@ def test_two_attempts_at_once_leave_one_result(project):
     assert run.metrics_path.read_bytes() == stored
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_a_damaged_result_is_named_and_left_alone(project):
     project.study(GATED + "seeds: 3").tables_only()
     first, second, third = project.files()
@@ -211,7 +211,7 @@ def test_a_job_refuses_code_that_changed_after_planning(project):
     assert not project.files()
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_verify_tells_matching_bits_from_others(project):
     (project.folder / "results").symlink_to(project.folder.parent)
     project.write("my_envs.py", (CHECKOUT / "tests/toy_envs.py").read_text())

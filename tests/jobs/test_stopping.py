@@ -151,7 +151,6 @@ def test_the_terminal_and_the_table_say_that_runs_diverged(project):
     envs = "envs: {'toy_envs:Fragile-v0': {kwargs: {victim: 2, how: nan}}}\n"
     project.study(COMMON + PPO + envs + "seeds: 2").write("broken", "")
     output = project.tables_only(cores=1)
-    assert (
-        "Diverged: ppo on toy_envs:Fragile-v0, seed 2: a loss" in output and "1 diverged" in output
-    )
+    assert "Diverged: ppo on toy_envs:Fragile-v0, seed 2: policy_loss became NaN" in output
+    assert "1 diverged" in output
     assert "NaN or infinite at step 50" in project.table("runs").reason[1]

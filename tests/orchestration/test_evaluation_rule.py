@@ -8,7 +8,7 @@ from measured_envs import STUDY, evaluation_files
 from slurm_cluster import PROFILE, submitted
 from workspace import CHECKOUT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow(forks=True)
 DEAR = "    metrics: {cost: {reduce: sum}}\n    evaluate_on: {dear: {kwargs: {price: 2}}}\n"
 
 

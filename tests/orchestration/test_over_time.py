@@ -181,7 +181,7 @@ def test_the_best_of_equally_good_policies_is_scored_without_bias(project):
 @pytest.mark.slow(forks=True)
 @pytest.mark.parametrize("uses", ["sac", "seedbed.baselines.sac:Method", "stable_baselines3:SAC"])
 def test_500_and_500_more_steps_are_1000_though_killed(project, uses):
-    params = {"learning_starts": 100, "batch_size": 16}
+    params = {"learning_starts": 100, "batch_size": 16, "buffer_size": 2000}
     params |= {"policy_kwargs": {"net_arch": [8]}} if "3" in uses else {"hidden_sizes": [8]}
     params |= {"compile": False} if "Method" in uses else {}
     entries = {"a": {}, "b": {"start_from": {"algorithm": "a"}}, "straight": {"steps": 1000}}
@@ -190,7 +190,7 @@ def test_500_and_500_more_steps_are_1000_though_killed(project, uses):
     content["algorithms"] = {label: {"uses": uses} | entry for label, entry in entries.items()}
     grid = project.study(json.dumps(content)).grid()
     for cell in grid.cells[:2]:
-        running = project.start(project.snakemake_command("aggregate", cores=1))
+        running = project.start(project.snakemake_command("aggregate", cores=1), forks=True)
         pattern = f"results/runs/*/*/{cell.spec.digest}/seed-1/checkpoint.bin"
         wait_until(lambda pattern=pattern: any(project.folder.glob(pattern)))
         os.killpg(running.pid, signal.SIGKILL)

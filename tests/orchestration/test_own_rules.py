@@ -56,7 +56,7 @@ def score_in(path):
     return json.loads(path.read_text())["eval"][-1]["mean_return"]
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_a_users_output_follows_its_run_through_every_change(project):
     snakemake = with_rules(project, SCORES)
     first, second = (project.folder / kind / "mine/B/2.json" for kind in ("first", "second"))
@@ -88,7 +88,7 @@ def test_a_users_output_follows_its_run_through_every_change(project):
     assert [first.read_bytes()] == list(project.stored().values())
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_two_studies_are_two_modules_and_one_has_a_prefix(project):
     rules = """
 use rule train from other as other_train with:
@@ -121,7 +121,7 @@ rule both:
     assert "two modules have a study named 'rl'" in snakemake(ok=False)
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_an_import_is_made_and_made_again_by_another_rule(project):
     rules = """
 rule table:

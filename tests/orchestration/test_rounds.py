@@ -10,7 +10,7 @@ import pytest
 from slurm_cluster import PROFILE
 from workspace import BIN, Project
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow(forks=True)
 
 NOTHING = "Nothing to be done"
 TABLES = ("tuning.csv", "tuned.yaml", "summary.csv", "comparisons.csv", "aggregates.csv")

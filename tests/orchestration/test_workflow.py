@@ -69,7 +69,7 @@ def test_a_study_from_start_to_report(project):
     assert project.stored() == before
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_no_edit_or_flag_loses_or_repeats_a_run(project):
     small = STUDY.replace(", Pendulum-v1", "").replace("seeds: 5", "seeds: 2")
     project.study(small).tables_only()
@@ -100,7 +100,7 @@ def test_no_edit_or_flag_loses_or_repeats_a_run(project):
     assert moved.outcomes().keys() == stored.keys()
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_bits_do_not_depend_on_packs_or_cores(project):
     found = []
     for size, cores in ((1, 2), (2, 2), (5, 1)):
@@ -112,7 +112,7 @@ def test_bits_do_not_depend_on_packs_or_cores(project):
     assert len({digest for _, digest, *_ in found[0].values()}) == 15
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_odd_env_ids_get_their_own_folders_and_keep_their_names(project):
     ids = ["toy_envs:lab/Pole-v0", "lab/Pole-v0", "lab_Pole-v0"]
     project.study(f"seeds: 1\nsteps: 50\nalgorithms: [dqn]\nenvs: {json.dumps(ids)}")

@@ -270,7 +270,7 @@ def test_a_damaged_record_is_an_error_and_not_a_retraining(lab):
         lab.plan()
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_a_plug_in_its_env_and_a_command_through_the_workflow(project):
     for name in ("corridor.py", "policy_gradient.py"):
         shutil.copy(CHECKOUT / "examples/plugin" / name, project.folder)

@@ -253,7 +253,7 @@ def test_every_setting_and_the_compute_reach_the_appendix(project):
     assert pd.isna(runs["params.seed"]).sum() == 7
 
 
-@pytest.mark.slow
+@pytest.mark.slow(forks=True)
 def test_an_edit_to_the_style_redraws_the_named_figures_alone(project):
     project.write("s.mplstyle", "font.size: 6")
     report = "style: s.mplstyle, videos: true, figures: {f: {kind: final_scores, formats: svg}}"
