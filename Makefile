@@ -16,7 +16,7 @@ test: $(VENV)/.test
 # What `make test` leaves out. Tests skip, and say so, where they lack SLURM, conda or LaTeX.
 # Many of them spend their time waiting, so four at once suit even two cores.
 test-slow: $(VENV)/.extras
-	$(VENV)/bin/pytest --numprocesses 4 --dist worksteal -m slow $(ARGS)
+	$(VENV)/bin/pytest --numprocesses 4 --maxschedchunk 1 -m slow $(ARGS)
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .

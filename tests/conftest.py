@@ -28,6 +28,15 @@ def pytest_configure(config):
         config.add_cleanup(stack.close)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Tests on the cluster wait a lot, so they go early, in turns with tests that compute."""
+    waiting = [item for item in items if "cluster" in item.fixturenames]
+    items[:] = [item for item in items if item not in waiting]
+    for place, item in enumerate(waiting):
+        items.insert(3 * place, item)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernels(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:

@@ -190,7 +190,7 @@ def test_500_and_500_more_steps_are_1000_though_killed(project, uses):
     content["algorithms"] = {label: {"uses": uses} | entry for label, entry in entries.items()}
     grid = project.study(json.dumps(content)).grid()
     for cell in grid.cells[:2]:
-        running = project.start(project.snakemake_command("aggregate", cores=1), forks=True)
+        running = project.start(project.snakemake_command("aggregate", cores=1))
         pattern = f"results/runs/*/*/{cell.spec.digest}/seed-1/checkpoint.bin"
         wait_until(lambda pattern=pattern: any(project.folder.glob(pattern)))
         os.killpg(running.pid, signal.SIGKILL)
