@@ -92,3 +92,13 @@ def test_a_part_of_varying_length_is_refused_with_the_filter_that_drops_it():
     wrapper = parse_yaml(re.search(r"\{.*\}", str(refusal.value))[0], "the message")
     trainer = trainer_for("ppo", "Listing-v0", [1], on_env={"wrappers": [wrapper]}, steps=50)
     assert finish(trainer)[0].status == "completed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["dm_control/cheetah-run-v0", "HalfCheetah-v5"])
+def test_a_simulators_warnings_do_not_bury_a_try(project, env):
+    pytest.importorskip("dm_control")
+    study = {"seeds": 1, "steps": 100, "evaluation": {"points": 1, "episodes": 5}, "params": PPO}
+    project.study(json.dumps(study | {"envs": [env], "algorithms": ["ppo"]}))
+    lines = project.seedbed("try", "--configfile", "study.yaml", "--seconds", "0.1").splitlines()
+    assert len(lines) <= 14 and not any("Warning" in line for line in lines), lines

@@ -51,6 +51,14 @@ def complete_imported(name: str) -> None:
         _register_minatar()
     if sys.modules.get("gymnasium_robotics"):
         _mend_joint_types()
+    if mujoco := sys.modules.get("mujoco"):
+        mujoco.set_mju_user_warning(_warn_once)
+
+
+@functools.lru_cache
+def _warn_once(message: str) -> None:
+    """MuJoCo would repeat what it thinks of a model for every copy of the env."""
+    print(f"MuJoCo: {message}", file=sys.stderr)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -42,8 +43,10 @@ def register(env_id: str) -> str:
         importlib.import_module(module)
         _registered_by.update(dict.fromkeys(gymnasium.registry.keys() - before, module))
     elif (family := family_of(name)) and not _is_users(name):
-        for needed in family.modules:
-            importlib.import_module(needed)
+        # dm_control warns of a missing display, and turns on every library's deprecation warnings.
+        with warnings.catch_warnings(action="ignore"):
+            for needed in family.modules:
+                importlib.import_module(needed)
     elif name in _registered_by:
         # Its job would not import the other entry's module.
         raise SeedbedError(f"write '{_registered_by[name]}:{name}', as that module registers it")
