@@ -30,11 +30,11 @@ def pytest_configure(config):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Tests on the cluster wait a lot, so they go early, in turns with tests that compute."""
+    """Tests on the cluster wait a lot, so they are spread among the first that compute."""
     waiting = [item for item in items if "cluster" in item.fixturenames]
     items[:] = [item for item in items if item not in waiting]
     for place, item in enumerate(waiting):
-        items.insert(3 * place, item)
+        items.insert(8 * place, item)
 
 
 @pytest.fixture(scope="session", autouse=True)
