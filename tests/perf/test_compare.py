@@ -10,7 +10,9 @@ import pytest
 from seedbed.errors import SeedbedError
 from seedbed.perf.compare.model import Comparison, Settings
 from seedbed.perf.compare.revisions import Repository
-from seedbed.perf.compare.timing import set_up, split_name
+from seedbed.perf.compare.timing import set_up, split_name, timing_of
+from seedbed.perf.side_runs.choosing import study_of
+from seedbed.perf.side_runs.job import pack_of
 from seedbed.perf.side_runs.site import PACKAGE
 from seedbed.study.loading import validated
 from workspace import BIN, CHECKOUT
@@ -257,13 +259,48 @@ def test_the_working_tree_compares_with_the_first_release(project):
     assert "Learning differs in its bits" in printed and "a difference of +0 " in printed
 
 
-@pytest.mark.slow
-def test_a_packed_built_in_is_one_job_with_timers(project):
-    project.study("{envs: [CartPole-v1], steps: 512, evaluation: {points: 1}, algorithms: [ppo]}")
-    _, (side, _) = prepared(project, "ppo", "ppo")
-    timing = side.time([1, 2], project.folder / "log")
+@pytest.mark.slow(forks=True)
+@pytest.mark.parametrize(("uses", "jobs"), [("ppo", 1), ("random", 2)])
+def test_a_pack_is_timed_whole_whether_its_seeds_train_together_or_in_turn(project, uses, jobs):
+    project.study(
+        f"envs: [CartPole-v1]\nsteps: 512\nevaluation: {{points: 1}}\nalgorithms: [{uses}]"
+    )
+    _, (side, _) = prepared(project, uses, uses)
+    runs = side.site.train(
+        side.pack | {"seeds": [1, 2]}, side.scratch / "runs", project.folder / "log"
+    )
+    timing, clocks = timing_of(runs, "eval"), sorted(run.usage.wall_s for run in runs)
+    assert timing.wall_s == sum(clocks[-jobs:])
     assert timing.steps == 1024
     assert len(set(timing.bits)) == 2
     assert sum(timing.timers.values()) == pytest.approx(timing.wall_s)
     assert timing.throughput == pytest.approx(1024 / (timing.wall_s - timing.timers["startup"]))
     assert not (project.folder / "results").exists()
+
+
+@pytest.mark.slow
+def test_one_call_of_a_script_for_several_seeds_is_timed_once(project):
+    script = "import sys; from seedbed.log import RunLog\n"
+    project.write("all.py", script + "for x in sys.argv[1:]: RunLog(seed=x).evaluation(9, [1])")
+    project.study("{envs: [E], steps: 9, algorithms: {a: {command: 'python all.py {seeds}'}}}")
+    _, (side, _) = prepared(project, "a", "a")
+    runs = side.site.train(
+        side.pack | {"seeds": [1, 2]}, side.scratch / "runs", project.folder / "log"
+    )
+    assert timing_of(runs, "eval").wall_s == runs[0].usage.wall_s
+
+
+def test_a_child_is_timed_with_the_wrappers_that_it_has_from_its_parent(project):
+    project.study("""
+        envs: [CartPole-v1]
+        algorithms:
+          a: {uses: ppo, wrappers: [TimeAwareObservation], params: {gamma: 0.5}}
+          b: {uses: ppo, start_from: {algorithm: a}}
+          c: {uses: ppo, start_from: {algorithm: b}}
+          d: {command: "echo {start_from}", start_from: {algorithm: a}}
+    """)
+    grid = project.grid()
+    first, _, last, script = grid.cells
+    assert pack_of(study_of(grid, last, None), [1]).spec == first.spec
+    with pytest.raises(SeedbedError, match="d needs its parent's files"):
+        study_of(grid, script, None)

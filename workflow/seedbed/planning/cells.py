@@ -42,6 +42,7 @@ class CellResolver:
             spec=None,
             seeds=self.study.seeds,
             tuned=request.tuned,
+            wrappers=request.wrappers,
             timeout=entry.timeout,
         )
         if not entry.runs_on(env) or (request.parent and not request.parent.spec):
@@ -74,20 +75,16 @@ class CellResolver:
 
 
 def _kept_policies(request: CellRequest, spec: Spec) -> list[int]:
-    protocol, kept = (
-        spec.evaluation or Evaluation(),
-        most_particular(request.levels, "keep_policies"),
-    )
+    protocol = spec.evaluation or Evaluation()
+    kept = most_particular(request.levels, "keep_policies")
     if request.is_trial:
         return []
     if kept == "all" or request.study.scored_by(request.env).policy == "best":
         return protocol.grid(spec.steps)[:-1]
     steps = set()
     for share in kept if isinstance(kept, list) else []:
-        if (
-            not (point := round(share * protocol.points))
-            or abs(point - share * protocol.points) > 0.05
-        ):
+        point = round(share * protocol.points)
+        if not point or abs(point - share * protocol.points) > 0.05:
             raise SeedbedError(
                 f"keep_policies: no evaluation falls at {share:g} of a run, as `evaluation.points` "
                 f"is {protocol.points}. Give multiples of 1/{protocol.points}."

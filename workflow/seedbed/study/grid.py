@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from seedbed.errors import listed
+from seedbed.study.env import Wrapper
 from seedbed.study.evaluation_spec import PlannedEvaluation
 from seedbed.study.model import Study
 from seedbed.study.reads import Measure, Reads
@@ -36,6 +37,8 @@ class Cell(BaseModel):
     """The study's and those added so far. It has none while its tuning is unfinished."""
     tuned: dict[str, Any] = {}
     """The values that tuning chose, or that a trial tries."""
+    wrappers: list[Wrapper] = []
+    """The algorithm's, which a child may have from its parent."""
     trial: int | None = None
     """Its number, if this is a trial of tuning and not a cell of the results."""
     outdated: list[Spec] = Field(default=[], exclude=True)

@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from seedbed.errors import SeedbedError, check_name, listed
+from seedbed.errors import SeedbedError, listed
 from seedbed.perf.compare.model import Comparison, Pair, Timing
 from seedbed.perf.compare.revisions import Repository
 from seedbed.perf.side_runs.choosing import choose_cell, first_seeds, study_of
@@ -15,6 +15,7 @@ from seedbed.runs.model import Metrics, final_score
 from seedbed.study.grid import Grid
 from seedbed.study.reads import Measure
 from seedbed.study.spec import digest_of
+from seedbed.telemetry import Telemetry
 from seedbed.telemetry.phases import startup_seconds, timer_rows
 
 ROLES = ("baseline", "candidate")
@@ -121,16 +122,18 @@ def run_pairs(
 
 
 def timing_of(runs: Sequence[Metrics], measure: Measure) -> Timing:
-    """The seeds of a pack share one clock, while those of a command run one after another."""
-    check_name("measure", measure, get_args(Measure))
-    longest = max(runs, key=lambda run: run.usage.wall_s or 0)
-    jobs = runs if longest.spec.command else [longest]
+    """Seeds that train together share one clock. Those that take turns have one each."""
+    by_length = sorted(runs, key=lambda run: run.usage.wall_s or 0)
+    jobs, summed = {tuple(x.pack.seeds or [x.seed]): x for x in by_length}.values(), Telemetry()
+    for job in jobs:
+        summed.root.merge(job.timers)
+    timers = summed.snapshot()["timers"]
     wall_s, steps = sum(job.usage.wall_s or 0 for job in jobs), sum(run.steps for run in runs)
-    rows = timer_rows(longest.timers, wall_s) if longest.timers else []
+    rows = timer_rows(timers, wall_s) if timers else []
     return Timing(
         wall_s=wall_s,
         cpu_s=max(CPU_TICK_S, sum(job.usage.cpu_s or 0 for job in jobs)),
-        throughput=max(1, steps) / (wall_s - startup_seconds(longest.timers)),
+        throughput=max(1, steps) / (wall_s - startup_seconds(timers)),
         steps=steps,
         timers={row.timer: row.self_s for row in rows},
         parallel=[row.timer for row in rows if row.is_parallel],

@@ -60,7 +60,9 @@ def study_of(grid: Grid, cell: Cell, steps: int | None) -> dict[str, Any]:
     on_env = entry.get("envs", {}).get(cell.env, {})
     on_env["params"] = on_env.get("params", {}) | variant.swept | cell.tuned
     if entry.pop("start_from", None):
-        on_env["params"] = cell.spec.params
+        if cell.spec.command:
+            raise SeedbedError(f"{cell.label} needs its parent's files. Time that one instead.")
+        on_env["params"], entry["wrappers"] = cell.spec.params, [*map(dict, cell.wrappers)]
     for level in (env, entry, on_env):
         level.pop("keep_policies", None)
     entry.pop("only_on", None)

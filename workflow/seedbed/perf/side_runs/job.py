@@ -29,8 +29,9 @@ def pack_of(content: dict[str, Any], seeds: list[int]) -> PlannedPack:
 
 def side_pack(grid: Grid, cell: Cell, seeds: list[int]) -> PlannedPack:
     assert cell.spec
-    # Side runs join no stored cell, so neither an accepted edit nor a parent is anything to them.
-    spec = cell.spec.replace(code=cell.spec.code_in_use, edited_code=None, start_from=None)
+    # Side runs join no stored cell. A learner starts afresh, but a script may need its parent.
+    parent = cell.spec.start_from if cell.spec.command else None
+    spec = cell.spec.replace(code=cell.spec.code_in_use, edited_code=None, start_from=parent)
     study = grid.study.model_copy(update={"seeds_per_job": len(seeds)})
     [pack] = make_packs(
         [(cell, spec, seeds)], grid.model_copy(update={"study": study}), Capacity(1)

@@ -84,8 +84,7 @@ class Site:
 def _result(folder: Path, log: Path) -> Metrics:
     if (folder / "metrics.json").exists():
         return read_metrics(folder / "metrics.json")
-    failure = Failure(reason="it was interrupted or could not start")
-    if (folder / "failure.json").exists():
-        failure = Failure.model_validate_json((folder / "failure.json").read_bytes())
+    failure = Failure.read(folder / "failure.json")
+    failure = failure or Failure(reason="it was interrupted or could not start")
     detail = failure.detail or last_lines(log)
     raise SeedbedError(f"{folder.name.replace('-', ' ')} failed: {failure.reason}\n{detail}")

@@ -17,6 +17,7 @@ from seedbed.perf.trying.model import Answer, Request
 from seedbed.planning.cost import describe_cost, duration, future_jobs
 from seedbed.planning.packing import Capacity, make_packs, needed_mb, trains_together
 from seedbed.processes import describe_exit
+from seedbed.runs.paths import missing_seeds
 from seedbed.study.fingerprint import code_file
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.model import UNKNOWN_STEPS
@@ -39,6 +40,9 @@ def try_study(
     for cell in cells:
         seeds = first_seeds(grid.study, sizes.get((cell.label, cell.env), 1))
         pack = side_pack(grid, cell, seeds)
+        if (parent := pack.spec.start_from) and missing_seeds(grid.results, parent.spec, seeds):
+            print(f"{cell.label} on {cell.env} can be tried once its parent is trained.")
+            continue
         request = _request(pack, seconds, pdb)
         print(f"Trying {cell.label} on {cell.env}...", flush=True)
         answer = _ask(request)
