@@ -50,6 +50,7 @@ def test_a_finished_study_gains_policies_children_and_curves(project):
     )
     plan = project.snakemake("--dry-run")
     assert "2 finished runs of ppo on CartPole-v1 will be played again: 400 steps" in plan
+    assert "will be played again" in project.seedbed("status", "--configfile", "study.yaml")
     view = "results/studies/study/ppo/CartPole-v1/seed-1/policy-100.pt"
     project.snakemake("aggregate", view)
     assert before.items() <= project.stored().items()
@@ -123,7 +124,11 @@ def test_a_script_starts_from_its_parents_folder_and_shares_its_fate(project):
           a: {command: "python train.py {seed} {out}"}
           b: {command: "python train.py {seed} {out} {start_from}", start_from: {algorithm: a}}
         """
-    ).tables_only(ok=False)
+    )
+    trying = ["try", "--configfile", "study.yaml", "--algorithm", "b", "--seconds", "0"]
+    assert "once its parent is trained" in project.seedbed(*trying)
+    project.tables_only(ok=False)
+    assert "steps/s" in project.seedbed(*trying)
     runs = project.table("runs").query("algorithm == 'b'")
     assert runs.status.tolist() == ["completed", "diverged", "failed"]
     assert (runs.score.iloc[0], runs.steps.iloc[0]) == (10, 20)
@@ -213,3 +218,20 @@ def test_an_accepted_edit_covers_the_children_and_budgets_are_compared_by_env(pr
     project.write("x.py", "a = 2")
     project.seedbed("accept", "--configfile", "study.yaml")
     assert "3 finished, 0 to train" in project.snakemake("--dry-run")
+
+
+def test_an_imported_child_names_its_parents_steps(project):
+    project.study(STUDY + LONGER).tables_only("--config", "seeds=1")
+    (child,) = folders(project, "longer")
+    project.study(f"algorithms: {{theirs: {{import: '{child}'}}}}")
+    assert "its steps leave out the 200 of its parents" in project.tables_only()
+
+
+def test_a_seed_from_after_an_accepted_edit_brings_what_it_kept(project):
+    project.write("x.py", "a = 1")
+    project.study(STUDY.replace("ppo: {}", "ppo: {sources: x.py, keep_policies: all}"))
+    project.tables_only("--config", "seeds=[1]")
+    project.write("x.py", "a = 2")
+    project.tables_only("--config", "seeds=[2]")
+    assert "joined by copies of seed 2" in project.seedbed("accept", "--configfile", "study.yaml")
+    assert "2 finished, 0 to train." in project.snakemake("--dry-run")

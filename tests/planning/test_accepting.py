@@ -113,7 +113,7 @@ def test_new_seeds_and_new_variants_need_no_reason(lab):
 
 def test_no_stored_run_is_looked_at_when_nothing_is_missing(lab, monkeypatch):
     lab.edit(2).train()
-    monkeypatch.setattr(similar, "_children", None)
+    monkeypatch.setattr(similar, "spec_of", None)
     assert not lab.plan().reasons
 
 

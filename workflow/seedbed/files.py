@@ -12,8 +12,10 @@ import io
 import os
 import platform
 import secrets
+import shutil
 import threading
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,6 +33,11 @@ _UNSUPPORTED = {errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK, err
 def write_atomically(path: Path, content: bytes | str, *, overwrite: bool = True) -> None:
     with writing_atomically(path, overwrite=overwrite) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def copy_atomically(source: Path | zipfile.Path, path: Path, *, overwrite: bool = True) -> None:
+    with source.open("rb") as original, writing_atomically(path, overwrite=overwrite) as file:
+        shutil.copyfileobj(original, file)
 
 
 @contextmanager

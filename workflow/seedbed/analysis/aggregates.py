@@ -89,9 +89,10 @@ class AcrossEnvs:
             return []
         for env in self.envs:
             task, entry = suite.envs.get(env), study.envs[env]
-            if not task or (task.score_range, task.scored_by) != (
-                entry.score_range,
-                entry.scored_by,
+            if (
+                not task
+                or task.score_range != entry.score_range
+                or task.scored_by != entry.scored_by
             ):
                 return []
         return [suite.median_weights[env] for env in sorted(self.envs)]

@@ -89,12 +89,8 @@ def of_trained(run: Run, trained: Metrics, cell: Cell, env: Env) -> Measured:
         # The points at which every episode had a value would be a biased few.
         is_whole = all(None not in point.values for point in points)
         is_longer = name not in found.curves or len(points) > len(found.curves[name].steps)
-        if (
-            points
-            and is_whole
-            and is_longer
-            and (trained.diverged_at or key in trained.values_at())
-        ):
+        reaches_end = trained.diverged_at or key in trained.values_at()
+        if points and is_whole and is_longer and reaches_end:
             found.curves[name] = _curve(points, seconds)
     return found
 

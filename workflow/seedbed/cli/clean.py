@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from seedbed.cli.options import Directory, Overrides, Prefix, StudyFiles, open_studies
-from seedbed.errors import SeedbedError, counted
+from seedbed.errors import SeedbedError
 
 
 def clean(
@@ -32,18 +32,11 @@ def clean(
         configfile = [default]
     results, grids = open_studies(configfile or [], extra, directory, prefix)
     if kept:
-        from seedbed.sharing.stored_cells import size_text
-
         paths = cleaning.unused_kept(results, [*grids, *running_grids(results)])
-        size = size_text(sum(path.stat().st_size for path in paths))
-        print(
-            f"Kept policies and states that are not in use: {counted(len(paths), 'file')}, {size}."
-        )
-        print("Only exact runs can make them again.")
+        print(cleaning.described_kept(paths))
         if paths and not dry_run and (yes or _is_confirmed()):
-            for path in set(paths) & set(
-                cleaning.unused_kept(results, [*grids, *running_grids(results)])
-            ):
+            still = cleaning.unused_kept(results, [*grids, *running_grids(results)])
+            for path in set(paths).intersection(still):
                 path.unlink()
             print("Removed.")
         return
@@ -52,8 +45,8 @@ def clean(
     print(*staying, *lines, sep="\n")
     if unused and not dry_run and (yes or _is_confirmed()):
         # A study may have started while the question was waiting.
-        still, _ = cleaning.find_unused(results, grids, running_grids(results))
-        print(*cleaning.remove(results, [x for x in unused if x in still]), sep="\n")
+        still_unused, _ = cleaning.find_unused(results, grids, running_grids(results))
+        print(*cleaning.remove(results, [x for x in unused if x in still_unused]), sep="\n")
     elif unused:
         print("Nothing was removed.")
 

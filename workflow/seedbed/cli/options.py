@@ -38,15 +38,11 @@ def open_study(
     from seedbed.planning.resolving import resolve
     from seedbed.planning.rounds import advance
     from seedbed.study.loading import load_study, parse_overrides
-    from seedbed.study.spec import RESULTS
 
     configfile = configfile and configfile.absolute()
-    if directory:
-        if not directory.is_dir():
-            raise SeedbedError(f"there is no folder {directory}")
-        os.chdir(directory)
+    results = enter(directory, prefix)
     study = load_study([configfile or default_study()], parse_overrides(settings))
-    grid = advance(resolve(study, (prefix or Path()) / RESULTS))
+    grid = advance(resolve(study, results))
     return grid.model_copy(update={"has_overrides": bool(settings)})
 
 

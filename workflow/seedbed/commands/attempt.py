@@ -45,7 +45,6 @@ class _Receipt(BaseModel):
     """Left by an attempt that exited with 0, so that other `reads` need no new training."""
 
     work: str
-    """The digest of the spec without `reads`."""
     read_as: str
     usage: Usage
     provenance: dict[str, Any]
@@ -111,10 +110,6 @@ def _publish(run: Run, attempt: Path, logs: PackLogs, results: Path) -> None:
     (attempt / _UNREAD).unlink(missing_ok=True)
 
 
-def _work(run: Run) -> str:
-    return run.spec.replace(reads=None, reads_code={}).digest
-
-
 def _reuse_mark(run: Run) -> str:
     return f"read-as-{run.spec.digest}"
 
@@ -124,7 +119,7 @@ def _attempts_read_otherwise(run: Run) -> list[Path]:
     if any(cells.glob(f"{attempts}/{_reuse_mark(run)}")):
         # The run has had a result, so it was deleted in order to be trained again.
         return []
-    work = _work(run)
+    work = run.spec.work_digest
     receipts = cells.glob(f"{attempts}/{_RECEIPT}")
     return [
         path.parent
@@ -228,7 +223,7 @@ def execute(
             how = [processes.describe_exit(code), shortage_in(last_lines(log))]
             raise SeedbedError(f"the command {': '.join(filter(None, how))}")
         receipt = _Receipt(
-            work=_work(run),
+            work=run.spec.work_digest,
             read_as=run.spec.digest,
             usage=usage,
             provenance=facts,

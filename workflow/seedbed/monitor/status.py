@@ -14,8 +14,8 @@ from seedbed.imports.cache import import_runs
 from seedbed.monitor.progress import DAMAGED, STATES, CellState, Survey
 from seedbed.planning import rounds
 from seedbed.planning.other_seeds import other_seeds
-from seedbed.planning.plan import missing_runs
-from seedbed.planning.similar import explain
+from seedbed.planning.packing import Capacity
+from seedbed.planning.plan import make_plan
 from seedbed.runs import checkpoints
 from seedbed.runs.accepted import trained_after_edit
 from seedbed.runs.store import Failure, Run
@@ -123,7 +123,7 @@ def show(grid: Grid, watch: bool) -> None:
         # A row stays one line, for whatever reads it.
         console.width = 1_000
     view, is_done = _view(grid, survey)
-    for line in [*explain(grid, missing_runs(grid)), *other_seeds(grid)]:
+    for line in [*make_plan(grid, Capacity(1)).reasons, *other_seeds(grid)]:
         print(line)
     if watch and not is_done:
         with Live(view, console=console, auto_refresh=False, transient=True) as live:

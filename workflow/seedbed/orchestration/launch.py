@@ -1,21 +1,18 @@
 """`seedbed launch`: CleanRL's benchmark runner, as a study."""
 
 import argparse
-import io
 import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from seedbed.errors import SeedbedError, listed
 from seedbed.files import write_atomically
 from seedbed.orchestration.sbatch_template import other_commands, resources_in
 from seedbed.orchestration.shipped import become_snakemake
 from seedbed.study.command_templates import split_command
-from seedbed.study.loading import read_text, validated
+from seedbed.study.loading import as_yaml, read_text, validated
 from seedbed.study.model import UNKNOWN_STEPS, Study
 from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.spec import RESULTS, folder_name
@@ -83,11 +80,7 @@ def launch_command(arguments: Sequence[str]) -> None:
                 print(shlex.join([*command, "--env-id", env, "--seed", str(seed)]))
         print("Nothing was run, since --workers is 0.")
         return
-    path, text = RESULTS / "launched" / f"{study.name}.yaml", io.StringIO()
-    yaml = YAML()
-    yaml.default_flow_style = None
-    yaml.dump(content, text)
-    write_atomically(path, text.getvalue())
+    write_atomically(path := RESULTS / "launched" / f"{study.name}.yaml", as_yaml(content))
     print(f"The equivalent study is {path}.")
     if study.steps == UNKNOWN_STEPS:
         print(

@@ -115,10 +115,8 @@ class View:
         envs: list[str] | None,
         seeds: list[str] | None,
     ) -> list[tuple[str, str, str]]:
-        entries, cells = (
-            {variant.label: variant.entry for variant in grid.variants},
-            _by_folders(grid),
-        )
+        entries = {variant.label: variant.entry for variant in grid.variants}
+        cells = _by_folders(grid)
         names = {
             key: ({key[0], cell.label, entries[cell.label]}, {key[1], cell.env})
             for key, cell in cells.items()

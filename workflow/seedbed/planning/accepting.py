@@ -4,17 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from seedbed.errors import SeedbedError, counted, listed
-from seedbed.files import write_atomically
+from seedbed.files import copy_atomically
 from seedbed.planning.plan import missing_runs
 from seedbed.planning.resolving import resolve
 from seedbed.planning.rounds import advance
-from seedbed.planning.similar import StoredCell, explain, finished_runs, with_neighbours
+from seedbed.planning.similar import StoredCell, explain, with_neighbours
 from seedbed.runs.accepted import AcceptedEdits, Edit, edited_files, trained_after_edit
 from seedbed.runs.model import Metrics
-from seedbed.runs.paths import POLICY_FILE, UNTRUSTED_FILE, cell_folder
+from seedbed.runs.paths import POLICY_FILE, UNTRUSTED_FILE, cell_folder, finished_runs, kept_files
 from seedbed.runs.store import Run, read_spec
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.spec import Spec, digest_of
@@ -177,9 +178,10 @@ def _join(item: _Edited, stored: StoredCell, grid: Grid) -> str:
         metrics = source.read()
         if lock := target.claim(wait=False):
             with lock:
-                for name in (UNTRUSTED_FILE, POLICY_FILE):
-                    if (source.folder / name).exists():
-                        write_atomically(target.folder / name, (source.folder / name).read_bytes())
+                target.forget_kept()
+                beside = (source.folder / name for name in (UNTRUSTED_FILE, POLICY_FILE))
+                for path in filter(Path.exists, [*beside, *kept_files(source.folder)]):
+                    copy_atomically(path, target.folder / path.name)
                 spec = filed.replace(edited_code=metrics.spec.code_in_use)
                 target.publish(metrics.model_copy(update={"spec": spec}))
             copied.append(seed)

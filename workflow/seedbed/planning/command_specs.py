@@ -87,11 +87,8 @@ class CommandSpecs:
         study, env, reads = self.study, request.env, request.entry.reads
         on_env, frames = study.envs[env], study.frames_per_step(env) or 1
         if on_env.kwargs or on_env.wrappers:
-            if (
-                not self._suite
-                or env not in self._suite.envs
-                or self._suite.changes(env, study, env)
-            ):
+            suite = self._suite
+            if not suite or env not in suite.envs or suite.changes(env, study, env):
                 raise SeedbedError(
                     f"a command makes its own env, so it would lack the kwargs and wrappers of "
                     f"{env}. Register the changed env under an id of its own and use that."

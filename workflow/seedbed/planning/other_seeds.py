@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from seedbed.errors import listed
-from seedbed.runs.paths import METRICS_FILE, cell_folder, seed_folders
+from seedbed.runs.paths import cell_folder, finished_runs
 from seedbed.study.grid import Grid
 from seedbed.study.tuning import TUNING_SEEDS
 
@@ -25,10 +25,10 @@ def other_seeds(grid: Grid) -> list[str]:
     own, cells = own_seeds(grid), defaultdict(list)
     for cell in grid.cells:
         if cell.spec and cell.seeds:
-            folders = seed_folders(cell_folder(grid.results, cell.spec))
-            others = sorted(folders.keys() - own[cell.spec.digest])
-            others = [seed for seed in others if seed not in TUNING_SEEDS]
-            if stored := tuple(x for x in others if (folders[x] / METRICS_FILE).exists()):
+            others = (
+                finished_runs(cell_folder(grid.results, cell.spec)).keys() - own[cell.spec.digest]
+            )
+            if stored := tuple(seed for seed in sorted(others) if seed not in TUNING_SEEDS):
                 cells[stored].append(f"{cell.label} on {cell.env}")
     lines = [
         f"Stored but not in the study: seed {listed(seeds, 12)} of {listed(names, 3)}."

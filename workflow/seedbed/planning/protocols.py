@@ -4,14 +4,13 @@ Evaluating leaves training undisturbed, so those runs have the policies that new
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from seedbed.errors import SeedbedError, listed
+from seedbed.errors import listed
 from seedbed.planning.revisions import ASK
 from seedbed.runs.accepted import AcceptedEdits
 from seedbed.runs.paths import METRICS_FILE, cell_folder, missing_seeds, run_folder
-from seedbed.runs.store import read_spec
+from seedbed.runs.store import spec_of
 from seedbed.study.model import Evaluation, Study
 from seedbed.study.spec import Spec
 
@@ -31,7 +30,8 @@ class StoredProtocols:
             return []
         folder, wanted = cell_folder(self.results, versions[0]).parent, self.study.evaluation
         if folder not in self._by_folder:
-            found = dict.fromkeys(map(_protocol_in, sorted(folder.glob("*"))))
+            stored = filter(None, map(spec_of, sorted(folder.glob("*"))))
+            found = dict.fromkeys(spec.evaluation for spec in stored)
             # A curve's other points would need policies that were not kept.
             self._by_folder[folder] = [
                 x for x in found if x and x != wanted and x.points == wanted.points
@@ -58,10 +58,3 @@ class StoredProtocols:
             "those of their policies under the study's protocol. To train it again for the "
             f"curves, add {ASK}."
         )
-
-
-def _protocol_in(cell: Path) -> Evaluation | None:
-    for path in cell.glob(f"seed-*/{METRICS_FILE}"):
-        with suppress(SeedbedError):
-            return read_spec(path).evaluation
-    return None

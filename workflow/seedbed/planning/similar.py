@@ -3,17 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from seedbed.errors import SeedbedError, first_lines, listed
+from seedbed.errors import first_lines, listed
 from seedbed.runs.accepted import edited_files
-from seedbed.runs.paths import METRICS_FILE, cell_folder
-from seedbed.runs.store import read_spec
+from seedbed.runs.paths import cell_folder, finished_runs
+from seedbed.runs.store import spec_of
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.spec import Spec
 from seedbed.study.values import canonical
@@ -38,15 +37,6 @@ class StoredCell:
         return max(path.stat().st_mtime for path in self.runs.values())
 
 
-def finished_runs(cell: Path) -> dict[int, Path]:
-    paths = {run.name.removeprefix("seed-"): run / METRICS_FILE for run in _children(cell)}
-    return {int(seed): path for seed, path in paths.items() if seed.isdecimal() and path.exists()}
-
-
-def _children(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir()) if folder.is_dir() else []
-
-
 def with_neighbours(grid: Grid, missing: Missing) -> Iterator[tuple[Missing, list[StoredCell]]]:
     """For each algorithm and env: its cells with missing seeds, and the stored ones not in use."""
     by_folder = defaultdict(list)
@@ -55,14 +45,8 @@ def with_neighbours(grid: Grid, missing: Missing) -> Iterator[tuple[Missing, lis
             by_folder[cell_folder(grid.results, spec).parent].append((cell, spec, seeds))
     used = {spec.digest for spec in grid.specs} if by_folder else set()
     for folder, cells in by_folder.items():
-        stored = []
-        for other in _children(folder):
-            if other.name not in used and (runs := finished_runs(other)):
-                # A damaged run is for the report of a study that uses it to point out.
-                with suppress(SeedbedError):
-                    if (spec := read_spec(next(iter(runs.values())))).digest == other.name:
-                        stored.append(StoredCell(spec, runs))
-        if stored:
+        others = (other for other in sorted(folder.glob("*")) if other.name not in used)
+        if stored := [StoredCell(own, finished_runs(x)) for x in others if (own := spec_of(x))]:
             yield cells, stored
 
 

@@ -10,8 +10,8 @@ from seedbed.errors import SeedbedError
 from seedbed.files import write_atomically
 from seedbed.planning.packing import pack_effort, trains_together
 from seedbed.runs.model import Metrics
-from seedbed.runs.paths import cell_folder, seed_folders
-from seedbed.runs.store import Run
+from seedbed.runs.paths import cell_folder, finished_runs
+from seedbed.runs.store import read_metrics
 from seedbed.study.grid import Cell, Grid
 from seedbed.study.pack import PlannedPack
 from seedbed.study.spec import Spec
@@ -69,12 +69,11 @@ def timing_of(grid: Grid, cell: Cell) -> Timing | None:
 
 
 def _of_stored_runs(results: Path, spec: Spec) -> Timing | None:
-    runs = (Run.of(spec, seed, results) for seed in seed_folders(cell_folder(results, spec)))
     timings: list[Timing] = []
-    for run in (run for run in runs if run.is_finished):
+    for path in finished_runs(cell_folder(results, spec)).values():
         # A damaged file is for the report to name.
         with suppress(SeedbedError):
-            timings += filter(None, [Timing.of_run(run.read())])
+            timings += filter(None, [Timing.of_run(read_metrics(path))])
         if len(timings) == RUNS_READ:
             break
     timings.sort(key=lambda timing: timing.step_s / pack_effort(spec, timing.seeds))

@@ -27,10 +27,8 @@ def _files(grid: Grid, folder: Path) -> ReportFiles:
 
 def _remove_unwanted(files: ReportFiles) -> None:
     """What the study no longer asks for, which a paper would otherwise go on including."""
-    figures, wanted = (
-        files.folder / "figures",
-        {*files.named, *files.figures("png"), *files.figures("pdf")},
-    )
+    figures = files.folder / "figures"
+    wanted = {*files.named, *files.figures("png"), *files.figures("pdf")}
     patterns = [f"{kind.name}[._]*" for kind in KINDS if not kind.is_in_every_report]
     old = [path for pattern in patterns for path in figures.glob(pattern)]
     for caption in [*figures.glob("*.tex"), *files.folder.glob("tables/*.tex")]:

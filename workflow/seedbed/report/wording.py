@@ -112,12 +112,9 @@ def evaluations_caption(analysis: Analysis) -> str:
 def diverged_note(summary: pd.DataFrame) -> str:
     """How the diverged runs in these rows count, if there are any."""
     rows = summary[summary.diverged > 0]
-    sentences = {
-        "A diverged run scores the low end of its env's range, or the lowest score if less.": rows.n
-        > 0,
-        "Without a score_range or bounds, a diverged run leaves its algorithm no mean.": rows.n
-        == 0,
-    }
+    scored = "A diverged run scores the low end of its env's range, or the lowest score if less."
+    unscored = "Without a score_range or bounds, a diverged run leaves its algorithm no mean."
+    sentences = {scored: rows.n > 0, unscored: rows.n == 0}
     return " ".join(sentence for sentence, applies in sentences.items() if applies.any())
 
 

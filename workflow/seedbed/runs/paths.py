@@ -47,6 +47,12 @@ def seed_folders(cell: Path) -> dict[int, Path]:
     return dict(sorted((int(seed), run) for seed, run in named if seed.isdecimal()))
 
 
+def finished_runs(cell: Path) -> dict[int, Path]:
+    """Each seed's `metrics.json`."""
+    paths = {seed: run / METRICS_FILE for seed, run in seed_folders(cell).items()}
+    return {seed: path for seed, path in paths.items() if path.exists()}
+
+
 def events_folder(results: Path, study: str, label: str, env: str, seed: int) -> Path:
     return results / "tensorboard" / study / folder_name(label) / folder_name(env) / f"seed-{seed}"
 

@@ -1,6 +1,7 @@
 """A run's folder: its result, its lock, and what an unfinished attempt leaves there."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -72,6 +73,15 @@ def read_spec(path: Path) -> Spec:
         return Spec.model_validate(json.JSONDecoder().raw_decode(head.partition('"spec":')[2])[0])
     except (OSError, ValueError):
         return read_metrics(path).spec
+
+
+def spec_of(cell: Path) -> Spec | None:
+    """None until a run is finished. A damaged one is for the report of its study to point out."""
+    for path in cell.glob(f"seed-*/{METRICS_FILE}"):
+        with suppress(SeedbedError):
+            if (spec := read_spec(path)).digest == cell.name:
+                return spec
+    return None
 
 
 def why_diverged(step: int | None, not_finite: str | None) -> str:

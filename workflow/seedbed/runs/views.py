@@ -5,7 +5,6 @@ leave what was made from the newer one looking current.
 """
 
 import os
-import shutil
 from pathlib import Path
 from typing import IO, cast
 
@@ -42,5 +41,4 @@ def show(stored: Path, copy: Path) -> None:
             for old in [view / METRICS_FILE, view / POLICY_FILE, *kept_files(view)]:
                 old.unlink(missing_ok=True)
             (view / SOURCE).write_text(os.path.relpath(stored.parent, view), encoding="utf-8")
-        with stored.open("rb") as original, files.writing_atomically(copy) as file:
-            shutil.copyfileobj(original, file)
+        files.copy_atomically(stored, copy)

@@ -68,7 +68,7 @@ class _Needs:
         for spec in advance(resolve(retraining, grid.results)).specs:
             self._reasons[spec.digest] = "`retrain_outdated` would use it"
         for spec in grid.specs:
-            self._read_otherwise.add(_without_reads(spec).digest)
+            self._read_otherwise.add(spec.work_digest)
             if spec.edited_code is not None:
                 edited = spec.replace(code=spec.edited_code, edited_code=None)
                 self._reasons[edited.digest] = "it would count if the accepted edit were undone"
@@ -91,11 +91,7 @@ class _Needs:
             return "tuning is unfinished and may yet come to it"
         if digest in self.seeds:
             return None
-        if (
-            cell.spec
-            and cell.spec.command
-            and _without_reads(cell.spec).digest in self._read_otherwise
-        ):
+        if cell.spec and cell.spec.command and cell.spec.work_digest in self._read_otherwise:
             return "it may hold the logs of runs that are now read in another way"
         if cell.spec and _settings_alone(cell.spec) in self._awaited:
             return "a cell with missing seeds differs from it only in code, revision or evaluation"
@@ -106,22 +102,19 @@ def _being_tuned(grid: Grid) -> set[Path]:
     return {cell_folder(grid.results, x.spec).parent for x in grid.cells if x.spec and not x.seeds}
 
 
-def _without_reads(spec: Spec) -> Spec:
-    return spec.replace(reads=None, reads_code={})
-
-
 def _settings_alone(spec: Spec) -> str:
-    return _without_reads(spec).replace(code={}, revision=1, evaluation=None).digest
+    return spec.replace(code={}, revision=1, evaluation=None).work_digest
 
 
 def _is_busy(run: Path) -> bool:
     """Training, or being evaluated."""
-    locks = [
-        run / ".lock",
-        run / REPLAY_FOLDER / ".lock",
-        *(run / EVALUATIONS_FOLDER).glob(".*.lock"),
-    ]
-    return any(map(files.is_locked, locks))
+    locks = [run / ".lock", run / REPLAY_FOLDER / ".lock"]
+    return any(map(files.is_locked, [*locks, *(run / EVALUATIONS_FOLDER).glob(".*.lock")]))
+
+
+def _is_link(run: Path, results: Path) -> bool:
+    """Or lies in one, beneath `runs/`."""
+    return run.resolve() != (results / "runs").resolve() / run.relative_to(results / "runs")
 
 
 def _in_other_use(results: Path, grids: Sequence[Grid], running: Sequence[Grid]) -> _Uses:
@@ -141,7 +134,7 @@ def find_unused(
 ) -> tuple[list[Unused], list[str]]:
     """And a line for each cell that no study uses now, but that stays."""
     needs, unused, kept = _Needs(grids), [], []
-    inside, uses = (results / "runs").resolve(), _in_other_use(results, grids, running)
+    uses = _in_other_use(results, grids, running)
     needs.being_tuned.update(*map(_being_tuned, running))
     for cell in stored_cells(results):
         if not (seeds := sorted(cell.runs.keys() - needs.seeds.get(cell.path.name, set()))):
@@ -153,10 +146,7 @@ def find_unused(
         why = needs.why_whole(cell)
         if any(_is_busy(cell.runs[seed]) for seed in seeds):
             why = "a job is working on it"
-        elif any(
-            cell.runs[seed].resolve() != inside / cell.runs[seed].relative_to(results / "runs")
-            for seed in seeds
-        ):
+        elif any(_is_link(cell.runs[seed], results) for seed in seeds):
             why = "it is a link to another place"
         if why:
             kept.append(f"Kept, as {why}: {cell.words} ({cell.path})")
@@ -176,15 +166,16 @@ def unused_kept(results: Path, grids: Sequence[Grid]) -> list[Path]:
             ):
                 wanted.add((parent_of(run, results).folder, None))
     runs = (cell.runs[seed] for cell in stored_cells(results) for seed in cell.finished)
-    return [
-        path
-        for run in runs
-        if not (
-            _is_busy(run) or run.resolve() != (results / "runs").resolve() / Path(*run.parts[-4:])
-        )
-        for path, step in kept_files(run).items()
-        if (run, step) not in wanted
-    ]
+    idle = (run for run in runs if not (_is_busy(run) or _is_link(run, results)))
+    return [x for run in idle for x, step in kept_files(run).items() if (run, step) not in wanted]
+
+
+def described_kept(paths: list[Path]) -> str:
+    size = size_text(sum(path.stat().st_size for path in paths))
+    return (
+        f"Kept policies and states that are not in use: {counted(len(paths), 'file')}, {size}.\n"
+        "Only exact runs can make them again."
+    )
 
 
 def described(results: Path, unused: list[Unused], grids: Sequence[Grid]) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """What an export needs besides the runs: the study's text, its code and data, and versions."""
 
-import io
 import os
 import platform
 import re
@@ -8,8 +7,6 @@ from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-
-from ruamel.yaml import YAML
 
 from seedbed.errors import SeedbedError
 from seedbed.imports.paths import files_under, matches
@@ -38,13 +35,6 @@ def study_content(study: Study) -> dict[str, Any]:
         if entry.get("command"):
             entry["command"] = split_command(entry["command"])
     return content
-
-
-def as_yaml(content: Any) -> str:
-    text, yaml = io.StringIO(), YAML()
-    yaml.default_flow_style, yaml.width = None, 100
-    yaml.dump(content, text)
-    return text.getvalue()
 
 
 def code_names(grid: Grid) -> set[str]:

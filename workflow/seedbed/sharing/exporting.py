@@ -13,7 +13,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from seedbed.errors import SeedbedError, counted
+from seedbed.errors import SeedbedError, counted, first_lines
 from seedbed.files import SCRATCH_PREFIX, writing_atomically
 from seedbed.imports.readers import seedbed as stored_runs
 from seedbed.runs.paths import METRICS_FILE
@@ -24,6 +24,7 @@ from seedbed.sharing.relocating import Relocation
 from seedbed.sharing.stored_cells import reported_studies, size_text
 from seedbed.study.fingerprint import MODULE
 from seedbed.study.grid import Grid
+from seedbed.study.loading import as_yaml
 from seedbed.study.spec import RESULTS
 
 MAX_TRACES_SHOWN = 20
@@ -111,7 +112,7 @@ class Export:
         if self._anonymiser:
             content = without_site(content)
         if self._anonymiser or self._has_settings or content != self._content:
-            study.write_text(contents.as_yaml(content), encoding="utf-8")
+            study.write_text(as_yaml(content), encoding="utf-8")
         else:
             shutil.copy(self._file, study)
         return sorted({*places, self._study})
@@ -171,9 +172,7 @@ class Export:
             )
         if traces:
             yield "Warning: these files of yours were not changed, and may identify you:"
-            yield from (f"  {trace}" for trace in traces[:MAX_TRACES_SHOWN])
-            if traces[MAX_TRACES_SHOWN:]:
-                yield f"  and {len(traces) - MAX_TRACES_SHOWN:,} more"
+            yield from (f"  {trace}" for trace in first_lines(traces, MAX_TRACES_SHOWN))
         size = size_text(output.stat().st_size)
         yield f"Wrote {output}: {counted(runs.states['finished'], 'run')}, {size}."
         yield f"Where it is unpacked, this builds the report: {shlex.join(self._command)}"

@@ -1,6 +1,5 @@
 """`seedbed merge`: adding the runs of an archive or folder to those that are stored."""
 
-import shutil
 import zipfile
 import zlib
 from collections import defaultdict
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from seedbed.errors import SeedbedError, counted, listed
-from seedbed.files import writing_atomically
+from seedbed.files import copy_atomically, refuse_existing
 from seedbed.runs.model import Metrics
 from seedbed.runs.paths import (
     EVALUATIONS_FOLDER,
@@ -59,10 +58,8 @@ class Merge:
         """All its files are checked before the first is written."""
         files = incoming.files
         for name, member in files.items():
-            if (
-                member.size
-                > (limit := MAX_POLICY_MB if not name.endswith(".json") else MAX_JSON_MB) * 1e6
-            ):
+            limit = MAX_JSON_MB if name.endswith(".json") else MAX_POLICY_MB
+            if member.size > limit * 1e6:
                 raise SeedbedError(f"its {name} is past the limit of {limit:,} MB")
         theirs = read_metrics(cast(Path, files[METRICS_FILE].path))
         run = Run.of(theirs.spec, theirs.seed, self._results)
@@ -108,11 +105,8 @@ class Merge:
         for file_name, evaluation in evaluations.items():
             if evaluation.weights_digest != theirs.weights_digest:
                 continue
-            if _copy(files[file_name], path := run.folder / file_name):
-                self._evaluations += 1
-            elif (
-                StoredEvaluation.model_validate_json(path.read_bytes()).values != evaluation.values
-            ):
+            self._evaluations += _copy(files[file_name], path := run.folder / file_name)
+            if StoredEvaluation.model_validate_json(path.read_bytes()).values != evaluation.values:
                 self._differing.append(f"seed {run.seed} of {name} has another evaluation ({path})")
 
     def _add_policy(self, policy: Member, run: Run, is_pickle: bool) -> None:
@@ -153,14 +147,10 @@ class Merge:
 
 def _copy(member: Member, target: Path) -> bool:
     """False if the target exists."""
-    if not target.exists():
-        with (
-            suppress(FileExistsError),
-            member.path.open("rb") as source,
-        ):
-            with writing_atomically(target, overwrite=False) as file:
-                shutil.copyfileobj(source, file)
-            return True
+    with suppress(FileExistsError):
+        refuse_existing(target)
+        copy_atomically(member.path, target, overwrite=False)
+        return True
     return False
 
 

@@ -3,21 +3,22 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seedbed.errors import SeedbedError, counted, listed
+from seedbed.errors import counted, listed
 from seedbed.report.outputs import ReportFiles
 from seedbed.runs.migrations import reported_grid
-from seedbed.runs.paths import METRICS_FILE, seed_folders
-from seedbed.runs.store import read_spec
+from seedbed.runs.paths import finished_runs, seed_folders
+from seedbed.runs.store import spec_of
 from seedbed.study.builtin import BUILTIN
 from seedbed.study.grid import Grid
 from seedbed.study.model import UNKNOWN_STEPS, Evaluation
-from seedbed.study.spec import Spec, digest_of
+from seedbed.study.pack import stretches
+from seedbed.study.spec import ENV_FIELDS, Spec, digest_of
 from seedbed.study.values import as_text
 
 DIGEST = "[0-9a-f]" * 16
@@ -33,26 +34,18 @@ class CellFolder:
 
     @property
     def finished(self) -> list[int]:
-        return [seed for seed, run in self.runs.items() if (run / METRICS_FILE).exists()]
+        return list(finished_runs(self.path))
 
 
 def stored_cells(results: Path) -> list[CellFolder]:
     cells, alike = [], defaultdict(list)
     for path in sorted((results / "runs").glob(f"*/*/{DIGEST}")):
         if runs := seed_folders(path):
-            cells.append(cell := CellFolder(path, _spec_of(path, runs.values()), runs))
+            cells.append(cell := CellFolder(path, spec_of(path), runs))
             alike[path.parent].append(cell)
     for neighbours in alike.values():
         _describe(neighbours)
     return cells
-
-
-def _spec_of(cell: Path, runs: Iterable[Path]) -> Spec | None:
-    for run in runs:
-        with suppress(SeedbedError):
-            if (spec := read_spec(run / METRICS_FILE)).digest == cell.name:
-                return spec
-    return None
 
 
 def _describe(neighbours: list[CellFolder]) -> None:
@@ -76,16 +69,7 @@ def _describe(neighbours: list[CellFolder]) -> None:
 
 
 def _settings(spec: Spec) -> dict[str, Any]:
-    further = {
-        "revision",
-        "kwargs",
-        "wrappers",
-        "device",
-        "backend",
-        "action_mask",
-        "conda",
-        "reads",
-    }
+    further = {*ENV_FIELDS, "revision", "device", "action_mask", "conda", "reads"} - {"env"}
     found = spec.params | spec.model_dump(mode="json", include=further, exclude_defaults=True)
     if parent := spec.start_from:
         found["start_from"] = f"{parent.spec.digest} with {parent.carry}"
@@ -135,13 +119,6 @@ def size_text(size: float) -> str:
     return f"{size:,.1f} {unit}" if size < 10 else f"{size:,.0f} {unit}"
 
 
-def seeds_text(seeds: Iterable[int]) -> str:
+def seeds_text(seeds: Collection[int]) -> str:
     """`seeds 1-3, 7`."""
-    stretches: list[list[int]] = []
-    for seed in (seeds := sorted(seeds)):
-        if stretches and stretches[-1][-1] == seed - 1:
-            stretches[-1].append(seed)
-        else:
-            stretches.append([seed])
-    texts = (f"{x[0]}-{x[-1]}" if len(x) > 1 else str(x[0]) for x in stretches)
-    return f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(texts, 20)}"
+    return f"{'seed' if len(seeds) == 1 else 'seeds'} {listed(stretches(sorted(seeds)), 20)}"

@@ -1,5 +1,6 @@
 """From YAML text and overrides to a validated study, with errors that name the key."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -52,6 +53,13 @@ def parse_yaml(text: str, origin: object) -> Any:
         raise SeedbedError(f"{origin}: {error}") from None
 
 
+def as_yaml(content: Any) -> str:
+    text, yaml = io.StringIO(), YAML()
+    yaml.default_flow_style, yaml.width = None, 100
+    yaml.dump(content, text)
+    return text.getvalue()
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -61,9 +69,9 @@ def read_text(path: Path) -> str:
         raise SeedbedError(f"cannot read {path}: {error.strerror}") from None
 
 
-def parse_study_file(path: Path) -> dict[Any, Any]:
+def parse_study_file(path: Path, keys: str = "'envs' and 'algorithms'") -> dict[Any, Any]:
     if not isinstance(content := parse_yaml(read_text(path), path), dict):
-        raise SeedbedError(f"{path}: expected keys such as 'envs' and 'algorithms'")
+        raise SeedbedError(f"{path}: expected keys such as {keys}")
     return content
 
 
@@ -95,7 +103,8 @@ def load_suite(name: str) -> Suite:
     if not path.is_file():
         hint = suggest(name, shipped_suites())
         raise SeedbedError(f"suite: '{name}' is neither a shipped suite nor a file. {hint}")
-    return validated(Suite, _without_anchors(parse_study_file(path)), name)
+    content = parse_study_file(path, "'title', 'steps' and 'envs'")
+    return validated(Suite, _without_anchors(content), name)
 
 
 def validated(model: type[Model], content: Any, where: str = "") -> Model:

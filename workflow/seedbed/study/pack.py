@@ -1,6 +1,6 @@
 """A pack as it was planned: the seeds of one cell that one job trains or evaluates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -65,9 +65,14 @@ class PlannedPack(BaseModel):
         return f"{folder_name(self.label)}/{folder_name(self.env)}/seeds-{seeds}"
 
 
-def seeds_text(seeds: Sequence[int]) -> str:
-    """`1-3+7` for 1, 2, 3 and 7. Where that is too long for a file's name, `1..7`."""
+def stretches(seeds: Iterable[int]) -> list[str]:
+    """`1-3` and `7` for 1, 2, 3 and 7."""
     groups = groupby(enumerate(seeds), lambda numbered: numbered[1] - numbered[0])
-    stretches = ([seed for _, seed in group] for _, group in groups)
-    text = "+".join(f"{x[0]}-{x[-1]}" if len(x) > 1 else str(x[0]) for x in stretches)
+    found = ([seed for _, seed in group] for _, group in groups)
+    return [f"{x[0]}-{x[-1]}" if len(x) > 1 else str(x[0]) for x in found]
+
+
+def seeds_text(seeds: Sequence[int]) -> str:
+    """`1-3+7`. Where that is too long for a file's name, `1..7`."""
+    text = "+".join(stretches(seeds))
     return text if len(text) <= MAX_SEEDS_TEXT else f"{seeds[0]}..{seeds[-1]}"

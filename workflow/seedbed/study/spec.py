@@ -99,6 +99,11 @@ class Spec(BaseModel):
         return digest_of(content)
 
     @property
+    def work_digest(self) -> str:
+        """Of what is trained, however its logs are read."""
+        return self.replace(reads=None, reads_code={}).digest
+
+    @property
     def generation(self) -> int:
         return self.start_from.spec.generation + 1 if self.start_from else 0
 

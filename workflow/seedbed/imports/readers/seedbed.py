@@ -45,6 +45,8 @@ def _stored(metrics: Metrics) -> Found:
     logs.not_finite = metrics.not_finite
     if metrics.spec.kwargs or metrics.spec.wrappers:
         logs.notices.append(f"it was trained on {metrics.env} with kwargs or wrappers")
+    if metrics.parent:
+        logs.notices.append(f"its steps leave out the {metrics.parent.steps:,} of its parents")
     return Found(logs, metrics.env, metrics.seed, metrics.spec.digest)
 
 

@@ -131,10 +131,11 @@ def _narrow_legend(figure: Figure, handles: dict[str, Any], room: float) -> floa
     """In as few rows as fit, and in smaller type if it is then higher than `room`. Its height."""
     inches, height = figure.get_figwidth(), 0.0
     sizes = [theme.scaled(theme.FONT_SIZE) * share for share in LEGEND_SIZES]
+    fewest_rows_first = dict.fromkeys(
+        math.ceil(len(handles) / (x + 1)) for x in range(len(handles))
+    )
     for size in sizes if handles else []:
-        for columns in sorted({math.ceil(len(handles) / (x + 1)) for x in range(len(handles))})[
-            ::-1
-        ]:
+        for columns in fewest_rows_first:
             figure.legends.clear()
             options = {} if size == sizes[0] else {"fontsize": size}
             legend = _legend(figure, handles, columns, int(106 * inches / size), **options)
