@@ -53,8 +53,11 @@ class Traced:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         # With dynamic shapes, the bits would depend on the shapes that a process has met before.
-        self._whole = torch.compile(function, dynamic=False, backend=_WHOLE, fullgraph=True)
-        self._pieces = torch.compile(function, dynamic=False, backend=_PIECES)
+        whole = torch.compile(function, dynamic=False, backend=_WHOLE, fullgraph=True)
+        pieces = torch.compile(function, dynamic=False, backend=_PIECES)
+        self._whole = config.patch(trace_autograd_ops=True)(whole)
+        # At its limit torch would go on uncompiled, with other bits than after a resume.
+        self._pieces = config.patch(fail_on_recompile_limit_hit=True)(pieces)
         self._is_whole = True
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
@@ -73,12 +76,9 @@ class Traced:
         given = (*arguments, *options.values())
         if self._is_whole and not any(isinstance(x, Tensor) and x.grad_fn for x in given):
             try:
-                with config.patch(trace_autograd_ops=True):
-                    return self._whole(*arguments, **options)
+                return self._whole(*arguments, **options)
             except exc.TorchDynamoException as error:  # while tracing, so nothing has run yet
                 self._is_whole = False
                 cause = str(getattr(error, "inner_exception", error)).strip().partition("\n")[0]
                 print(f"Notice: a function is compiled in pieces, which is slower: {cause}")
-        # At its limit torch would go on uncompiled, with other bits than after a resume.
-        with config.patch(fail_on_recompile_limit_hit=True):
-            return self._pieces(*arguments, **options)
+        return self._pieces(*arguments, **options)
