@@ -77,7 +77,8 @@ class Repository:
 
         is_clone = (self.root / IN_A_CLONE / "jobs").is_dir()
         site = Site(moved(Path.cwd()), copy / IN_A_CLONE if is_clone else moved(PACKAGE))
-        if not any((site.package / name).is_dir() for name in ("perf", "timings")):
+        # By a file, as the folders of today's untracked caches are in every copy.
+        if not any((site.package / name / "__init__.py").exists() for name in ("perf", "trials")):
             raise SeedbedError("that revision of Seedbed is older than `seedbed compare`")
         site.cwd.mkdir(parents=True, exist_ok=True)
         redirect = {sitecustomize.VARIABLE: json.dumps([str(self.root), str(copy)])}
