@@ -39,16 +39,12 @@ rule-graph: $(VENV)/.run
 pins: $(VENV)/.extras
 	$(VENV)/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' > envs/constraints.txt
 
-$(VENV)/.run: pyproject.toml envs/constraints.txt
+# Each has the packages of the one before, and installs them all in one go.
+EXTRAS :=
+$(VENV)/.test: EXTRAS := [test]
+$(VENV)/.extras: EXTRAS := [test,mujoco,box2d,atari,minigrid,robotics,dm-control,minatar,popgym]
+$(VENV)/.run $(VENV)/.test $(VENV)/.extras: pyproject.toml envs/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Seedbed needs Python 3.11 or newer: make PYTHON=python3.12")'
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(PIP_INSTALL) --editable .
-	touch $@
-
-$(VENV)/.test: $(VENV)/.run
-	$(PIP_INSTALL) --editable '.[test]'
-	touch $@
-
-$(VENV)/.extras: $(VENV)/.test
-	$(PIP_INSTALL) --editable '.[mujoco,box2d,atari,minigrid,robotics,dm-control,minatar,popgym]'
-	touch $@
+	$(PIP_INSTALL) --editable '.$(EXTRAS)'
+	touch $@ $(VENV)/.run $(if $(EXTRAS),$(VENV)/.test)
