@@ -116,7 +116,7 @@ def test_pooled_numbers_are_of_the_chosen_envs_on_the_scale_of_the_whole_study(p
         [(10 / 12 + 7.5 / 8) / 2, (11 / 12 + 0.5 / 8) / 2]
     )
     caption = aggregates_table(chosen).caption
-    assert "n = 2 seeds per env, on C, A." in caption
+    assert "n = 2 to 3 seeds per env, on C, A." in caption
     assert "from [1, 9], [0, 12] to [0, 1]" in caption
     assert chosen.is_complete != analysis.is_complete
 
@@ -149,7 +149,7 @@ def test_marks_are_against_the_focus_and_captions_say_who_has_no_score(project):
     files = {x: scores(A=range(10 * i, 10 * i + 8)) for i, x in enumerate("abc")}
     analysis = analysis_of(project, files | {"wild": "env,seed,score\nA,0,99\nA,1,nan"})
     chosen = Selection(analysis, NamedTable(envs=["A"]), "")
-    assert "for want of scores: wild." in aggregates_table(chosen).caption
+    assert "for want of scores on those envs: wild." in aggregates_table(chosen).caption
     project.edit("study.yaml", "{resamples", "{focus: b, resamples")
     table = ScoreTable(analyse(project.grid())).table()
     assert bold(table.rows) == {"c/A"}

@@ -250,3 +250,55 @@ def test_the_findings_lead_with_the_own_method_though_it_is_behind(project):
     analysis = beside_tdmpc2(project, 50_000, "simba", "sac")
     assert standing.reference(analysis) == "mine"
     assert " mine " in findings.overall(analysis)[0].partition(":")[0]
+
+
+def test_no_mean_over_a_span_passes_for_the_last_100_training_episodes():
+    study = grid("dreamerv3", suite="dmc", envs=THREE, steps=100_000, score="train")
+    assert {run.status for run in scored_runs(study).runs} == {"not_applicable"}
+
+
+def rising(project, last_step, every, **entry):
+    """Beside SAC on two tasks, with runs on one whose return is a thousandth of their step."""
+    rows = (f"cheetah-run,{x},{y},{y / 1000}" for x in (0, 1) for y in range(last_step, 0, -every))
+    project.write("mine.csv", "\n".join(["env,seed,step,return", *reversed([*rows])]))
+    mine = {"mine": {"import": "mine.csv", "reads": {"counts": "decisions"}} | entry}
+    return analyse(grid("sac", suite="dmc", envs=THREE[1:], others=mine))
+
+
+@pytest.mark.parametrize(
+    ("last_step", "every", "score", "notice"),
+    [
+        (270_000, 10_000, 250, "are cut there"),
+        (254_000, 10_000, 254, None),
+        (270_000, 90_000, 270, "over 2% past 250,000"),
+        (230_000, 10_000, 230, "over 2% short of 250,000"),
+    ],
+)
+def test_an_import_is_read_at_the_published_budget(project, last_step, every, score, notice):
+    analysis = rising(project, last_step, every)
+    assert analysis.runs.query("algorithm == 'mine'").score.dropna().tolist() == [score, score]
+    told = " ".join(x for x in analysis.notices if x.startswith("mine"))
+    assert notice in told if notice else not told
+
+
+def test_captions_verdicts_and_the_appendix_name_an_imports_budget_and_tasks(project):
+    analysis = rising(project, 500_000, 50_000, steps=500_000)
+    caption = ScoreTable(analysis).caption()
+    assert "Budgets differ: sac\N{DAGGER} 250,000, mine 500,000." in caption
+    assert "Runs have" not in caption and "n = 2 to 10 seeds per env" in caption
+    assert re.search("budgets differ: .*500,000", findings.overall(analysis)[0])
+    assert "mine has scores only on cheetah-run" in Protocol(analysis).paragraphs[0]
+    assert analysis.comparisons.seeds_needed.isna().all()
+
+
+def test_final_scores_have_the_budget_that_the_study_gives_them(project):
+    project.write("mine.csv", "env,seed,score\ncheetah-run,1,5\ncheetah-run,2,6")
+    mine = {"mine": {"import": "mine.csv", "steps": 10**6}}
+    analysis = analyse(grid("sac", suite="dmc", envs=["cheetah-run"], others=mine))
+    assert "(sac 250,000, mine 1,000,000)" in str(analysis.notices)
+
+
+def test_a_setting_that_changes_nothing_is_no_departure():
+    envs = dict.fromkeys(load_suite("mujoco").envs) | {"Hopper-v4": {"action_repeat": 1}}
+    text = Protocol(analyse(grid("droq", suite="mujoco", envs=envs))).paragraphs[0]
+    assert "does not depart" in text

@@ -6,11 +6,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from seedbed.analysis.analyse import analyse
 from seedbed.envs.gym import GymEnvs
 from seedbed.envs.making import make_env
 from seedbed.errors import SeedbedError
+from seedbed.perf.side_runs.choosing import study_of
+from seedbed.perf.side_runs.job import pack_of
 from seedbed.planning.env_facts import inspect_env
 from seedbed.planning.resolving import resolve
+from seedbed.report.protocol import Protocol
 from seedbed.sharing.contents import study_content
 from seedbed.study.loading import load_study, load_suite
 from seedbed.study.suite import shipped_suites
@@ -55,6 +59,61 @@ def test_the_study_goes_before_the_suite():
 def test_mistakes_are_named(content, message):
     with pytest.raises(SeedbedError, match=message):
         study(**content)
+
+
+LAB = """
+title: Lab
+steps: 300
+built_in_params: {gamma: 0.1}
+every_env: {id: CartPole-v1}
+envs:
+  plain: {}
+  odd:
+    steps: 100
+    action_repeat: 2
+    params: {gamma: 0.2}
+    scored_by: {policy: best}
+    wrappers:
+      - {uses: DelayObservation, kwargs: {delay: 1}}
+      - {uses: DelayObservation, kwargs: {delay: 2}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("content", "gammas"),
+    [
+        ({}, [0.1, 0.2]),
+        ({"params": {"gamma": 0.3}}, [0.3, 0.3]),
+        ({"envs": {"plain": {}, "odd": {"params": {"gamma": 0.4}}}}, [0.1, 0.4]),
+        ({"algorithms": {"ppo": {"sweep": {"gamma": [0.5]}}}}, [0.5, 0.5]),
+    ],
+)
+def test_the_more_particular_parameter_wins_on_each_task(project, content, gammas):
+    grid = resolve(study(suite=str(project.write("lab.yaml", LAB)), **content))
+    assert [cell.spec.params["gamma"] for cell in grid.cells] == gammas
+    assert [pack_of(study_of(grid, x, None), [1]).spec for x in grid.cells] == grid.specs
+
+
+def test_what_a_suite_sets_on_one_task_is_kept_and_told(project):
+    found = study(suite=str(project.write("lab.yaml", LAB)))
+    assert [x.kwargs.get("delay") for x in found.envs["odd"].wrappers] == [None, 1, 2]
+    assert load_study([], study_content(found)) == found
+    (text,) = Protocol(analyse(resolve(found))).paragraphs
+    assert "But the budget on odd is 100; an action on odd is held for 2 frames; the score" in text
+    assert "300 or 100 decisions of 1 or 2 frames" in project.seedbed("suites", "lab.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LAB.replace("{gamma: 0.1}", "{gama: 0.1}"), "built_in_params: .*Did you mean 'gamma'"),
+        (LAB + "median_weights: {plane: 1}", "median_weights: .*Did you mean 'plain'"),
+        ("", "such as 'title', 'steps' and 'envs'"),
+    ],
+)
+def test_mistakes_in_a_suite_file_are_named(project, text, message):
+    with pytest.raises(SeedbedError, match=message):
+        load_suite(str(project.write("lab.yaml", text)))
 
 
 @pytest.mark.slow(forks=True)

@@ -146,12 +146,13 @@ def _best_notices(cells: Cells) -> Iterator[str]:
 
 
 def _budget_notices(cells: Cells) -> Iterator[str]:
-    unequal = {}
+    unequal, given = {}, cells.grid.budgets
     for env in cells.envs:
         longest = {
             label: steps
             for label in cells.algorithms
-            if (steps := max((run.steps or 0 for run in cells.completed(label, env)), default=0))
+            if (runs := cells.completed(label, env))
+            and (steps := max(run.steps or given.get((label, env), 0) for run in runs))
         }
         if longest and max(longest.values()) > PAST_BUDGET * min(longest.values()):
             unequal[env] = listed(f"{label} {steps:,}" for label, steps in longest.items())

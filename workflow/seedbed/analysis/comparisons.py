@@ -112,7 +112,8 @@ def _on_env(cells: Cells, each: Comparison, strictest: float) -> dict[str, Any]:
         "all_ahead": x.min() > y.max(),
     }
     if have_means and not each.is_decided and not each.is_waiting:
-        row["seeds_needed"] = significance.seeds_needed(x, y, strictest)
+        if cells.grid.published.keys().isdisjoint(each.labels):
+            row["seeds_needed"] = significance.seeds_needed(x, y, strictest)
         row["ruled_out"] = _ruled_out(cells, env, dict(zip(each.labels, (x, y), strict=True)))
     return row
 

@@ -255,13 +255,14 @@ def _logs(run: Run, attempt: Path, pack: PlannedPack) -> PackLogs:
 
 
 def _metrics(run: Run, attempt: Path, of_pack: PackLogs) -> Metrics:
-    spec, seeds = run.spec, of_pack.seeds
+    spec, seeds, reads = run.spec, of_pack.seeds, run.spec.reads or Reads()
     receipt = _Receipt.model_validate_json((attempt / _RECEIPT).read_bytes())
     try:
         logs = of_pack.of(run.seed)
-        logs.refuse_short(spec.steps, (spec.reads or Reads()).min_fraction)
+        logs.refuse_short(spec.steps, reads.min_fraction)
     except SeedbedError as error:
-        raise SeedbedError(f"the command exited with 0, but {error}") from None
+        hint = ". Note that {steps} counts decisions, not frames" * (reads.counts == "frames")
+        raise SeedbedError(f"the command exited with 0, but {error}{hint}") from None
     return Metrics(
         algorithm=spec.algorithm,
         env=spec.env,

@@ -21,6 +21,7 @@ from seedbed.runs.model import LAST_EPISODES, EvalPoint, Training, final_score
 from seedbed.study.reads import Measure
 
 PAST_BUDGET = 1.1
+"""How far a run may go on, to end its last batch."""
 
 
 @dataclass

@@ -12,6 +12,7 @@ from seedbed.imports.attempts import Attempt, Attempts
 from seedbed.imports.logs import PAST_BUDGET, Failed, FinalScore, Logs, lacks_measure
 from seedbed.study.grid import Import
 from seedbed.study.model import Study
+from seedbed.study.reads import NEAR_BUDGET
 
 REASONS_SHOWN = 3
 
@@ -96,6 +97,8 @@ class Scoring:
                 run.logs, run.score = found, found.score(self._measure)
                 if run.score is None:
                     raise SeedbedError(lacks_measure(str(run.path), self._measure))
+                if self._measure == "eval":
+                    found.notices += _off_budget(found.last_eval[0].step, budget)
             case _:
                 run.status, run.logs = "diverged", found if isinstance(found, Logs) else None
         return run
@@ -107,9 +110,10 @@ class Scoring:
             logs.refuse_short(budget, self._source.reads.min_fraction)
         except SeedbedError as error:
             return Failed(str(error))
-        if logs.last_step <= PAST_BUDGET * budget:
+        if logs.last_step <= (1 + NEAR_BUDGET) * budget:
             return logs
-        if logs.may_count_frames and self._measure == "train":
+        is_far = logs.last_step > PAST_BUDGET * budget
+        if is_far and logs.may_count_frames and self._measure == "train":
             end = f"its logs end at {logs.last_step:,}, past the study's {budget:,} steps"
             return Failed("; ".join([end, *logs.notices]))
         had, least = logs.returns.get(self._measure), self._source.reads.min_fraction * budget
@@ -129,3 +133,10 @@ class Scoring:
             "give it `steps` of its own to use more, or `reads.counts` if they are frames"
         )
         return logs
+
+
+def _off_budget(step: int, budget: int) -> list[str]:
+    if abs(step - budget) <= NEAR_BUDGET * budget:
+        return []
+    side = "past" if step > budget else "short of"
+    return [f"its score is from over {NEAR_BUDGET:.0%} {side} {budget:,} steps"]

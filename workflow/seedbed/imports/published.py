@@ -22,7 +22,7 @@ def published_runs(label: str, source: Import, study: Study) -> Imported:
             continue
         for seed, points in reading.runs.items():
             logs = Logs()
-            logs.set_returns(study.score, Points.of(*zip(*points, strict=True)), averaged=True)
+            logs.set_returns("eval", Points.of(*zip(*points, strict=True)))
             imported.runs.append(ImportedRun(env, seed, path, score=points[-1][1], logs=logs))
     imported.notices = [
         f"{label} is left out on {listed(x)}: {why}." for why, x in left_out.items()

@@ -14,6 +14,7 @@ from seedbed.study.fingerprint import (
     source_files,
 )
 from seedbed.study.grid import Cell
+from seedbed.study.loading import load_suite
 from seedbed.study.model import Evaluation, Study
 from seedbed.study.resources import Resources
 from seedbed.study.spec import Spec
@@ -27,8 +28,9 @@ class CellResolver:
         self._notices: list[str] = []
         self._edits = AcceptedEdits(results)
         self._evaluations = EvaluationPlanner(study)
-        self.learners = LearnerSpecs(study, self._edits, self._notices)
-        self.commands = CommandSpecs(study, self._notices)
+        self.suite = load_suite(study.suite) if study.suite else None
+        self.learners = LearnerSpecs(study, self.suite, self._edits, self._notices)
+        self.commands = CommandSpecs(study, self.suite, self._notices)
         self._sources: dict[tuple[str, ...], dict[str, str]] = {}
 
     def cell(self, request: CellRequest) -> Cell:

@@ -6,16 +6,15 @@ from seedbed.errors import SeedbedError, suggest
 from seedbed.planning.parameters import CellRequest
 from seedbed.study import command_templates
 from seedbed.study.fingerprint import fingerprint_function
-from seedbed.study.loading import load_suite
 from seedbed.study.model import Study
 from seedbed.study.reads import Reads
 from seedbed.study.spec import COMMAND, Spec
+from seedbed.study.suite import Suite
 
 
 class CommandSpecs:
-    def __init__(self, study: Study, notices: list[str]) -> None:
-        self.study, self.notices = study, notices
-        self._suite = load_suite(study.suite) if study.suite else None
+    def __init__(self, study: Study, suite: Suite | None, notices: list[str]) -> None:
+        self.study, self.suite, self.notices = study, suite, notices
         self.known_params: set[str] = set()
         self._fingerprints: dict[tuple[Any, ...], dict[str, str]] = {}
 
@@ -87,8 +86,7 @@ class CommandSpecs:
         study, env, reads = self.study, request.env, request.entry.reads
         on_env, frames = study.envs[env], study.frames_per_step(env) or 1
         if on_env.kwargs or on_env.wrappers:
-            suite = self._suite
-            if not suite or env not in suite.envs or suite.changes(env, study, env):
+            if not self.suite or env not in self.suite.envs or self.suite.changes(env, study, env):
                 raise SeedbedError(
                     f"a command makes its own env, so it would lack the kwargs and wrappers of "
                     f"{env}. Register the changed env under an id of its own and use that."

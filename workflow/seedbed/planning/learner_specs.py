@@ -25,13 +25,17 @@ from seedbed.study.model import Study
 from seedbed.study.named_files import texts_in
 from seedbed.study.settings import Settings
 from seedbed.study.spec import Spec
+from seedbed.study.suite import Suite
 
 GYMNASIUM_ENV_MB = 0.5
 IMAGE_ENV_MB = 5
 
 
 class LearnerSpecs:
-    def __init__(self, study: Study, edits: AcceptedEdits, notices: list[str]) -> None:
+    def __init__(
+        self, study: Study, suite: Suite | None, edits: AcceptedEdits, notices: list[str]
+    ) -> None:
+        self._of_suite = suite.built_in_params if suite else {}
         self.study, self.edits, self.notices = study, edits, notices
         self.results = edits.results
         self.facts: dict[tuple[str, str], EnvFacts] = {}
@@ -48,6 +52,8 @@ class LearnerSpecs:
         shape = self.env_of(request).shape
         defaults = model.continuous_defaults if shape.actions == "continuous" else {}
         defaults = defaults | (model.image_defaults if shape.image else {})
+        if request.uses in BUILTIN:
+            defaults |= {k: x for k, x in self._of_suite.items() if k in model.model_fields}
         return model, defaults | request.params(self._accepted(request, model))
 
     def spec(self, request: CellRequest, code: dict[str, str]) -> tuple[Spec | None, float, int]:

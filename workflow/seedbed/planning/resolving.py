@@ -13,8 +13,8 @@ from seedbed.planning.children import with_children
 from seedbed.planning.parameters import CellRequest, at, levels_of, most_particular
 from seedbed.planning.searches import refuse_unequal_budgets, start_searches
 from seedbed.study.grid import Cell, Grid, Import, Variant
-from seedbed.study.loading import load_suite, parse_overrides
-from seedbed.study.model import AlgorithmEntry, Study
+from seedbed.study.loading import parse_overrides
+from seedbed.study.model import DEFAULT_STEPS, AlgorithmEntry, Study
 from seedbed.study.seeds import MAX_RUNS
 from seedbed.study.spec import RESULTS
 from seedbed.study.values import as_text
@@ -59,7 +59,7 @@ class _Resolver:
             cells=cells,
             notices=list(dict.fromkeys([*notices, *_shared_runs(cells)])),
             results=self.results,
-            suite=load_suite(self.study.suite) if self.study.suite else None,
+            suite=self.resolver.suite,
             searches=searches,
             focus=focus,
         )
@@ -91,8 +91,9 @@ class _Resolver:
                 raise SeedbedError(f"algorithms.{name}.{key}: '{env}' is not under envs. {hint}")
         if entry.imports:
             envs = ["", *self.study.envs, *entry.envs]
+            usual = DEFAULT_STEPS if entry.published else None
             steps = {
-                env: most_particular(levels_of(self.study, entry, env), "steps") for env in envs
+                x: most_particular(levels_of(self.study, entry, x), "steps") or usual for x in envs
             }
             source = Import(
                 source=entry.imports,

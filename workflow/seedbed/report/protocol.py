@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 
 from seedbed.analysis.results import Analysis
-from seedbed.errors import listed
+from seedbed.errors import counted, listed
 from seedbed.files import write_atomically
 from seedbed.report.markup import GENERATED, latex_text
 from seedbed.report.outputs import PROTOCOL_FILES
 from seedbed.report.prose import paragraphs
 from seedbed.report.wording import score_on
+from seedbed.study.env import Env, ScoredBy
 from seedbed.study.suite import Suite
 from seedbed.suites.catalogue import Source
 from seedbed.suites.readings import Reading, readings
@@ -51,6 +52,17 @@ class Protocol:
         recorded = self._provenance.get(package) or self._provenance.get(package.replace("-", "_"))
         return listed(recorded) if recorded else None
 
+    def exceptions(self, suite: Suite) -> Iterator[str]:
+        """What the suite itself sets otherwise on some of the study's tasks."""
+        has_one_repeat = len({task.action_repeat for task in suite.envs.values()}) == 1
+        for env, task in ((x, suite.envs[x]) for x in self.study.envs if x in suite.envs):
+            if task.steps not in (None, suite.steps):
+                yield f"the budget on {env} is {task.steps:,}"
+            if task.action_repeat and not has_one_repeat:
+                yield f"an action on {env} is held for {counted(task.action_repeat, 'frame')}"
+            if ScoredBy() != task.scored_by == self.study.scored_by(env):
+                yield f"the score on {env} is the {score_on(self._analysis, env)}"
+
     def departures(self, suite: Suite) -> list[str]:
         """Each way in which the study is not the suite, with where it holds."""
         study, found = self.study, defaultdict(list)
@@ -59,7 +71,7 @@ class Protocol:
                 found["a task is added"].append(env)
                 continue
             changes = suite.changes(env, study, env)
-            if entry.wrappers != task.wrappers and not changes:
+            if _ends_at_lost_life(entry) != _ends_at_lost_life(task):
                 changes.append("a lost life is treated otherwise in training")
             if entry.score_range != task.score_range:
                 changes.append(f"the score range is {list(entry.score_range or ()) or 'not set'}")
@@ -71,14 +83,8 @@ class Protocol:
         return [*told, *self._budgets(suite), *self._of_algorithms()]
 
     def _budgets(self, suite: Suite) -> list[str]:
-        budgets = {(x.label, x.env): x.spec.steps for x in self.grid.cells if x.spec}
-        for variant in self.grid.variants:
-            if variant.imports:
-                budgets |= {
-                    (variant.label, x): variant.imports.steps[x] or 0 for x in self.study.envs
-                }
         changed = defaultdict(list)
-        for (label, env), steps in budgets.items():
+        for (label, env), steps in self.grid.budgets.items():
             if (task := suite.envs.get(env)) and steps != (usual := task.steps or suite.steps):
                 changed[steps, usual].append((label, env))
         told = []
@@ -98,6 +104,12 @@ class Protocol:
                 yield f"{name} trains on from {parent}, whose steps add to its budget"
             if entry.only_on:
                 yield f"{name} runs only on {listed(entry.only_on, 99)}"
+        scored = self._analysis.summary.query("n > 0")
+        for variant in (x for x in self.grid.variants if x.label not in self.grid.published):
+            envs = list(scored.env[scored.algorithm == variant.label])
+            if len(envs) < len(self.study.algorithms[variant.entry].only_on or self.study.envs):
+                where = f"only on {listed(envs, 99)}" if envs else "on no task"
+                yield f"{variant.label} has scores {where}"
 
     def _where(self, envs: list[str]) -> str:
         return "all tasks" if len(envs) == len(self.study.envs) > 1 else listed(envs, 99)
@@ -118,3 +130,7 @@ class Protocol:
             for index, x in enumerate(parts)
         )
         return text.replace(r"}~\cite{", ",")
+
+
+def _ends_at_lost_life(env: Env) -> bool:
+    return any(wrapper.kwargs.get("terminal_on_life_loss") for wrapper in env.wrappers)

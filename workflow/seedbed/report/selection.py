@@ -13,6 +13,8 @@ from seedbed.analysis.cells import Cells
 from seedbed.analysis.results import Analysis
 from seedbed.errors import listed
 from seedbed.report.checking import chosen_algorithms, chosen_envs
+from seedbed.report.markup import plain_text
+from seedbed.report.names import Names
 from seedbed.study.report import ForPaper
 
 ACROSS_ENVS = {
@@ -74,8 +76,9 @@ class Selection(Analysis):
         return f"{sentence}; {some}the ends are the lowest and highest score in the study."
 
     def _left_out(self) -> str:
-        absent = [label for label in self.algorithms if label not in self._across.labels]
-        return f" Left out, for want of scores: {listed(absent)}." if absent else ""
+        names, pooled = Names(self.grid), self._across.labels
+        absent = [plain_text(names(label)) for label in self.algorithms if label not in pooled]
+        return f" Not pooled, for want of scores on those envs: {listed(absent)}." if absent else ""
 
     def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
         for column, every, chosen in (

@@ -54,11 +54,9 @@ def rivals(analysis: Analysis, label: str | None) -> dict[str, Any]:
 
 
 def unequal_budgets(analysis: Analysis, label: str, other: str) -> list[tuple[str, int, int]]:
-    """The envs on which one of them has a parent and they took different steps, with those."""
-    runs = analysis.runs[analysis.runs.status == "completed"]
-    steps = runs.dropna(subset="steps").groupby(["algorithm", "env"]).steps.max().to_dict()
-    envs = {x.env: None for x in analysis.grid.cells if x.parent and x.label in (label, other)}
-    both = ((env, steps.get((label, env)), steps.get((other, env))) for env in envs)
+    """The envs on which the two have different budgets, with those."""
+    steps = wording.budgets(analysis)
+    both = ((env, steps.get((label, env)), steps.get((other, env))) for env in analysis.envs)
     return [(env, ours, theirs) for env, ours, theirs in both if ours and theirs and ours != theirs]
 
 

@@ -1,13 +1,16 @@
 """Words and number formats that tables, figures and the page share."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
+from seedbed.analysis.gathering import RESULT_STATUSES
 from seedbed.analysis.measured import Quantity
 from seedbed.analysis.results import Analysis
 from seedbed.errors import counted, listed
+from seedbed.report.markup import plain_text
 from seedbed.report.names import PUBLISHED, Names, joined, separated
 from seedbed.study.env import RETURN, ScoredBy
 
@@ -78,21 +81,29 @@ def steps_name(analysis: Analysis) -> str:
     return "Decisions" if repeats(analysis) else "Env steps"
 
 
+def budgets(analysis: Analysis) -> dict[tuple[str, str], int]:
+    """Of the cells that have a finished run, by label and env, with the steps of their parents."""
+    runs, given = analysis.runs[analysis.runs.status == "completed"], analysis.grid.budgets
+    before = runs.get("parent_steps", [0] * len(runs))
+    cells = zip(zip(runs.algorithm, runs.env, strict=True), before, strict=True)
+    return {cell: given[cell] + int(steps) for cell, steps in cells if cell in given}
+
+
 def budget_note(analysis: Analysis) -> str:
     """Further sentences for any caption: the budget and its unit, and what is published."""
-    grid, note = analysis.grid, ""
-    budgets = {x.spec.steps for x in grid.cells if x.spec and x.env in analysis.envs}
-    published = [x for label, x in grid.published.items() if label in analysis.algorithms]
-    budgets |= {x.steps[env] or 0 for x in published for env in analysis.envs}
+    grid, note, steps, names = analysis.grid, "", budgets(analysis), Names(analysis.grid)
     if frames := set(repeats(analysis).values()):
-        what = f"Runs have {min(budgets):,}" if len(budgets) == 1 else "Steps are"
+        what = f"Runs have {min(steps.values()):,}" if len({*steps.values()}) == 1 else "Steps are"
         note = f" {what} decisions of {' or '.join(map(str, sorted(frames)))} frames."
-    runs = analysis.runs[analysis.runs.status == "completed"]
-    if "parent_steps" in runs and len(children := runs[runs.parent_steps > 0]):
-        most = children.groupby("algorithm", sort=False).parent_steps.max()
-        earlier = listed(f"{label} ({steps:,})" for label, steps in most.items())
-        note += f" Budgets differ, as these train on after a parent's steps: {earlier}."
-    return note + f" {PUBLISHED}: published runs." * bool(published)
+    by_env = (
+        {label: x for (label, own), x in steps.items() if own == env} for env in analysis.envs
+    )
+    unequal = [own for own in by_env if len({*own.values()}) > 1]
+    if each := dict.fromkeys(f"{plain_text(names(x))} {own[x]:,}" for own in unequal for x in own):
+        has_parents = any(x.parent and (x.label, x.env) in steps for x in grid.cells)
+        note += f" Budgets differ{', with the steps of parents' * has_parents}: {listed(each)}."
+    is_published = not grid.published.keys().isdisjoint(analysis.algorithms)
+    return note + f" {PUBLISHED}: published runs." * is_published
 
 
 def further_evaluations(analysis: Analysis) -> pd.DataFrame:
@@ -128,13 +139,21 @@ def across_envs_method(analysis: Analysis) -> str:
     return ACROSS_ENVS_METHODS[analysis.grid.study.statistics.intervals]
 
 
-def across_envs_footnote(analysis: Analysis, counts: pd.Series) -> str:
+def across_envs_footnote(analysis: Analysis, labels: pd.Series) -> str:
     envs = analysis.shared_envs
     names = separated(list(map(Names(analysis.grid), envs)))
     where = names if len(envs) <= 5 else counted(len(envs), "shared env")
     method = across_envs_method(analysis)
     scores = f"{unusual_scores(analysis)} {analysis.normalisation}"
-    return joined(f"{method} intervals, {seeds(counts)} per env, on ", where, f".{scores}")
+    return joined(
+        f"{method} intervals, {seeds_of(analysis, labels, envs)} per env, on ", where, f".{scores}"
+    )
+
+
+def seeds_of(analysis: Analysis, labels: Iterable[str], envs: list[str]) -> str:
+    runs = analysis.runs[analysis.runs.status.isin(RESULT_STATUSES)]
+    runs = runs[runs.algorithm.isin(labels) & runs.env.isin(envs)]
+    return seeds(runs.groupby(["algorithm", "env"]).size())
 
 
 def seeds(counts: pd.Series) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from seedbed.errors import listed
 from seedbed.study.env import Wrapper
 from seedbed.study.evaluation_spec import PlannedEvaluation
-from seedbed.study.model import Study
+from seedbed.study.model import UNKNOWN_STEPS, Study
 from seedbed.study.reads import Measure, Reads
 from seedbed.study.resources import Resources
 from seedbed.study.spec import RESULTS, Spec
@@ -152,6 +152,16 @@ class Grid(BaseModel):
     def published(self) -> dict[str, Import]:
         """By label."""
         return {x.label: x.imports for x in self.variants if x.imports and x.imports.is_published}
+
+    @property
+    def budgets(self) -> dict[tuple[str, str], int]:
+        """By label and env, where the study gives one. A child's is without its parents'."""
+        found = {(x.label, x.env): x.spec.steps for x in self.cells if x.spec}
+        for variant in self.variants:
+            if source := variant.imports:
+                envs = source.only_on or self.study.envs
+                found |= {(variant.label, x): source.steps.get(x) or UNKNOWN_STEPS for x in envs}
+        return {key: steps for key, steps in found.items() if steps != UNKNOWN_STEPS}
 
     @property
     def adds_seeds(self) -> bool:

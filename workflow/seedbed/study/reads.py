@@ -13,6 +13,8 @@ from seedbed.study.values import (
     Whole,
 )
 
+NEAR_BUDGET = 0.02
+"""A point this far from the budget stands for it. DreamerV3's curves end at 98% of theirs."""
 Measure = Literal["eval", "train"]
 Format = Literal["seedbed", "sb3", "tensorboard", "table"]
 """The modules in imports/readers/. The first that recognises one of a run's files reads them."""

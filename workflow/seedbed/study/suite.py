@@ -2,14 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from seedbed.errors import SeedbedError, suggest
 from seedbed.study.builtin import BUILTIN
 from seedbed.study.env import ATARI, REPEAT, Env, Wrapper
 from seedbed.study.frames import frames_per_step
+from seedbed.study.level import Level
 from seedbed.study.model import Evaluation, Study
 from seedbed.study.resources import Resources
 from seedbed.study.values import (
@@ -67,18 +68,21 @@ class Suite(Section):
                 envs[label] = env | {"id": env["id"].replace("{env}", str(label))}
         return envs
 
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        params = {name: None for model in BUILTIN.values() for name in model.model_fields}
+        for key, known in (("built_in_params", params), ("median_weights", self.envs)):
+            for name in getattr(self, key).keys() - known.keys():
+                raise ValueError(f"{key}: unknown key '{name}'. {suggest(name, known)}")
+        return self
+
     def beneath(self, study: dict[str, Any]) -> dict[str, Any]:
         """A study's content with the suite's settings wherever it has none of its own."""
         chosen = named(study.get("envs")) or dict.fromkeys(self.envs)
         given = self.model_dump(include={"steps", "evaluation", "resources"}, exclude_unset=True)
         own = {key: value for key, value in study.items() if value is not None}
-        return dict(merged(given, own)) | {
-            "envs": {label: self._env(str(label), env or {}, own) for label, env in chosen.items()},
-            "algorithms": {
-                label: self._algorithm(label, entry or {}, own)
-                for label, entry in named(study.get("algorithms")).items()
-            },
-        }
+        envs = {label: self._env(str(label), env or {}, own) for label, env in chosen.items()}
+        return dict(merged(given, own)) | {"envs": envs}
 
     def _env(self, label: str, own: Any, study: dict[str, Any]) -> Any:
         if not isinstance(own, dict):
@@ -89,33 +93,22 @@ class Suite(Section):
                 raise SeedbedError(f"envs: '{label}' is not a task of the suite. {hint}")
             return own
         task = self.envs[label]
-        given = task.model_dump(exclude_unset=True, exclude={"steps"} & study.keys())
-        wrappers = {x.uses: x.model_dump() for x in task.wrappers if x.uses != REPEAT}
-        # A wrapper that the suite has too changes that one's arguments. Others go outside.
-        for index, wrapper in enumerate(as_list(own.get("wrappers") or [])):
-            wrapper = wrapper if isinstance(wrapper, dict) else {"uses": wrapper}
-            key = uses if (uses := str(wrapper.get("uses"))) in wrappers else f"{index}"
-            wrappers[key] = merged(wrappers.get(key), wrapper)
-        return merged(given, own) | {"wrappers": list(wrappers.values())}
-
-    def _algorithm(self, label: str, entry: Any, study: dict[str, Any]) -> Any:
-        if not isinstance(entry, dict) or entry.keys() & {"command", "import", "published"}:
-            return entry
-        model = BUILTIN.get(uses := str(entry.get("uses", label)))
-        if isinstance(start := entry.get("start_from"), dict):
-            name = str(start.get("algorithm")).partition("[")[0]
-            parent = named(study.get("algorithms")).get(name) or {}
-            if isinstance(parent, dict) and parent.get("uses", name) == uses:
-                return entry  # It keeps its parent's.
-        general = [study, *named(study.get("envs")).values()]
-        given = (level.get("params") for level in general if isinstance(level, dict))
-        taken = {name for params in given if isinstance(params, dict) for name in params}
-        params = {
-            name: value
-            for name, value in self.built_in_params.items()
-            if model and name in model.model_fields and name not in taken
+        general = {key: study[key] for key in Level.model_fields.keys() & study.keys()}
+        overruled: Any = {
+            key: set(x) if isinstance(x, dict) else True for key, x in general.items()
         }
-        return entry | {"params": merged(params, entry.get("params") or {})} if params else entry
+        given = task.model_dump(exclude_unset=True, exclude=overruled)
+        wrappers = [x.model_dump() for x in task.wrappers if x.uses != REPEAT]
+        unchanged = list(wrappers)
+        # A wrapper that the suite has too changes that one's arguments. Others go outside.
+        for wrapper in as_list(own.get("wrappers") or []):
+            wrapper = wrapper if isinstance(wrapper, dict) else {"uses": wrapper}
+            if twin := next((x for x in unchanged if x["uses"] == wrapper.get("uses")), None):
+                unchanged.remove(twin)
+                twin.update(merged(twin, wrapper))
+            else:
+                wrappers.append(wrapper)
+        return merged(given, own) | {"wrappers": wrappers}
 
     def changes(self, task: str, study: Study, label: str) -> list[str]:
         """Why a score on the study's env `label` is not a score on this task."""
@@ -126,7 +119,7 @@ class Suite(Section):
             if ours[key] != theirs[key]
         ]
         if (limit := study.evaluation.max_episode_steps) < (self.episode_steps or 0):
-            found.append(f"evaluation episodes are cut off after {limit:,} decisions")
+            found.append(f"evaluation episodes may be cut off after {limit:,} decisions")
         return found
 
 

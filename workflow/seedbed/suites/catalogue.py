@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seedbed.study.loading import load_suite, parse_study_file
-from seedbed.study.reads import Measure
+from seedbed.study.reads import NEAR_BUDGET
 from seedbed.study.suite import SHIPPED
 
 FOLDER = SHIPPED / "published"
-SHORTFALL = 0.02
-"""A point this far before the budget stands for it. DreamerV3's curves end at 98% of theirs."""
 
 shipped_suite = cache(load_suite)
 Run = list[tuple[int, float]]
@@ -35,7 +33,6 @@ class Source:
     suites: list[str]
     repository: str
     file: str
-    measure: Measure = "eval"
     updates: int | None = None
     """Per decision."""
     episodes: int | None = None
@@ -71,7 +68,7 @@ class Source:
     def until(self, task: str, budget: int) -> dict[int, Run] | None:
         """None unless every run has a point at the budget. None ever gets more steps than that."""
         runs = {seed: [x for x in run if x[0] <= budget] for seed, run in self.tasks[task].items()}
-        reach = all(run and run[-1][0] >= (1 - SHORTFALL) * budget for run in runs.values())
+        reach = all(run and run[-1][0] >= (1 - NEAR_BUDGET) * budget for run in runs.values())
         return runs if reach else None
 
     def budgets(self, *tasks: str) -> list[int]:

@@ -53,8 +53,8 @@ def _reading(own: list[Source], study: Study, env: str, budget: int) -> Reading 
         return f"the study changes the task that it was measured on: {'; '.join(changes)}"
     if study.scored_by(env) != ScoredBy():
         return "it has only the final policy's returns, and the env has `scored_by`"
-    if study.score == "train" and source.measure != "train":
-        return "it has evaluation returns only, and the study has `score: train`"
+    if study.score == "train":
+        return "its last 100 training episodes were not published, and the study has `score: train`"
     if runs := source.until(task, budget):
         return Reading(source, task, budget, runs)
     budgets = source.budgets(task)

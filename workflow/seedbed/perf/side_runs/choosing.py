@@ -58,7 +58,9 @@ def study_of(grid: Grid, cell: Cell, steps: int | None) -> dict[str, Any]:
             k: v for k, v in level.get("params", {}).items() if k in cell.spec.params
         }
     on_env = entry.get("envs", {}).get(cell.env, {})
+    by_suite = grid.suite.built_in_params.keys() & cell.spec.params.keys() if grid.suite else []
     on_env["params"] = on_env.get("params", {}) | variant.swept | cell.tuned
+    on_env["params"] |= {name: cell.spec.params[name] for name in by_suite}
     if entry.pop("start_from", None):
         if cell.spec.command:
             raise SeedbedError(f"{cell.label} needs its parent's files. Time that one instead.")

@@ -21,7 +21,9 @@ class AcrossEnvsBands(Plot):
 
     def panels(self) -> Panels:
         table = self.table()
-        note = joined(wording.across_envs_footnote(self.analysis, table.n), band_caveats(table))
+        note = joined(
+            wording.across_envs_footnote(self.analysis, table.algorithm), band_caveats(table)
+        )
         labels = in_order(self.analysis.algorithms, table.algorithm)
         return Panels([""], note, size=(5.6, 3.2), legend=labels)
 

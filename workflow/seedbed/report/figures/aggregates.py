@@ -23,7 +23,7 @@ class Aggregates(Plot):
     def panels(self) -> Panels:
         frame = self.analysis.aggregates
         labels = list(map(self.names, in_order(self.analysis.algorithms, frame.algorithm)))
-        note = wording.across_envs_footnote(self.analysis, frame.n)
+        note = wording.across_envs_footnote(self.analysis, frame.algorithm)
         if frame.low.isna().any():
             note = joined(note, " A tick without a bar has no interval: one seed, or no spread.")
         size = (1.8, 0.45 + row_inches(labels) * len(labels))

@@ -35,7 +35,8 @@ class ProbabilityOfImprovement(Plot):
         note = (
             "The chance that a run of the first beats a run of the second, on an env that they "
             f"share. {wording.across_envs_method(analysis)} intervals, "
-            f"{wording.seeds(analysis.improvement.n)} per env.{wording.unusual_scores(analysis)}"
+            f"{wording.seeds_of(analysis, analysis.algorithms, analysis.envs)} per env."
+            f"{wording.unusual_scores(analysis)}"
         )
         if self._is_matrix:
             count, margin = (

@@ -95,7 +95,10 @@ class ScoreTable:
     def caption_of_last(self, has_iqm: bool = True) -> str:
         analysis, sentences = self._analysis, list[str]()
         if has_iqm and "IQM" in self.last:
-            sentences += [" IQM: ", wording.across_envs_footnote(analysis, analysis.aggregates.n)]
+            sentences += [
+                " IQM: ",
+                wording.across_envs_footnote(analysis, analysis.aggregates.algorithm),
+            ]
         if wording.METRIC_NAMES["estimated_median"] in self.last:
             sentences.append(" Estimated median: of the larger suite that these tasks stand for.")
         if "Verdict" in self.last:
@@ -134,7 +137,7 @@ def aggregates_table(analysis: Analysis, digits: int | None = None) -> Table:
         "" if analysis.is_complete else analysis.completeness,
         "The algorithms share no env."
         if frame.empty
-        else wording.across_envs_footnote(analysis, frame.n),
+        else wording.across_envs_footnote(analysis, frame.algorithm),
     ]
     caption = separated(list(filter(None, sentences)), " ")
     return Table(rows, joined(caption, wording.budget_note(analysis)))

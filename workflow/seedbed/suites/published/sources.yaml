@@ -33,14 +33,14 @@ scores:
   - {method: tdmpc2, title: TD-MPC2, cite: hansen2024tdmpc2, suites: [dmc, dmc-hard], repository: nicklashansen/tdmpc2,
      file: "results/tdmpc2/{task}.csv", episodes: 10, versions: {mujoco: 3.1.2, dm-control: 1.0.16}}
   - {method: dreamerv3, title: DreamerV3, cite: hafner2025dreamerv3, suites: [dmc], repository: danijar/dreamerv3,
-     file: scores/dmc_proprio-dreamerv3.json.gz, measure: train,
+     file: scores/dmc_proprio-dreamerv3.json.gz,
      note: &training "Its scores may be returns of training episodes, not of evaluations."}
   - {method: dreamerv3, title: DreamerV3, cite: hafner2025dreamerv3, suites: [atari-100k], repository: danijar/dreamerv3,
-     file: scores/atari100k-dreamerv3.json.gz, measure: train, window: 10_000,
+     file: scores/atari100k-dreamerv3.json.gz, window: 10_000,
      note: "Its scores are of training episodes, not of evaluations. As its authors do, each is the mean of the games
        that ended in the 10,000 frames before; if none did, it is the last game's. A lost life did not end its episodes."}
   - {method: dreamerv3, title: DreamerV3, cite: hafner2025dreamerv3, suites: [atari-5], repository: danijar/dreamerv3,
-     file: scores/atari57-dreamerv3.json.gz, measure: train, note: *training}
+     file: scores/atari57-dreamerv3.json.gz, note: *training}
   - {method: diamond, title: DIAMOND, cite: alonso2024diamond, suites: [atari-100k], repository: eloialonso/diamond,
      file: results/data/DIAMOND.json, episodes: 100, versions: {ale-py: 0.9.0}}
 
