@@ -24,6 +24,7 @@ SCRIPT = """
             log.metric(100, "success", [seed])
             log.loss(100, float("nan" if seed == 4 else 1))
 """
+READS_OWN = "{file: 't{seed}*.csv'}"
 ARRAY = "{file: a.npy, step_size: 50, first_step: 50}"
 
 
@@ -77,12 +78,21 @@ def test_one_seed_fails_alone_and_only_it_is_passed_next_time(project):
     assert [x.metrics["success"][0].values for x in (second, third)] == [[2], [3]]
 
 
+def test_cleaning_keeps_the_seed_that_holds_the_files_of_the_others(project):
+    train(project, "for s; do printf 'step,return\\n100,%s' $s > t$s.csv; done", READS_OWN)
+    study(project, "sh x.sh {seeds}", [3], READS_OWN).tables_only()
+    printed = project.seedbed("clean", "--configfile", "study.yaml", "--yes")
+    assert "holds the files of those that were trained with it" in printed
+    assert {path.parent.name for path in project.files()} == {"seed-2", "seed-3"}
+    assert any(project.folder.glob("results/runs/*/*/*/seed-3/attempt-1/work/*/t3.csv"))
+
+
 @pytest.mark.parametrize(
     ("script", "reads"),
     [
         ("echo seed,step,return > t.csv; for s in 30 2 3; do echo $s,100,$s; done >> t.csv", "{}"),
         ("for s; do mkdir seed_$s; printf 'step,return\\n100,%s' $s > seed_$s/t.csv; done", "{}"),
-        ("for s; do printf 'step,return\\n100,%s' $s > t$s.csv; done", "{file: 't{seed}*.csv'}"),
+        ("for s; do printf 'step,return\\n100,%s' $s > t$s.csv; done", READS_OWN),
         ("printf 'step,r30,r3,r2\\n100,30,3,2' > t.csv", "{columns: {return: 'r{seed}'}}"),
     ],
 )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seedbed import files
+from seedbed.commands.pack_logs import holder_of
 from seedbed.errors import SeedbedError, counted
 from seedbed.imports.paths import matches
 from seedbed.planning.other_seeds import own_seeds
@@ -37,6 +38,7 @@ from seedbed.study.grid import Grid
 from seedbed.study.spec import Spec
 
 TRASH = ".removed-"
+HOLDS_FILES = "one of its seeds holds the files of those that were trained with it"
 _Uses = dict[tuple[str, int], str]
 """By a run's digest and seed, why it stays."""
 
@@ -140,6 +142,9 @@ def find_unused(
         if not (seeds := sorted(cell.runs.keys() - needs.seeds.get(cell.path.name, set()))):
             continue
         used = {seed: uses[key] for seed in seeds if (key := (cell.path.name, seed)) in uses}
+        staying = (run for seed, run in cell.runs.items() if seed in used or seed not in seeds)
+        holders = {holder_of(x).parent for run in staying for x in run.glob("attempt-*")}
+        used |= {x: HOLDS_FILES for x in seeds if holders and cell.runs[x].resolve() in holders}
         kept += [f"Kept, as {x}: {cell.words} ({cell.path})" for x in set(used.values())]
         if not (seeds := [seed for seed in seeds if seed not in used]):
             continue
