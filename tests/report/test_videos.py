@@ -97,3 +97,18 @@ def test_the_report_plays_the_median_seed_and_names_the_envs_that_cannot_render(
     filmed = path.stat().st_mtime_ns
     building.from_analysis("videos", ReportFiles(project.reports).analysis)
     assert path.stat().st_mtime_ns == filmed
+
+
+@pytest.mark.slow
+def test_the_video_is_of_the_policy_that_is_scored(project, monkeypatch):
+    monkeypatch.setattr(registry, "KINDS", [])
+    project.study(STUDY[: STUDY.index("  Pole")] + STUDY[STUDY.index("algorithms") :])
+    project.edit("study.yaml", "envs:\n", "envs: {CartPole-v1: {scored_by: {policy: best}}}\n")
+    project.edit("study.yaml", "{points: 1, episodes: 2}", "{points: 4, episodes: 1}")
+    project.edit("study.yaml", "num_steps: 20", "num_steps: 8")
+    project.snakemake()
+    (video,) = read_videos(ReportFiles(project.reports))
+    curve = read_metrics(project.folder / video.run).eval
+    best = max(curve, key=lambda point: point.mean_return)
+    assert best.mean_return > curve[-1].mean_return
+    assert video.episode_return == best.mean_return

@@ -50,10 +50,11 @@ class CommandSpecs:
                 )
             named.add("seed")
         reads = self._reads(request)
-        if scored_on := self.study.scored_by(env).variant:
+        if (scored := self.study.scored_by(env)).variant or scored.policy == "best":
+            how = f"on the variant {scored.variant}" if scored.variant else "by the best policy"
             self.notices.append(
-                f"{variant.entry} gets no score on {env}, which is scored on the variant "
-                f"{scored_on}: a command leaves Seedbed no policy to evaluate."
+                f"{variant.entry} gets no score on {env}, which is scored {how}: a command leaves "
+                "Seedbed no policy to evaluate."
             )
         if entry.reads.measure not in (None, self.study.score):
             raise SeedbedError(

@@ -79,13 +79,13 @@ class _Camera(Game):
         super().close()
 
 
-def film(run: Path, seed: int, path: Path) -> Episode:
-    """The episode that the run's last evaluation began with. Call it in a process of its own."""
+def film(run: Path, seed: int, step: int | None, path: Path) -> Episode:
+    """The first episode of its evaluation at `step`, or of its last. It needs its own process."""
     os.environ.update(SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
     if sys.platform == "linux":
         os.environ.setdefault("MUJOCO_GL", "egl")
     torch.set_num_threads(1)
-    policy = Policy.load(run)
+    policy = Policy.load(run, step)
     spec, cameras = policy.spec, []
     with closing(policy.make_env()) as plain:
         if MODE not in plain.unwrapped.metadata.get("render_modes", ()):
@@ -97,7 +97,7 @@ def film(run: Path, seed: int, path: Path) -> Episode:
 
     kwargs = spec.kwargs | {"render_mode": MODE}
     with closing(make_env(spec.env, kwargs, spec.wrappers, mount, spec.action_mask)) as env:
-        (camera,), episode_seed = cameras, evaluation_env_seed(seed, spec.steps, 0)
+        (camera,), episode_seed = cameras, evaluation_env_seed(seed, step or spec.steps, 0)
         np.random.seed(episode_seed % 2**32)
         (observation, info), ended = env.reset(seed=episode_seed), False
         while not ended and camera.frames <= MAX_SECONDS * camera.fps:

@@ -28,6 +28,8 @@ class Video(BaseModel):
     """The runs that the median is of."""
     run: str = ""
     weights_digest: str | None = None
+    step: int | None = None
+    """Of the best policy, where that is what is scored."""
     file: str = ""
     """Within the report's folder; empty if there is a notice instead."""
     episode_return: float | None = None
@@ -61,6 +63,7 @@ def write_videos(analysis: Analysis, files: ReportFiles) -> None:
                 video.notice = f"its median seed, {run.seed}, diverged and left no policy"
             else:
                 video.weights_digest = read_metrics(Path(run.path)).weights_digest
+                video.step = int(run.best_step) if pd.notna(run.get("best_step")) else None
                 video = _filmed(video, files.folder)
         videos.append(video)
     kept = {files.folder / video.file for video in videos}
@@ -81,14 +84,16 @@ def _filmed(wanted: Video, folder: Path) -> Video:
     path, record = folder / file, (folder / file).with_suffix(".json")
     with suppress(OSError, ValueError):
         old = Video.model_validate_json(record.read_bytes())
-        if path.exists() and (old.run, old.weights_digest) == (wanted.run, wanted.weights_digest):
+        if path.exists() and all(
+            getattr(old, x) == getattr(wanted, x) for x in ("run", "weights_digest", "step")
+        ):
             return old.model_copy(update={"n": wanted.n})
     path.parent.mkdir(parents=True, exist_ok=True)
     from seedbed.report.filming import film
 
     def work(connection: Connection) -> None:
         try:
-            total, is_cut = film(Path(wanted.run), wanted.seed or 0, path)
+            total, is_cut = film(Path(wanted.run), wanted.seed or 0, wanted.step, path)
             connection.send({"file": file, "episode_return": total, "is_cut": is_cut})
         except SeedbedError as error:
             connection.send({"notice": str(error)})

@@ -1,4 +1,4 @@
-"""The final policies on each variant, with a panel per env and metric."""
+"""The scored policies on each variant, with a panel per env and metric."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from seedbed.report.figures.theme import scaled
 
 class Evaluations(Plot):
     title = "Metrics and variants"
-    guide = "How the final policies do on the env that they trained on, and on its variants."
+    guide = "How the scored policies do on the env that they trained on, and on its variants."
 
     @property
     def _rows(self) -> pd.DataFrame:
