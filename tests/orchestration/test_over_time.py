@@ -139,7 +139,7 @@ def test_a_child_waits_for_its_parents_tuning_and_added_seeds(project):
     tuned = "ppo: {tune: {learning_rate: [0.1, 0.01]}}"
     project.study(STUDY.replace("ppo: {}", tuned) + LONGER + "tuning: {trials: 2, seeds: 1}")
     project.edit("study.yaml", "seeds: 2", "seeds: {start: 2, add: 1, max: 3}")
-    project.tables_only()
+    assert "but not longer" not in project.tables_only()
     runs = project.table("runs")
     assert runs.groupby("algorithm").size().to_dict() == {"longer": 3, "ppo": 3}
     spec = json.loads((folders(project, "longer")[0] / "metrics.json").read_bytes())["spec"]
@@ -218,6 +218,20 @@ def test_an_accepted_edit_covers_the_children_and_budgets_are_compared_by_env(pr
     project.write("x.py", "a = 2")
     project.seedbed("accept", "--configfile", "study.yaml")
     assert "3 finished, 0 to train" in project.snakemake("--dry-run")
+
+
+def test_a_child_with_a_wrapper_of_its_own_goes_on_where_its_parent_ended(project):
+    clipped = "ppo, wrappers: [{uses: ClipReward, kwargs: {max_reward: 0.5}}],"
+    project.study(STUDY + LONGER.replace("ppo,", clipped)).tables_only("--config", "seeds=1")
+    curves = project.table("curves").query("algorithm == 'longer' and measure == 'eval'")
+    assert curves.step.tolist() == [250, 300, 350, 400]
+
+
+def test_a_command_has_no_best_policy(project):
+    project.study(
+        "envs: {A: {scored_by: {policy: best}}}\nalgorithms: {x: {command: 'true {seed}'}}"
+    )
+    assert "x gets no score on A, which is scored by the best policy" in project.grid().notices[0]
 
 
 def test_an_imported_child_names_its_parents_steps(project):

@@ -3,6 +3,7 @@
 import pickle
 from contextlib import closing
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +12,7 @@ from seedbed.errors import SeedbedError
 from seedbed.planning.resolving import resolve
 from seedbed.study.loading import load_study
 from seedbed.training.carrying import carry
+from seedbed.training.contents import leaves
 from seedbed.training.trainer import Trainer
 from small_tasks import finish
 
@@ -82,6 +84,72 @@ def test_the_childs_own_parameters_hold(kind):
         finish(trainer)
         digests[label] = torch.equal(before, actor)
     assert digests == {"b": True, "c": False}
+
+
+@pytest.mark.parametrize("kind", ["sac", "agent"])
+@pytest.mark.parametrize("what", ["all", "networks"])
+def test_a_childs_own_temperature_holds(kind, what):
+    def alpha_of(**params):
+        found = specs(*LEARNERS[kind], b=child(carry=what) | {"params": params})
+        held = leaves(started(found["b", "heavy"]).algorithm)
+        (log_alpha,) = (x.value for path, x in held.items() if path[-1] == "log_alpha")
+        return log_alpha.exp().item()
+
+    learned = alpha_of()
+    assert learned < 0.999 and alpha_of(tau=0.1) == learned
+    assert alpha_of(alpha=0.05) == pytest.approx(0.05)
+    assert alpha_of(autotune=False) == pytest.approx(1)
+
+
+def test_a_childs_own_first_spread_holds_for_actions_of_any_size():
+    pytest.importorskip("mujoco")
+    own = {"params": {"policy_kwargs": {"log_std_init": -2}}}
+    params, envs = {"n_steps": 16, "batch_size": 16}, {"Reacher-v5": {}}
+    found = specs("stable_baselines3:PPO", params, envs, b=child() | own)
+    policy = started(found["b", "Reacher-v5"]).algorithm.agent.model.policy
+    assert policy.log_std.tolist() == [-2, -2]
+
+
+def test_another_activation_is_refused_as_the_parents_would_replace_it():
+    kwargs = {"policy_kwargs": {"net_arch": [8], "activation_fn": "torch.nn:Tanh"}}
+    with pytest.raises(SeedbedError, match="is Tanh here and ReLU there"):
+        specs(*LEARNERS["sb3"], b=child() | {"params": kwargs})
+
+
+def test_a_compiled_parent_fits_a_child_with_other_settings_that_compiles_too():
+    uses, params = LEARNERS["agent"][0], {"compile": True} | SMALL
+    assert specs(uses, params, b=child() | {"params": {"tau": 0.1}})["b", "heavy"].start_from
+    with pytest.raises(SeedbedError, match=r"update is learn here and learn \(compiled\) there"):
+        specs(uses, params, b=child() | {"params": {"compile": False}})
+
+
+def test_a_child_that_cannot_be_made_fails_in_its_own_job():
+    found = specs("pqn", {}, {"CartPole-v1": {}}, b=child() | {"params": {"filters": 4}})
+    with pytest.raises(ValueError, match="filters needs observations"):
+        Trainer(found["b", "CartPole-v1"], [1])
+
+
+@pytest.mark.parametrize(("size", "rows"), [(10, 10), (30, 30), (90, 30)])
+def test_a_child_has_its_own_buffer_size_and_the_latest_rows(size, rows):
+    sizes = {"a": {"params": {"buffer_size": 30}}, "b": child() | {"params": {"buffer_size": size}}}
+    found = specs(*LEARNERS["agent"], **sizes)
+    finish(parent := Trainer(found["a", "heavy"], [1]))
+    ours, theirs = (x.algorithm.agent.buffer for x in (started(found["b", "heavy"]), parent))
+    assert (ours.capacity, len(ours)) == (size, rows)
+    assert {*ours.columns[2][:rows].flat} == {*np.roll(theirs.columns[2], -20, 0)[-rows:].flat}
+
+
+def test_a_child_keeps_what_its_parents_env_set():
+    envs = ENVS | {"Pendulum-v1": {"params": {"hidden_sizes": [5], "gamma": 0.5}}}
+    envs["heavy"] = envs["heavy"] | {"params": {"gamma": 0.6}}
+    params = specs(*LEARNERS["sac"], envs, b=child(env="Pendulum-v1"))["b", "heavy"].params
+    assert (params["hidden_sizes"], params["gamma"]) == ([5], 0.6)
+
+
+def test_a_baseline_is_the_same_algorithm_by_its_short_name():
+    parent = {"uses": "seedbed.baselines.pqn:Method", "params": {"gamma": 0.5}}
+    found = specs("pqn", {"compile": False}, {"CartPole-v1": {}}, a=parent, b=child())
+    assert found["b", "CartPole-v1"].params["gamma"] == 0.5
 
 
 def test_a_schedule_runs_over_the_childs_own_steps():

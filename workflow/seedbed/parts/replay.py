@@ -48,6 +48,14 @@ class ReplayBuffer:
         rows = np.random.randint(len(self), size=batch_size)
         return [torch.from_numpy(x.take(rows, 0)).to(self.device) for x in self.columns]
 
+    def resize(self, capacity: int) -> None:
+        """The latest rows stay."""
+        rows = np.roll(np.arange(len(self)), -self.added)[-capacity:]
+        kept = [column[rows] for column in self.columns]
+        self.capacity, self.columns, self.added = capacity, [], 0
+        if kept:
+            self.add(*kept)
+
     def _allocate(self, like: list[Any]) -> None:
         self.columns = [
             np.zeros((self.capacity, *x.shape[1:]), np.float32 if x.dtype == float else x.dtype)

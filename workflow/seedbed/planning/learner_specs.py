@@ -192,8 +192,7 @@ class LearnerSpecs:
     def _accepted(self, request: CellRequest, model: type[Settings]) -> set[str]:
         """The general parameters that reach it. An upgrade must not change what they mean."""
         self.known_params |= model.model_fields.keys()
-        general = self.study.params | self.study.envs[request.env].params
-        withheld = model.yielding_names() & general.keys()
+        withheld = model.yielding_names() & request.general_params.keys()
         # A plug-in may inherit such a parameter and never read it.
         if withheld and request.uses in BUILTIN:
             withheld &= self._older_names

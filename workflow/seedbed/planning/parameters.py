@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from seedbed.errors import SeedbedError
+from seedbed.study.baselines import SHORT_NAMES
 from seedbed.study.env import Wrapper
 from seedbed.study.grid import Cell, Variant
 from seedbed.study.level import Level
@@ -43,7 +44,7 @@ class CellRequest:
     is_trial: bool = False
     parent: Cell | None = None
     inherits_from: "CellRequest | None" = None
-    """A child of the same algorithm keeps its parent's own parameters and wrappers."""
+    """A child of the same algorithm keeps its parent's parameters and wrappers."""
 
     @property
     def entry(self) -> AlgorithmEntry:
@@ -51,7 +52,7 @@ class CellRequest:
 
     @property
     def uses(self) -> str:
-        return self.entry.uses or self.variant.entry
+        return SHORT_NAMES.get(uses := self.entry.uses or self.variant.entry, uses)
 
     @property
     def wrappers(self) -> list[Wrapper]:
@@ -68,9 +69,13 @@ class CellRequest:
     @cached_property
     def common(self) -> dict[str, Any]:
         """The fields that every kind of spec has."""
-        start, parent = self.entry.start_from, self.parent and self.parent.spec
+        start, parent = self.entry.start_from, None
+        if start and self.parent and (spec := self.parent.spec):
+            parent = Parent(
+                spec=spec, carry=start.carry, is_on_same_env=self.parent.env == self.env
+            )
         return {
-            "start_from": Parent(spec=parent, carry=start.carry) if start and parent else None,
+            "start_from": parent,
             "env": self.study.envs[self.env].id or self.env,
             "steps": self.steps or most_particular(self.levels, "steps") or DEFAULT_STEPS,
             "device": most_particular(self.levels, "device") or "cpu",
@@ -78,9 +83,12 @@ class CellRequest:
 
     def params(self, accepted: set[str]) -> dict[str, Any]:
         """The study's and the env's parameters reach only the algorithms that have them."""
-        study, on_env = (level.params for level in self.levels[:2])
-        general = {key: value for key, value in (study | on_env).items() if key in accepted}
-        return general | self.own_params
+        return {k: x for k, x in self.general_params.items() if k in accepted} | self.own_params
+
+    @property
+    def general_params(self) -> dict[str, Any]:
+        inherited = self.inherits_from.general_params if self.inherits_from else self.study.params
+        return inherited | self.levels[1].params
 
     @property
     def own_params(self) -> dict[str, Any]:

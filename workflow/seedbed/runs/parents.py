@@ -42,10 +42,12 @@ def output_of_parent(run: Run, results: Path) -> Path:
 def ancestry(run: Run, results: Path) -> Ancestry | None:
     if not run.spec.start_from:
         return None
-    parent, is_same_env = read_parent(run, results), run.spec.is_on_parents_env
+    parent, is_same_env = read_parent(run, results), run.spec.start_from.is_on_same_env
     earlier = parent.parent or Ancestry()
     # Such a child counts what its parent took past the budget among its own steps.
-    steps = parent.spec.steps if run.spec.first_step and is_same_env else parent.steps
+    steps = (
+        parent.spec.steps if run.spec.first_step and run.spec.is_on_parents_env else parent.steps
+    )
     return Ancestry(
         steps=earlier.steps + steps,
         steps_on_env=(earlier.steps_on_env + steps) * is_same_env,

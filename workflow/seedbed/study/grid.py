@@ -179,9 +179,17 @@ class Grid(BaseModel):
     def trial_cells(self) -> list[Cell]:
         return [cell for search in self.searches for trial in search.trials for cell in trial.cells]
 
+    def searches_behind(self, labels: Collection[str]) -> list[Search]:
+        """Their own, and those of the parents that they train on from."""
+        parents = {x.label: x.parent[0] for x in self.cells if x.parent}
+        lineage = set(labels)
+        while further := {parents[label] for label in lineage & parents.keys()} - lineage:
+            lineage |= further
+        return [search for search in self.searches if search.label in lineage]
+
     def trial_runs(self, labels: Collection[str], envs: Collection[str]) -> list[TrialRun]:
         """Those that are finished, each once though two trials may have the same values."""
-        trials = (trial for x in self.searches if x.label in labels for trial in x.trials)
+        trials = (trial for search in self.searches_behind(labels) for trial in search.trials)
         runs = (run for trial in trials for run in trial.runs if run.steps and run.env in envs)
         return list({run.path: run for run in runs}.values())
 

@@ -42,6 +42,8 @@ class Parent(BaseModel):
 
     spec: "Spec"
     carry: Literal["all", "networks"]
+    is_on_same_env: bool = False
+    """By its name in the study, whatever wrappers their algorithms add. Outside the digest."""
 
 
 class Spec(BaseModel):

@@ -1,7 +1,7 @@
 """Starting a pack from its parents' final states, whatever kind of learner it has."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,28 @@ from seedbed.envs.gym import content_of
 from seedbed.envs.leaving import Leaving
 from seedbed.errors import SeedbedError
 from seedbed.kernels.streams import Streams
+from seedbed.parts.replay import ReplayBuffer
 from seedbed.study.spec import Spec
 from seedbed.training.acting import Situation
 from seedbed.training.agents.learner import AgentLearner
-from seedbed.training.contents import Leaf, Path, find, leaves, name_of, put
+from seedbed.training.contents import Leaf, Path, differing_kinds, find, leaves, name_of, put
 from seedbed.training.trainer import Trainer
 
 STATISTICS = ("RunningMoments", "RunningStatistics", "RunningMeanStd")
 """The classes of the built-ins, of agents, and of Gymnasium and Stable-Baselines3."""
+LAYERS = ("bias", "weight", "weights")
 
 
 def refuse_misfit(spec: Spec) -> None:
     assert spec.start_from
-    on_cpu = (each.replace(device="cpu") for each in (spec, spec.start_from.spec))
-    with (
-        closing(Trainer(next(on_cpu), [0])) as child,
-        closing(Trainer(next(on_cpu), [0])) as parent,
-    ):
+    with ExitStack() as stack:
+        try:
+            child, parent = (
+                stack.enter_context(closing(Trainer(each.replace(device="cpu"), [0])))
+                for each in (spec, spec.start_from.spec)
+            )
+        except Exception:
+            return  # Its job fails with the traceback, and the study's other cells train.
         _fitted(child, parent)
 
 
@@ -37,14 +42,21 @@ def carry(child: Trainer, states: Sequence[Any]) -> None:
     assert child.spec.start_from
     with closing(Trainer(child.spec.start_from.spec, child.roster.seeds)) as parent:
         ours, theirs = _fitted(child, parent)
+        numbers = _own_numbers(ours, theirs, child, parent)
         if child.spec.first_step:
             changed = _own_settings(ours, theirs, child.spec.params != parent.spec.params)
             _carry_all(child, parent, states)
             for path, value in changed.items():
-                put(_root(child), path, value)
+                owner = find(_root(child), path[:-1])
+                if isinstance(owner, ReplayBuffer) and path[-1] == "capacity":
+                    owner.resize(value)
+                else:
+                    put(_root(child), path, value)
         else:
             parent.take_over(states)
             _carry_networks(child, parent, ours)
+        for path, number in numbers.items():
+            find(_root(child), path).detach().copy_(number)
 
 
 def _root(trainer: Trainer) -> dict[str, Any]:
@@ -85,7 +97,29 @@ def _fitted(child: Trainer, parent: Trainer) -> list[dict[Path, Leaf]]:
             f"it does not fit its parent: the size of {name_of(path)} is "
             f"{ours.get(path, 'none')} here and {theirs.get(path, 'none')} there. {remedy}"
         )
+    if child.spec.first_step and child.spec.params != parent.spec.params:
+        for path, here, there in differing_kinds(_root(child), _root(parent)):
+            raise SeedbedError(
+                f"it does not fit its parent: {name_of(path)} is {here} here and {there} there. "
+                "Give both the same, or use `carry: networks`."
+            )
     return both
+
+
+def _own_numbers(
+    ours: dict[Path, Leaf], theirs: dict[Path, Leaf], child: Trainer, parent: Trainer
+) -> dict[Path, torch.Tensor]:
+    """Settings that are held in tensors, such as SAC's temperature, where the child's differ."""
+    params, seeds = child.spec.params, len(child.roster.seeds)
+    return {
+        path: x.detach().clone()
+        for path, (_, x) in ours.items()
+        if params != parent.spec.params and torch.is_tensor(x) and path[-1] not in LAYERS
+        if x.numel() == seeds or (x.requires_grad and x.unique().numel() == 1)
+        # A temperature that is no longer tuned is the given one.
+        if not torch.equal(x, theirs[path].value)
+        or (path[-1] == "log_alpha" and params.get("autotune") is False)
+    }
 
 
 def _own_settings(

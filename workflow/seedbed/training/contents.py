@@ -11,6 +11,7 @@ import torch
 
 from seedbed.errors import SeedbedError
 from seedbed.kernels.state import Fixed
+from seedbed.parts.compiling import Compiled
 from seedbed.study.settings import Settings
 from seedbed.telemetry import Telemetry
 from seedbed.training.agents.envs import AgentEnvs
@@ -50,22 +51,40 @@ def _parts(value: Any) -> dict[Any, Any]:
     return {} if isinstance(value, _OUTSIDE) else getattr(value, "__dict__", {})
 
 
+def _walk(owner: Any, path: Path, seen: dict[int, Any]) -> Iterator[tuple[Path, Leaf, bool]]:
+    """Everything in it, and whether that was met before."""
+    for key, value in _parts(owner).items():
+        if isinstance(key, str | int):
+            leaf, is_known = Leaf(owner, value), id(value) in seen
+            yield (*path, key), leaf, is_known
+            if not (is_known or _is_plain(value)):
+                seen[id(value)] = value
+                yield from () if leaf.is_array else _walk(value, (*path, key), seen)
+
+
 def leaves(root: Any) -> dict[Path, Leaf]:
     """An array that is held in several places appears at the first."""
-    seen: dict[int, Any] = {}
+    found = ((path, leaf) for path, leaf, is_known in _walk(root, (), {}) if not is_known)
+    return {path: leaf for path, leaf in found if leaf.is_array or _is_plain(leaf.value)}
 
-    def walk(owner: Any, path: Path) -> Iterator[tuple[Path, Leaf]]:
-        for key, value in _parts(owner).items():
-            if not isinstance(key, str | int) or id(value) in seen:
-                continue
-            if not (is_plain := _is_plain(value)):
-                seen[id(value)] = value
-            if is_plain or isinstance(value, np.ndarray | torch.Tensor):
-                yield (*path, key), Leaf(owner, value)
-            else:
-                yield from walk(value, (*path, key))
 
-    return dict(walk(root, ()))
+def differing_kinds(ours: Any, theirs: Any) -> Iterator[tuple[Path, str, str]]:
+    """Where they hold another class of object or another function, or only one has a layer."""
+    a, b = ({path: leaf.value for path, leaf, _ in _walk(x, (), {})} for x in (ours, theirs))
+    for path, value in (a | b).items():
+        if (path in a and path in b) or isinstance(value, torch.nn.Module):
+            first, second = _kind(a.get(path)), _kind(b.get(path))
+            yield from [(path, first, second)] * (first != second)
+
+
+def _kind(value: Any) -> str:
+    if _is_plain(value) or isinstance(value, dict | list | tuple):
+        return "a plain value"
+    if isinstance(value, FunctionType) and value.__name__ == "<lambda>":
+        return f"the lambda of line {value.__code__.co_firstlineno}"
+    if isinstance(value, Compiled):
+        return f"{_kind(value.function)} (compiled)"
+    return str(getattr(value, "__name__", type(value).__name__))
 
 
 def find(root: Any, path: Path) -> Any:

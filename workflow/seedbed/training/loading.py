@@ -114,6 +114,7 @@ class Policy:
         raise SeedbedError(
             f"{folder} has no policy of step {step}, only of {listed(kept, 30)}. To add those of "
             "its other evaluations, set `keep_policies` and run the study again."
+            + (" A child counts only its own steps here." if metrics.parent else "")
         )
 
     @property
