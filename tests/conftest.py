@@ -12,6 +12,7 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import fork_server  # noqa: E402
+from seedbed.kernels import overrides  # noqa: E402
 from slurm_cluster import CLIENTS, queued, slurm  # noqa: E402
 from workspace import Project  # noqa: E402
 
@@ -45,6 +46,12 @@ def compiled_kernels(tmp_path_factory):
             from warm_kernels import compile_once
 
             compile_once(tmp_path_factory.getbasetemp().parent)
+
+
+@pytest.fixture(autouse=True)
+def forget_patched_classes():
+    """Otherwise a method that one test replaces would switch off the kernels for later tests."""
+    overrides._is_as_released.cache_clear()
 
 
 @pytest.fixture
