@@ -79,7 +79,9 @@ def test_a_finished_study_gains_policies_children_and_curves(project):
     assert "Nothing to remove" in project.seedbed("clean", "--configfile", "study.yaml", "--yes")
     project.seedbed("clean", "--configfile", "study.yaml", "--kept", "--yes")
     assert (first / "policy-100.pt").exists() and not (first / "state.bin").exists()
+    assert "The bits match" in project.seedbed("verify", folders(project, "longer")[0])
     project.seedbed("merge", "8.zip", "--trust")
+    assert (first / "state.bin").exists()
     assert "The bits match" in project.seedbed("verify", folders(project, "longer")[0])
 
 

@@ -9,13 +9,15 @@ from typing import Any
 from seedbed.errors import SeedbedError
 from seedbed.jobs.train import train_pack
 from seedbed.processes import limit_threads
+from seedbed.runs.kept import lacking
 from seedbed.runs.migrations import RECORDED_LATER
 from seedbed.runs.model import Metrics
+from seedbed.runs.parents import parent_of
 from seedbed.runs.store import Run, read_metrics
 from seedbed.study.fingerprint import MODULE, changed_code, find_module
 from seedbed.study.importing import allow_local_imports
 from seedbed.study.pack import PlannedPack
-from seedbed.study.spec import RESULTS
+from seedbed.study.spec import RESULTS, Spec
 
 ALWAYS_DIFFERENT = {"started", "slurm_job_id", "attempt", "command"}
 
@@ -31,7 +33,12 @@ def verify_run(path: Path) -> bool:
         os.chdir(next(ran_in, path.parents[6]))
     allow_local_imports()
     print(f"Training {path.parent} again, in a temporary folder.", flush=True)
-    again = _train_again(stored, path.parents[5] if stored.spec.start_from else RESULTS)
+    limit_threads(1)
+    # Without the fingerprints it trains even if the code has changed, which is then reported.
+    spec = stored.spec.replace(code={}, edited_code=None)
+    results = path.parents[5] if spec.start_from else RESULTS
+    with tempfile.TemporaryDirectory(prefix="seedbed-verify-") as folder:
+        again = _train_again(spec, stored, results, Path(folder) / RESULTS)
     differences = list(_differences(stored, again))
     if not differences:
         digest = f", weights {again.weights_digest}" if again.weights_digest else ""
@@ -52,11 +59,14 @@ def _holds_code(folder: Path, stored: Metrics) -> bool:
     )
 
 
-def _train_again(stored: Metrics, results: Path) -> Metrics:
-    """`results` has its parent, if it has one."""
-    limit_threads(1)
-    # Without the fingerprints it trains even if the code has changed, which is then reported.
-    spec = stored.spec.replace(code={}, edited_code=None)
+def _train_again(
+    spec: Spec, stored: Metrics, results: Path, scratch: Path, is_parent: bool = False
+) -> Metrics:
+    """If `results` lacks its parent's state, the parent trains again too."""
+    run = Run.of(spec, stored.seed, scratch)
+    if spec.start_from and not spec.command and lacking(parent_of(run, results), [], True):
+        _train_again(spec.start_from.spec, stored, results, scratch, is_parent=True)
+        results = scratch
     pack = PlannedPack(
         spec=spec,
         label=stored.algorithm,
@@ -64,15 +74,14 @@ def _train_again(stored: Metrics, results: Path) -> Metrics:
         seeds=[stored.seed],
         results=results,
         preflight=False,
+        keeps_state=is_parent,
         threads=stored.provenance.get("threads", 1),
         measure="eval" if stored.eval else "train",
     )
-    with tempfile.TemporaryDirectory(prefix="seedbed-verify-") as folder:
-        run = Run.of(spec, stored.seed, Path(folder) / RESULTS)
-        if not train_pack(pack, None, [run]):
-            failure = run.failure()
-            raise SeedbedError(f"it did not finish: {failure.reason if failure else 'interrupted'}")
-        return run.read()
+    if not train_pack(pack, None, [run]):
+        failure = run.failure()
+        raise SeedbedError(f"it did not finish: {failure.reason if failure else 'interrupted'}")
+    return run.read()
 
 
 def _differences(stored: Metrics, again: Metrics) -> Iterator[str]:
