@@ -5,10 +5,12 @@ import torch
 from test_new import follow_the_guide
 from test_single_files import resumed, start
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import seedbed
 from seedbed.errors import SeedbedError
-from seedbed.parts import compiling
+from seedbed.parts import compiling, tracing
+from seedbed.parts.large_products import LargeProducts
 from seedbed.study.compiler import cpp_compiler
 from seedbed.training import pickling
 from small_tasks import finish, grid_for, outcome, trainer_for
@@ -53,6 +55,20 @@ def test_a_change_that_torch_would_lose_is_refused(graphs):
     assert seedbed.compile(lambda x: x + total)(torch.ones(1)) == 1
     with pytest.raises(SeedbedError, match="Make it float32"):
         seedbed.compile(lambda x: x + total.add_(1))(torch.ones(1))
+
+
+def test_large_products_go_to_onednn_and_keep_their_values():
+    def products(a, b, row):
+        large = a @ b, b.T @ a.T, torch.addmm(row, a, b)
+        other = torch.addmm(row, a, b, beta=2), torch.addmm(large[0], a, b), a.double() @ b.double()
+        return *large, *other, a[:9] @ b
+
+    inputs = torch.randn(130, 140), torch.randn(140, 150), torch.randn(150)
+    traced = make_fx(products, tracing_mode="fake")(*inputs)
+    LargeProducts()(traced.graph)
+    traced.recompile()
+    assert traced.code.count("seedbed.product") == 3
+    torch.testing.assert_close(traced(*inputs), products(*inputs), rtol=1e-4, atol=1e-4)
 
 
 def with_torchs_optimiser(network):
@@ -193,6 +209,9 @@ def test_the_guides_method_compiled_repeats_exactly_and_follows_the_uncompiled_o
     """Its critics are replaced ten times, which would be an error if each compiled anew."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.delenv(compiling.CACHE, raising=False)
+    # So that some of its products count as large, on any CPU.
+    monkeypatch.setattr("seedbed.parts.large_products.LARGE", 2000)
+    monkeypatch.setitem(tracing.OPTIONS, "post_grad_custom_post_pass", LargeProducts())
     follow_the_guide(project)
 
     def trainer(**params):

@@ -106,7 +106,8 @@ def test_the_video_is_of_the_policy_that_is_scored(project, monkeypatch):
     project.edit("study.yaml", "envs:\n", "envs: {CartPole-v1: {scored_by: {policy: best}}}\n")
     project.edit("study.yaml", "{points: 1, episodes: 2}", "{points: 4, episodes: 1}")
     project.edit("study.yaml", "num_steps: 20", "num_steps: 8")
-    assert run_jobs(grid := project.grid())
+    grid = project.grid()
+    assert run_jobs(grid)
     building.report_so_far(grid, project.reports)
     (video,) = read_videos(ReportFiles(project.reports))
     curve = read_metrics(project.folder / video.run).eval

@@ -12,6 +12,7 @@ from torch import Tensor, _inductor
 from torch._dynamo import config, exc
 
 from seedbed.errors import SeedbedError
+from seedbed.parts.large_products import LargeProducts, is_slow_in_mkl
 
 OPTIONS: dict[str, Any] = {
     # Small networks spend their time between the kernels.
@@ -20,6 +21,7 @@ OPTIONS: dict[str, Any] = {
     # It then draws the same random numbers as the uncompiled function.
     "fallback_random": True,
     "compile_threads": 1,
+    "post_grad_custom_post_pass": LargeProducts() if is_slow_in_mkl() else None,
 }
 
 
