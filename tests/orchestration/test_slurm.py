@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -171,6 +172,28 @@ def test_a_job_that_may_start_later_is_named_once_and_keeps_waiting(project, rea
     workflow.terminate()
     workflow.wait(60)
     assert background_log(project).count(f"is waiting: {reason}") == 1
+
+
+def test_a_kill_interrupts_the_call_once_though_the_first_signal_is_missed(project):
+    project.write(
+        "call.py",
+        """
+        import os, signal, time
+        from seedbed.orchestration.stopping import end_promptly
+
+        send = signal.pthread_kill
+        signal.pthread_kill = lambda *_: setattr(signal, "pthread_kill", send)
+        end_promptly(submits=True)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        try:
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(30)
+        except KeyboardInterrupt:
+            os.kill(os.getpid(), signal.SIGUSR2)
+            print("cancelled")
+        """,
+    )
+    assert "cancelled" in project.call([sys.executable, "call.py"])
 
 
 def test_a_child_waits_for_its_parent(cluster):

@@ -24,9 +24,15 @@ def end_promptly(submits: bool) -> None:
     signal.set_wakeup_fd(writing)
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
     # It stands in for SIGINT, which a call in the background ignores.
-    signal.signal(signal.SIGUSR2, signal.default_int_handler)
+    signal.signal(signal.SIGUSR2, _interrupt_once)
     threading.Thread(target=_listen, args=(reading, submits), daemon=True).start()
     threading.Thread(target=_cancel_timers, daemon=True).start()
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second interrupt would cut the cancelling short."""
+    signal.signal(signal.SIGUSR2, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _listen(signals: int, submits: bool) -> None:
@@ -36,8 +42,11 @@ def _listen(signals: int, submits: bool) -> None:
     if call.logger:
         call.logger.announce_stop()
     if submits:
-        # As on Ctrl-C, the executor then cancels its jobs.
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+        # As on Ctrl-C, the executor then cancels its jobs. A signal does not wake a thread that
+        # is just going to sleep, so it may take another.
+        while signal.getsignal(signal.SIGUSR2) is _interrupt_once:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+            time.sleep(1)
         return
     # In a cluster's job too, where Snakemake may be the only process that gets the signal.
     # Again and again, since a job may just be starting.
