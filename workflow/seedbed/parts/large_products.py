@@ -38,7 +38,7 @@ torch.library.register_fake("seedbed::product", lambda left, right, bias: left @
 
 class LargeProducts(CustomGraphPass):
     def __call__(self, graph: Graph) -> None:
-        for node in [node for node in graph.nodes if _is_large_product(node)]:
+        for node in filter(_is_large_product, graph.nodes):
             *bias, left, right = node.args
             node.target = torch.ops.seedbed.product.default
             node.args = (left, right, bias[0] if bias else None)

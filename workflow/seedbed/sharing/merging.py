@@ -105,7 +105,9 @@ class Merge:
         for file_name, evaluation in evaluations.items():
             if evaluation.weights_digest != theirs.weights_digest:
                 continue
-            self._evaluations += _copy(files[file_name], path := run.folder / file_name)
+            if _copy(files[file_name], path := run.folder / file_name):
+                self._evaluations += 1
+                continue
             if StoredEvaluation.model_validate_json(path.read_bytes()).values != evaluation.values:
                 self._differing.append(f"seed {run.seed} of {name} has another evaluation ({path})")
 

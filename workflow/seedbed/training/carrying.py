@@ -22,6 +22,7 @@ from seedbed.training.trainer import Trainer
 STATISTICS = ("RunningMoments", "RunningStatistics", "RunningMeanStd")
 """The classes of the built-ins, of agents, and of Gymnasium and Stable-Baselines3."""
 LAYERS = ("bias", "weight", "weights")
+"""These are drawn at random, so a difference in them is no setting."""
 
 
 def refuse_misfit(spec: Spec) -> None:
@@ -111,15 +112,18 @@ def _own_numbers(
 ) -> dict[Path, torch.Tensor]:
     """Settings that are held in tensors, such as SAC's temperature, where the child's differ."""
     params, seeds = child.spec.params, len(child.roster.seeds)
-    return {
-        path: x.detach().clone()
-        for path, (_, x) in ours.items()
-        if params != parent.spec.params and torch.is_tensor(x) and path[-1] not in LAYERS
-        if x.numel() == seeds or (x.requires_grad and x.unique().numel() == 1)
+    if params == parent.spec.params:
+        return {}
+    numbers = {}
+    for path, (_, x) in ours.items():
+        if not torch.is_tensor(x) or path[-1] in LAYERS:
+            continue
+        is_one_number = x.numel() == seeds or (x.requires_grad and x.unique().numel() == 1)
         # A temperature that is no longer tuned is the given one.
-        if not torch.equal(x, theirs[path].value)
-        or (path[-1] == "log_alpha" and params.get("autotune") is False)
-    }
+        is_fixed = path[-1] == "log_alpha" and params.get("autotune") is False
+        if is_one_number and (is_fixed or not torch.equal(x, theirs[path].value)):
+            numbers[path] = x.detach().clone()
+    return numbers
 
 
 def _own_settings(

@@ -59,7 +59,8 @@ def _walk(owner: Any, path: Path, seen: dict[int, Any]) -> Iterator[tuple[Path, 
             yield (*path, key), leaf, is_known
             if not (is_known or _is_plain(value)):
                 seen[id(value)] = value
-                yield from () if leaf.is_array else _walk(value, (*path, key), seen)
+                if not leaf.is_array:
+                    yield from _walk(value, (*path, key), seen)
 
 
 def leaves(root: Any) -> dict[Path, Leaf]:
@@ -74,7 +75,8 @@ def differing_kinds(ours: Any, theirs: Any) -> Iterator[tuple[Path, str, str]]:
     for path, value in (a | b).items():
         if (path in a and path in b) or isinstance(value, torch.nn.Module):
             first, second = _kind(a.get(path)), _kind(b.get(path))
-            yield from [(path, first, second)] * (first != second)
+            if first != second:
+                yield path, first, second
 
 
 def _kind(value: Any) -> str:
