@@ -5,6 +5,7 @@ import os
 import pstats
 import re
 import signal
+import sysconfig
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ import pytest
 from line_profiler import LineStats
 
 from seedbed.errors import SeedbedError
+from seedbed.perf.profile import recording
 from seedbed.perf.profile.command import profile_cell
 from seedbed.perf.profile.names import full_name
 from seedbed.perf.profile.showing import columns
@@ -216,6 +218,22 @@ def test_sampling_sees_the_busy_child(project):
     assert json.loads((output / "profile.speedscope.json").read_text())["profiles"]
     assert "burn (train.py" in (output / "summary.txt").read_text()
     assert "burn (train.py" in "".join(ElementTree.parse(output / "flame.svg").getroot().itertext())
+
+
+def test_sampling_waits_for_a_profile_that_is_slow_to_be_written(project, monkeypatch):
+    real = Path(sysconfig.get_path("scripts"), "py-spy")
+    late = project.write(
+        "bin/py-spy",
+        f"""#!/bin/sh
+case "$5" in *flamegraph) exec {real} "$@";; esac
+{real} "$@"
+mv out/profile.speedscope.json late.json; sleep 1; mv late.json out/profile.speedscope.json
+""",
+    )
+    late.chmod(0o755)
+    monkeypatch.setattr(recording.sysconfig, "get_path", lambda _: str(late.parent))
+    output = profile(with_script(project, "burn"), profiler="sampling")
+    assert "burn (train.py" in (output / "summary.txt").read_text()
 
 
 def test_columns_keep_numbers_and_indented_code_as_they_are():

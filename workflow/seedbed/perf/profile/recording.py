@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import sys
 import sysconfig
 from collections import defaultdict
 from contextlib import suppress
@@ -20,6 +21,7 @@ from seedbed.perf.side_runs.site import Site
 from seedbed.runs.model import Metrics
 
 SPEEDSCOPE = "profile.speedscope.json"
+_WAIT = "import os, sys; sys.exit(os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]))"
 _HELPERS = re.compile(r"from multiprocessing\.(resource_tracker|forkserver) import|conda run ")
 
 
@@ -106,4 +108,6 @@ def _py_spy(folder: Path) -> list[str]:
     record = [program, "record", "--nonblocking", "--subprocesses", "--function"]
     flames = ["--format=flamegraph", f"--output={folder.absolute() / 'flame.svg'}"]
     stacks = ["--format=speedscope", f"--output={folder.absolute() / SPEEDSCOPE}"]
-    return [*record, *flames, "--", *record, "--full-filenames", *stacks, "--"]
+    # The outer one kills the inner once no Python is left, so one waits until that has written.
+    waiting = [sys.executable, "-I", "-S", "-c", _WAIT]
+    return [*record, *flames, "--", *waiting, *record, "--full-filenames", *stacks, "--"]
